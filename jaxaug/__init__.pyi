@@ -1,0 +1,17 @@
+from . import data as data
+from . import layers as layers
+from . import ops as ops
+from .errors import InputError as InputError
+from .pipeline.placement import prefetch as prefetch
+from .policies.rand_augment import RandAugment as RandAugment
+from .policies.random_layers import RandomLayers as RandomLayers
+from .policies.random_layers import augment_batch as augment_batch
+from .policies.random_layers import randomAugmentJax as randomAugmentJax
+from .transforms.base import Transform as Transform
+from .transforms.compose import Chain as Chain
+from .transforms.compose import OneOf as OneOf
+from .transforms.compose import RandomApply as RandomApply
+from .transforms.geometry import HorizontalFlip as HorizontalFlip
+from .transforms.layer import Layer as Layer
+from .transforms.layers import randomLayers as randomLayers
+from .transforms.normalize import Normalize as Normalize

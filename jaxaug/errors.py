@@ -1,0 +1,40 @@
+"""The error for a user's mistake, which commands print without a traceback."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """A wrong option, shape, path or file. The message names it."""
+
+
+class InputTypeError(InputError, TypeError):
+    """An argument of the wrong kind."""
+
+
+def suggest(name: object, valid: Iterable[str]) -> str:
+    """A sentence with the valid name nearest to `name`, if one is near, then all of them."""
+    by_lower_case = {option.lower(): option for option in valid}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    hint = f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
+    names = list(by_lower_case.values())
+    listed = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
+    return f"{hint}Valid: {listed or 'none'}."
+
+
+def check_choice(what: str, name: object, valid: Collection[str]) -> None:
+    """Refuses a `name` that is not one of `valid`."""
+    if not isinstance(name, str) or name not in valid:
+        raise InputError(f"Unknown {what} {name!r}. {suggest(name, valid)}")
+
+
+def check_count(what: str, value: object, low: int = 0, high: int | None = None) -> None:
+    """Refuses all but a whole number in `low..high`."""
+    if hasattr(value, "__index__") and not isinstance(value, bool):
+        try:
+            if low <= value.__index__() and (high is None or value.__index__() <= high):
+                return
+        except TypeError:  # an array of floats, or a traced value
+            pass
+    wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
+    raise InputError(f"{what} must be a whole number {wanted}, got {value!r}.")

@@ -1,0 +1,87 @@
+"""Ops that move pixels. A warp's plan gives the matrix from output to input positions."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import ClassVar
+
+import dm_pix
+import jax
+import jax.numpy as jnp
+
+from jaxaug.ops.checks import Scalar
+from jaxaug.ops.op import Kernel, Op
+from jaxaug.ops.pixels import SLACK, Pixels
+from jaxaug.ops.warp import Warp
+
+
+@dataclasses.dataclass(frozen=True)
+class Mirror(Kernel):
+    """Flips left to right, which needs no gather."""
+
+    needs_colour: ClassVar[bool] = False
+    needs_range: ClassVar[bool] = False
+    moves_pixels: ClassVar[bool] = True
+
+    def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        flipped = dm_pix.flip_left_right(jnp.atleast_3d(image.data))
+        return image.with_data(jnp.reshape(flipped, image.data.shape))
+
+
+def _about_centre(image: Pixels, a: Scalar, b: Scalar, d: Scalar, e: Scalar) -> Sequence[Scalar]:
+    y, x = (side / 2 for side in image.size)
+    return a, b, x - a * x - b * y, d, e, y - d * x - e * y
+
+
+def _rotate(image: Pixels, degrees: jax.Array) -> Sequence[Scalar]:
+    radians = jnp.deg2rad(degrees)
+    # Quarter turns are exact: float32 makes cos(90 degrees) -4e-8, which loses an edge.
+    cos, sin = (jnp.where(jnp.abs(v) < 1e-6, 0, v) for v in (jnp.cos(radians), jnp.sin(radians)))
+    return _about_centre(image, cos, -sin, sin, cos)
+
+
+def _shear(image: Pixels, x: jax.Array, y: jax.Array) -> Sequence[Scalar]:
+    # One axis after the other. Both at once would collapse the image as x * y nears 1.
+    return _about_centre(image, 1.0, x, y, 1 + x * y)
+
+
+def _shear_x(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
+    return 1.0, factor, 0.0, 0.0, 1.0, 0.0
+
+
+def _shear_y(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
+    return 1.0, 0.0, 0.0, factor, 1.0, 0.0
+
+
+def _shift(x: Scalar = 0.0, y: Scalar = 0.0) -> Sequence[Scalar]:
+    return 1.0, 0.0, -x, 0.0, 1.0, -y
+
+
+def _translate(image: Pixels, x: jax.Array, y: jax.Array) -> Sequence[Scalar]:
+    height, width = image.size
+    return _shift(x * width, y * height)
+
+
+@dataclasses.dataclass(frozen=True)
+class _TranslateAlong:
+    axis: str
+    relative: bool = False
+    whole: bool = False
+
+    def __call__(self, image: Pixels, amount: jax.Array) -> Sequence[Scalar]:
+        pixels = amount * image.size["yx".index(self.axis)] if self.relative else amount
+        if self.whole:
+            pixels = jnp.trunc(pixels + jnp.sign(pixels) * SLACK / 10)
+        return _shift(**{self.axis: pixels})
+
+
+def translation(axis: str, *, relative: bool = False, whole: bool = False) -> Op:
+    """A move along "x" or "y": in pixels or as a share of the side, and cut to `whole` pixels."""
+    return Op(Warp(), _TranslateAlong(axis, relative, whole), ("share" if relative else "pixels",))
+
+
+FLIP = Op(Mirror())
+ROTATE = Op(Warp(), _rotate, ("degrees",))
+SHEAR = Op(Warp(), _shear, ("x", "y"))
+SHEAR_X = Op(Warp(), _shear_x, ("factor",))
+SHEAR_Y = Op(Warp(), _shear_y, ("factor",))
+TRANSLATE = Op(Warp(), _translate, ("x", "y"))

@@ -1,0 +1,79 @@
+"""An op is a plan, which turns a strength into a few numbers, and the kernel that reads them."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxaug.errors import InputError
+from jaxaug.ops.checks import Scalar
+from jaxaug.ops.pixels import Pixels
+
+NUMBERS = 10
+"""The length of the vector that every plan fills, so that one switch can choose among plans."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    """One pass over the pixels. Ops with equal kernels share that pass."""
+
+    needs_colour: ClassVar[bool] = True
+    """Takes 1 or 3 channels only."""
+    needs_range: ClassVar[bool] = True
+    moves_pixels: ClassVar[bool] = False
+
+    def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        """All-zero `numbers` must give finite pixels: under vmap, unchosen kernels get those."""
+        raise NotImplementedError
+
+
+def no_numbers(image: Pixels) -> Sequence[Scalar]:
+    return ()
+
+
+def one_number(image: Pixels, value: jax.Array) -> Sequence[Scalar]:
+    return (value,)
+
+
+@dataclasses.dataclass(frozen=True)
+class Op:
+    """A deterministic change to one image."""
+
+    kernel: Kernel
+    plan: Callable[..., Sequence[Scalar]] = no_numbers
+    """(image, *strength) -> numbers. Statistics of the image are taken here."""
+    units: tuple[str, ...] = ()
+    """What each value of the strength means."""
+
+    def numbers(self, image: Pixels, strength: Sequence[jax.Array]) -> jax.Array:
+        """The kernel's float32 vector."""
+        if self.kernel.needs_colour and image.channels not in (1, 3):
+            raise InputError(
+                "Colour layers take 1 or 3 channels, with the channels last; got an image of "
+                f"shape {(*image.size, image.channels)}."
+            )
+        return vector(self.plan(image, *strength[: len(self.units)]), NUMBERS)
+
+    def __call__(self, image: Pixels, strength: Sequence[jax.Array]) -> Pixels:
+        return self.kernel(image, self.numbers(image, strength))
+
+
+@dataclasses.dataclass(frozen=True)
+class Keep(Kernel):
+    """No pass at all."""
+
+    needs_colour: ClassVar[bool] = False
+    needs_range: ClassVar[bool] = False
+
+    def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        return image
+
+
+IDENTITY = Op(Keep())
+
+
+def vector(values: Sequence[Scalar], length: int) -> jax.Array:
+    """`values` as float32, padded with zeros."""
+    return jnp.array([*values, *[0.0] * (length - len(values))], jnp.float32)

@@ -1,0 +1,136 @@
+"""One image in the form that kernels work on."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxaug.errors import InputError
+
+SLACK = 1e-3
+"""In levels. Keeps float32's 99.99999 from being cut to 99, or from missing a threshold of 100."""
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Pixels:
+    """An image, read and written as float32 planes of 0..255 whatever it is stored as.
+
+    uint8 pixels of up to four channels are packed into one uint32 each, so `data` is (H, W):
+    interleaved channels vectorise badly, and one gather then fetches a whole pixel. Any other
+    image stays (H, W, C).
+    """
+
+    data: jax.Array
+    channels: int = dataclasses.field(metadata={"static": True})
+    white: float | None = dataclasses.field(metadata={"static": True})
+    """The stored value of full brightness: 255 or 1, and None once normalised."""
+
+    @classmethod
+    def of(cls, image: jax.Array, white: float | None = 255.0) -> Self:
+        """Takes an (H, W, C) array."""
+        channels = image.shape[-1]
+        if image.dtype == jnp.uint8 and channels <= 4:
+            padded = jnp.pad(image, [(0, 0), (0, 0), (0, 4 - channels)])
+            image = lax.bitcast_convert_type(padded, jnp.uint32)
+        return cls(image, channels, white)
+
+    def array(self) -> jax.Array:
+        """The (H, W, C) array."""
+        if not self.packed:
+            return self.data
+        # Without the barrier, the kernel before this is fused in and runs once for each channel.
+        words = lax.optimization_barrier(self.data)
+        return lax.bitcast_convert_type(words, jnp.uint8)[..., : self.channels]
+
+    @property
+    def packed(self) -> bool:
+        return self.data.dtype == jnp.uint32
+
+    @property
+    def is_uint8(self) -> bool:
+        return not jnp.issubdtype(self.data.dtype, jnp.floating)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """(height, width)."""
+        return self.data.shape[0], self.data.shape[1]
+
+    def planes(self) -> list[jax.Array]:
+        """A float32 (H, W) array of 0..255 for each channel."""
+        if self.packed:
+            return [level.astype(jnp.float32) for level in self.levels()]
+        scale = 255 / (self.white or 255)
+        return [self.data[..., c].astype(jnp.float32) * scale for c in range(self.channels)]
+
+    def levels(self) -> list[jax.Array]:
+        """The nearest of the 256 levels, as an int32 (H, W) array for each channel."""
+        if self.packed:
+            return [((self.data >> 8 * c) & 255).astype(jnp.int32) for c in range(self.channels)]
+        return [jnp.clip(plane + 0.5, 0, 255).astype(jnp.int32) for plane in self.planes()]
+
+    def with_data(self, data: jax.Array) -> Self:
+        return dataclasses.replace(self, data=data)
+
+    def with_planes(self, planes: Sequence[jax.Array]) -> Self:
+        """Stores planes, clipped to 0..255. uint8 drops the fraction, as Pillow does."""
+        if self.is_uint8:
+            return self.with_levels([to_level(plane) for plane in planes])
+        white = self.white or 255
+        values = jnp.stack(planes, axis=-1) * (white / 255)
+        # Not jnp.clip, which halves the gradient of a value that is exactly black or white.
+        values = jnp.where(values < 0, 0, jnp.where(values > white, white, values))
+        return self.with_data(values.astype(self.data.dtype))
+
+    def with_levels(self, levels: Sequence[jax.Array]) -> Self:
+        """Stores integer planes that are already in 0..255."""
+        if self.packed:
+            return self.with_data(_pack(levels))
+        if self.is_uint8:
+            return self.with_data(jnp.stack(levels, axis=-1).astype(jnp.uint8))
+        return self.with_planes([level.astype(jnp.float32) for level in levels])
+
+    def rounded(self, value: jax.Array) -> jax.Array:
+        """Rounds an intermediate value that Pillow holds in 8 bits. Float images keep it whole."""
+        return jnp.floor(value + 0.5) if self.is_uint8 else value
+
+    def take(self, rows: jax.Array, columns: jax.Array) -> Self:
+        """The pixels at in-bounds int32 positions, in one gather."""
+        height, width = self.size
+        flat = self.data.reshape(height * width, *self.data.shape[2:])
+        index = (rows * width + columns).astype(jnp.uint32)  # unsigned: no test for negatives
+        return self.with_data(flat.at[index].get(mode="promise_in_bounds"))
+
+    def where(self, keep: jax.Array, other: Self) -> Self:
+        """This image where the (H, W) mask is true, and `other` elsewhere."""
+        keep = keep if self.packed else keep[..., None]
+        return self.with_data(jnp.where(keep, self.data, other.data))
+
+    def solid(self, colour: Sequence[float]) -> Self:
+        """A 1x1 image of one colour in 0..255: one value, or one for each channel."""
+        if len(colour) not in (1, self.channels):
+            raise InputError(
+                f"fill has {len(colour)} values, but the image has {self.channels} channels."
+            )
+        values = list(colour) * (self.channels // len(colour))
+        return self.with_planes([self.rounded(jnp.full((1, 1), v, jnp.float32)) for v in values])
+
+    def grid(self) -> tuple[jax.Array, jax.Array]:
+        """The int32 row and column of every pixel."""
+        rows, columns = (lax.broadcasted_iota(jnp.int32, self.size, axis) for axis in (0, 1))
+        return rows, columns
+
+
+def to_level(plane: jax.Array) -> jax.Array:
+    """Clips a float plane to 0..255 and drops the fraction."""
+    return jnp.clip(plane + SLACK, 0, 255).astype(jnp.int32)
+
+
+def _pack(levels: Sequence[jax.Array]) -> jax.Array:
+    shifted = [level.astype(jnp.uint32) << 8 * c for c, level in enumerate(levels)]
+    return functools.reduce(operator.or_, shifted)

@@ -1,0 +1,116 @@
+"""The kernel that resamples an image through a 2x3 matrix, as Pillow's `Image.transform` does."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxaug.errors import InputError, check_choice
+from jaxaug.ops.checks import check_scalar
+from jaxaug.ops.op import Kernel
+from jaxaug.ops.pixels import Pixels
+
+INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
+
+Fill = float | Sequence[float] | str
+"""A level in 0..255, a level for each channel, or "reflect"."""
+
+
+def check_fill(fill: Fill) -> tuple[float, ...] | str:
+    """Returns `fill` in a form that can be hashed."""
+    if isinstance(fill, str):
+        if fill != "reflect":
+            raise InputError(f"Unknown fill {fill!r}. Valid: levels in 0..255, or 'reflect'.")
+        return fill
+    levels = fill if isinstance(fill, Sequence) or getattr(fill, "ndim", 0) else [fill]
+    return tuple(float(check_scalar("fill", level, 0, 255)) for level in levels)  # type: ignore[union-attr]
+
+
+@dataclasses.dataclass(frozen=True)
+class Warp(Kernel):
+    """Reads output pixel (x, y) at (ax + by + c, dx + ey + f), with pixel centres at halves."""
+
+    interpolation: str = "bilinear"
+    """One of `INTERPOLATIONS`, or "random": bicubic if the seventh number is 1, else bilinear."""
+    fill: tuple[float, ...] | str = (128.0,)
+
+    needs_colour: ClassVar[bool] = False
+    moves_pixels: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_choice("interpolation", self.interpolation, (*INTERPOLATIONS, "random"))
+
+    def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        height, width = image.size
+        if self.interpolation == "nearest":
+            x, y = _whole_position(image, numbers[:3]), _whole_position(image, numbers[3:6])
+            warped = image.take(self._fold(y, height), self._fold(x, width))
+        else:
+            x, y = _position(image, numbers[:3]), _position(image, numbers[3:6])
+            warped = self._interpolate(image, x - 0.5, y - 0.5, numbers[6])
+        if isinstance(self.fill, str):
+            return warped
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return warped.where(inside, image.solid(self.fill))
+
+    def _interpolate(self, image: Pixels, x: jax.Array, y: jax.Array, cubic: jax.Array) -> Pixels:
+        height, width = image.size
+        offsets = (0, 1) if self.interpolation == "bilinear" else (-1, 0, 1, 2)
+        left, top = jnp.floor(x), jnp.floor(y)
+        columns = [self._fold(left.astype(jnp.int32) + i, width) for i in offsets]
+        rows = [self._fold(top.astype(jnp.int32) + i, height) for i in offsets]
+        across, down = self._weights(x - left, cubic), self._weights(y - top, cubic)
+        lines = [_blend([image.take(r, c).planes() for c in columns], across) for r in rows]
+        return image.with_planes(_blend(lines, down))
+
+    def _weights(self, t: jax.Array, cubic: jax.Array) -> list[jax.Array]:
+        s = 1 - t
+        if self.interpolation == "bilinear":
+            return [s, t]
+        # Pillow's warps use the cubic with a = -1: the linear weights plus a bend.
+        bend = s * t if self.interpolation == "bicubic" else s * t * cubic
+        return [-bend * s, s + bend * s, t + bend * t, -bend * t]
+
+    def _fold(self, index: jax.Array, length: int) -> jax.Array:
+        """Brings an index inside the image."""
+        if self.fill == "reflect":  # d c b a | a b c d | d c b a
+            # A float division vectorises; an integer remainder does not.
+            periods = jnp.floor((index.astype(jnp.float32) + 0.5) * (0.5 / length))
+            index = index - periods.astype(jnp.int32) * (2 * length)
+            index = jnp.minimum(index, 2 * length - 1 - index)
+        return jnp.clip(index, 0, length - 1)
+
+
+def _blend(pixels: list[list[jax.Array]], weights: list[jax.Array]) -> list[jax.Array]:
+    """The weighted sum of several pixels, channel by channel."""
+    blended = []
+    for values in zip(*pixels, strict=True):
+        first, *rest = (value * weight for value, weight in zip(values, weights, strict=True))
+        blended.append(sum(rest, first))
+    return blended
+
+
+def _position(image: Pixels, row: jax.Array) -> jax.Array:
+    """One source coordinate of every output pixel, from one row of the matrix."""
+    y, x = (index.astype(jnp.float32) + 0.5 for index in image.grid())
+    return row[0] * x + (row[1] * y + row[2])
+
+
+def _whole_position(image: Pixels, row: jax.Array) -> jax.Array:
+    """`_position` rounded down, in Pillow's 16.16 fixed point.
+
+    A shear of 0.2 puts every fifth row exactly between two pixels, and float32 breaks those ties
+    its own way. Coordinates too large for 16 bits take their room from the fraction.
+    """
+    height, width = image.size
+    reach = jnp.abs(row[0]) * width + jnp.abs(row[1]) * height + jnp.abs(row[2])
+    bits = jnp.clip(jax.lax.clz(jnp.clip(reach, 0, 2.0**30).astype(jnp.int32)) - 2, 0, 16)
+    one = (jnp.int32(1) << bits).astype(jnp.float32)
+    a, b, c = (
+        jnp.floor(value * one + 0.5).astype(jnp.int32)
+        for value in (row[0], row[1], row[2] + (row[0] + row[1]) / 2)
+    )
+    y, x = image.grid()
+    return (a * x + (b * y + c)) >> bits

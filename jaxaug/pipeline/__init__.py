@@ -1,0 +1,1 @@
+"""Joins the two stages: batches go onto the devices, and a config becomes loaders and transforms."""

@@ -1,0 +1,1 @@
+"""RandAugment and its kin, as tables over `jaxaug.transforms`."""

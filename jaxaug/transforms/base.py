@@ -1,0 +1,119 @@
+"""What a transform is: a draw, which sees no pixels, and its application, which sees no key."""
+
+import dataclasses
+import enum
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jmp
+
+from jaxaug.errors import InputError, InputTypeError
+from jaxaug.ops.checks import summary
+from jaxaug.ops.pixels import Pixels
+
+Draw = Any
+"""A small pytree of arrays: all that is random about one image."""
+
+
+class Trait(enum.Flag):
+    """What a transform does, as far as its neighbours and the batch's targets must know."""
+
+    NONE = 0
+    NEEDS_RANGE = enum.auto()
+    """Reads or writes levels of 0..255, so it cannot follow `Normalize`."""
+    LEAVES_RANGE = enum.auto()
+    MOVES_PIXELS = enum.auto()
+
+
+@dataclasses.dataclass(frozen=True)
+class Context:
+    """How a transform is being run."""
+
+    policy: jmp.Policy | None = None
+    branches: bool = False
+    """True where a switch is a real branch and a loop is cheap: the "map" strategy."""
+
+    def float_dtype(self, given: Any) -> Any:
+        """The dtype that float pixels have between layers, for an input of dtype `given`."""
+        if self.policy is not None:
+            return self.policy.compute_dtype
+        return given if jnp.issubdtype(given, jnp.floating) else jnp.float32
+
+
+class Transform:
+    """The base of all transforms. Subclasses are frozen dataclasses."""
+
+    @property
+    def traits(self) -> Trait:
+        return Trait.NEEDS_RANGE
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def steps(self) -> tuple["Transform", ...]:
+        """The transforms that run one after another: a chain's members, or this one alone."""
+        return (self,)
+
+    def draw(self, key: jax.Array) -> Draw:
+        return ()
+
+    def step_draws(self, draw: Draw) -> tuple[Draw, ...]:
+        """Splits a draw into one for each of `steps`."""
+        return (draw,)
+
+    def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
+        raise NotImplementedError
+
+    def __call__(
+        self,
+        key: jax.Array,
+        sample: Any,
+        *,
+        policy: jmp.Policy | None = None,
+        value_range: tuple[float, float] = (0, 255),
+    ) -> Any:
+        """Transforms one (H, W, C) image, or a dict that has it under "image"."""
+        from jaxaug.transforms.run import augment_sample  # that module is built on this one
+
+        return augment_sample(key, sample, self, policy, value_range)
+
+    def _store(self, **fields: Any) -> None:
+        """Sets fields of a frozen dataclass while it is being built."""
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+
+def check_transform(owner: str, value: Any) -> Transform:
+    """Refuses all but a `Transform`, with a hint for the two usual slips."""
+    if isinstance(value, Transform):
+        return value
+    if isinstance(value, type) and issubclass(value, Transform):
+        problem = f"the class {value.__name__}; call it: {value.__name__}()"
+    elif callable(value):
+        name = getattr(value, "__name__", "f")
+        problem = f"a bare function; wrap f(image, key, policy) as jaxaug.Layer({name})"
+    else:
+        problem = summary(value)
+    raise InputTypeError(f"{owner} takes transforms, but got {problem}.")
+
+
+def check_option(owner: str, value: Any) -> Transform:
+    """Refuses a transform that cannot be left out for some images."""
+    option = check_transform(owner, value)
+    if Trait.LEAVES_RANGE in option.traits:
+        raise InputError(
+            f"{owner} cannot hold Normalize, which must reach every image: put it in a Chain, "
+            f"after {owner}."
+        )
+    return option
+
+
+def varying_like(value: jax.Array, other: jax.Array) -> jax.Array:
+    """`value`, typed as differing between devices wherever `other` does. XLA removes the select.
+
+    shard_map wants every branch of a switch, and both ends of a loop, to agree on that.
+    """
+    return jnp.where(jnp.zeros_like(other, bool, shape=()), value, value)

@@ -1,0 +1,149 @@
+"""Dispatch: each image's layer is chosen by `lax.switch`, in two steps.
+
+Under vmap a switch runs every branch. So the first switch, over the layers, yields only a few
+numbers, and the second, over the few kernels that the layers share, touches the pixels.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxaug.errors import InputError
+from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.op import NUMBERS, Keep, Kernel
+from jaxaug.ops.pixels import Pixels
+from jaxaug.transforms.base import Context, Draw, Trait, Transform, varying_like
+from jaxaug.transforms.compiled import compiled
+from jaxaug.transforms.layer import SLOTS, Dice, KernelLayer
+
+CHOICE_SLOTS = 4
+"""How many random numbers a round gets for choosing, apart from those of its layer."""
+
+
+class Choice(NamedTuple):
+    """What a `Switch` picks for one image. Each field is a number, or one for each round."""
+
+    option: jax.Array
+    applied: jax.Array | bool = True
+    magnitude: Scalar = Dice.magnitude
+    stddev: Scalar = Dice.stddev
+
+
+class Round(NamedTuple):
+    """The draw of a `Switch`, with a leading axis over its rounds."""
+
+    option: jax.Array
+    """The index into the options; their number means that the round is skipped."""
+    strength: jax.Array
+    own: dict[int, Draw]
+    """By index, the draws of the options that are kernels of their own."""
+
+
+class Switch(Transform):
+    """Gives an image one of `options`, or none, in each of `rounds` rounds."""
+
+    @property
+    def options(self) -> tuple[Transform, ...]:
+        raise NotImplementedError
+
+    @property
+    def rounds(self) -> int:
+        return 1
+
+    def choose(self, noise: jax.Array) -> Choice:
+        """`noise` is (CHOICE_SLOTS, rounds), uniform in [0, 1)."""
+        raise NotImplementedError
+
+    @property
+    def traits(self) -> Trait:
+        return functools.reduce(Trait.__or__, (o.traits for o in self.options), Trait.NONE)
+
+    def draw(self, key: jax.Array) -> Round:
+        options = self.options
+        own = [i for i, option in enumerate(options) if not isinstance(option, KernelLayer)]
+        if own:
+            key, own_key = jax.random.split(key)
+            own_keys = jax.random.split(own_key, self.rounds)
+        noise = jax.random.uniform(key, (self.rounds, CHOICE_SLOTS + SLOTS), jnp.float32)
+        choice = self.choose(noise[:, :CHOICE_SLOTS].T)
+        option = jnp.where(choice.applied, choice.option, len(options)).astype(jnp.int32)
+
+        def strength(index: jax.Array, *dice: Any) -> jax.Array:
+            rows = [
+                o.strength(Dice(*dice)) if isinstance(o, KernelLayer) else jnp.zeros(SLOTS, "f4")
+                for o in options
+            ]
+            return lax.select_n(index, *rows, jnp.zeros(SLOTS, "f4"))
+
+        levels = (jnp.broadcast_to(jnp.float32(v), option.shape) for v in choice[2:])
+        strengths = jax.vmap(strength)(option, noise[:, CHOICE_SLOTS:], *levels)
+        return Round(option, strengths, {i: jax.vmap(options[i].draw)(own_keys) for i in own})
+
+    def apply(self, draw: Round, image: Pixels, context: Context) -> Pixels:
+        one_round = compiled(apply_round, self.options, context)  # traced once for all rounds
+        image = image.with_data(varying_like(image.data, draw.option))
+        if context.branches and self.rounds > 1:  # a loop: the kernels are compiled once
+            return lax.scan(lambda image, drawn: (one_round(drawn, image), None), image, draw)[0]
+        for i in range(self.rounds):
+            image = one_round(jax.tree.map(lambda x, i=i: x[i], draw), image)
+        return image
+
+
+def apply_round(
+    options: Sequence[Transform], context: Context, drawn: Round, image: Pixels
+) -> Pixels:
+    """Applies the option that one round drew."""
+    layers = {i: o for i, o in enumerate(options) if isinstance(o, KernelLayer)}
+    kernels = list(dict.fromkeys([Keep(), *(layer.op.kernel for layer in layers.values())]))
+
+    def plan(index: int) -> jax.Array:
+        numbers = jnp.zeros(NUMBERS, jnp.float32)
+        if index in layers:
+            numbers = layers[index].op.numbers(image, list(drawn.strength))
+        return varying_like(numbers, image.data)
+
+    plans = [functools.partial(plan, i) for i in range(len(options) + 1)]
+    numbers = lax.switch(drawn.option, plans)
+
+    # The shared kernels come first, from the one that a skipped round takes; then the options' own.
+    branch_of = np.zeros(len(options) + 1, np.int32)
+    for i, layer in layers.items():
+        branch_of[i] = kernels.index(layer.op.kernel)
+    branch_of[list(drawn.own)] = len(kernels) + np.arange(len(drawn.own))
+    branch = jnp.asarray(branch_of)[drawn.option]
+
+    def shared(index: int, kernel: Kernel, image: Pixels) -> Pixels:
+        return kernel(image, jnp.where(branch == index, numbers, 0))
+
+    branches: list[Callable[[Pixels], Pixels]] = [
+        functools.partial(shared, i, kernel) for i, kernel in enumerate(kernels)
+    ]
+    branches += [
+        functools.partial(options[i].apply, draw, context=context) for i, draw in drawn.own.items()
+    ]
+    return lax.switch(branch, branches, image)
+
+
+def pick(uniform: jax.Array, count: int, weights: Sequence[Scalar] | None = None) -> jax.Array:
+    """Turns numbers in [0, 1) into indices below `count`, equally likely or by `weights`."""
+    if weights is None:
+        return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
+    edges = jnp.cumsum(jnp.array(weights, jnp.float32))
+    return jnp.sum(uniform[..., None] >= edges[:-1] / edges[-1], axis=-1, dtype=jnp.int32)
+
+
+def check_weights(weights: Sequence[Scalar] | None, count: int) -> tuple[Scalar, ...] | None:
+    """Returns `weights` as a tuple: one for each of `count` options, not negative, not all 0."""
+    if weights is None:
+        return None
+    if len(weights) != count:
+        raise InputError(f"Got {len(weights)} weights for {count} transforms.")
+    checked = tuple(check_scalar("A weight", weight, 0) for weight in weights)
+    if all(isinstance(weight, float) and weight == 0 for weight in checked):
+        raise InputError("At least one weight must be above 0.")
+    return checked

@@ -1,0 +1,22 @@
+import os
+import tempfile
+
+# Before JAX or TensorFlow loads, and inherited by every process that a test starts.
+os.environ["NO_GCE_CHECK"] = "true"
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+# Halves the time spent compiling. Set XLA_FLAGS to nothing for the full optimiser.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+_cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
+os.environ["JAXAUG_CACHE_DIR"] = _cache.name
+
+import pytest  # noqa: E402
+from support import shared_data  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def photos():
+    """Four real photos of one odd, non-square size, as (4, 149, 211, 3) uint8."""
+    from support import load_photos
+
+    return load_photos(sorted(shared_data("imagenet_sample").glob("*.JPEG"))[3::37], (149, 211))

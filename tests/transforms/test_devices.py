@@ -1,0 +1,117 @@
+"""One key gives the same pixels however the batch is spread over devices."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import AxisType, NamedSharding
+from jax.sharding import PartitionSpec as P
+from support import share_within
+
+import jaxaug
+from jaxaug import layers
+
+KEY = jax.random.key(3)
+SPECKLE = jaxaug.Layer(lambda image, key, policy: image + 9 * jax.random.normal(key, image.shape))
+EVERYTHING = jaxaug.Chain(
+    jaxaug.HorizontalFlip(), jaxaug.RandomLayers([*layers.__all__, SPECKLE], 2), layers.cutout
+)
+LIGHT = jaxaug.RandomLayers(["brightness", "cutout"], 1)
+
+
+def augment(strategy, transform=EVERYTHING, **options):
+    return functools.partial(
+        jaxaug.augment_batch, transform=transform, strategy=strategy, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def images(photos):
+    return np.tile(photos[:, 50:87, 80:125], (16, 1, 1, 1))
+
+
+@pytest.fixture(scope="module")
+def expected(images):
+    return functools.cache(lambda *how: np.asarray(jax.jit(augment(*how))(KEY, images)))
+
+
+def test_the_strategies_agree(expected):
+    assert share_within(expected("map"), expected("vmap"), 1) >= 0.999
+    assert np.array_equal(expected("auto"), expected("map"))
+
+
+def test_the_strategies_agree_on_rand_augment(expected):
+    policy = jaxaug.RandAugment()
+    assert share_within(expected("map", policy), expected("vmap", policy), 1) >= 0.999
+
+
+@pytest.mark.parametrize(("strategy", "count"), [("map", 1), ("map", 2), ("map", 4), ("vmap", 4)])
+def test_pmap(images, expected, strategy, count):
+    step = jax.pmap(augment(strategy, axis_name="d"), "d", in_axes=(None, 0))
+    result = step(KEY, images.reshape(count, -1, *images.shape[1:]))
+    assert np.array_equal(np.reshape(np.asarray(result), images.shape), expected(strategy))
+
+
+def placed(images, shape, kinds, spec):
+    mesh = jax.make_mesh(shape, ("d", "m")[: len(shape)], axis_types=kinds)
+    return mesh, jax.device_put(images, NamedSharding(mesh, spec))
+
+
+@pytest.mark.parametrize("strategy", ["map", "vmap"])
+def test_shard_map(images, expected, strategy):
+    mesh, sharded = placed(images, (4,), (AxisType.Auto,), P("d"))
+    step = jax.shard_map(
+        augment(strategy, axis_name="d"), mesh=mesh, in_specs=(P(), P("d")), out_specs=P("d")
+    )
+    assert np.array_equal(jax.jit(step)(KEY, sharded), expected(strategy))
+
+
+def check_sharded_jit(sharded, step, expected):
+    program = jax.jit(step).lower(KEY, sharded).compile()
+    result = program(KEY, sharded)
+    assert np.array_equal(result, expected)
+    assert result.sharding.is_equivalent_to(sharded.sharding, 4)
+    assert "all-gather" not in program.as_text()
+
+
+@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+def test_sharded_jit_gathers_nothing(images, expected, kind):
+    check_sharded_jit(placed(images, (4,), (kind,), P("d"))[1], augment("auto"), expected("map"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "kinds", "spec"),
+    [
+        ((4,), (AxisType.Auto,), P("d")),
+        ((4,), (AxisType.Explicit,), P()),
+        ((4, 1), (AxisType.Auto,) * 2, P("d")),
+        ((2, 2), (AxisType.Auto,) * 2, P("d")),
+        ((2, 2), (AxisType.Explicit,) * 2, P("m")),
+        ((2, 2), (AxisType.Explicit,) * 2, P(("d", "m"))),
+    ],
+)
+def test_other_meshes_with_vmap(images, expected, shape, kinds, spec):
+    mesh, sharded = placed(images, shape, kinds, spec)
+    with jax.set_mesh(mesh):
+        step = jax.jit(augment("vmap", LIGHT))
+        result = step(KEY, sharded)
+        assert "all-gather" not in step.lower(KEY, sharded).compile().as_text()
+    assert np.array_equal(result, expected("vmap", LIGHT))
+
+
+def test_draws_differ_between_images_devices_and_steps_with_one_compilation(images):
+    traces = []
+
+    @functools.partial(jax.pmap, axis_name="d", in_axes=(None, 0))
+    def step(number, batch):
+        traces.append(number)
+        transform = jaxaug.Chain(layers.brightness, layers.rotate)
+        return jaxaug.augment_batch(
+            jax.random.fold_in(KEY, number), batch, transform, axis_name="d"
+        )
+
+    copies = np.broadcast_to(images[0], (2, 32, *images.shape[1:]))
+    results = np.concatenate([step(np.int32(number), copies) for number in range(3)])
+    assert len(np.unique(results.reshape(3 * 64, -1), axis=0)) == 3 * 64
+    assert len(traces) == 1
