@@ -11,12 +11,16 @@ _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
 os.environ["JAXAUG_CACHE_DIR"] = _cache.name
 
 import pytest  # noqa: E402
-from support import shared_data  # noqa: E402
+from support import load_photos, shared_data, write_folder  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def photos():
     """Four real photos of one odd, non-square size, as (4, 149, 211, 3) uint8."""
-    from support import load_photos
-
     return load_photos(sorted(shared_data("imagenet_sample").glob("*.JPEG"))[3::37], (149, 211))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """37 numbered images in three class folders."""
+    return write_folder(tmp_path / "images")

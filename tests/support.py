@@ -1,5 +1,7 @@
 """Helpers that several test modules share."""
 
+import io
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +66,97 @@ def draws(transform, count=20_000):
 
     keys = jax.random.split(jax.random.key(0), count)
     return jax.device_get(jax.jit(jax.vmap(transform.draw))(keys))
+
+
+def encoded(pixels, kind="PNG", **options):
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def tagged(number, size=(20, 24)):
+    """A picture with its number in the red channel, and gradients in the others."""
+    rows, columns = np.indices(size)
+    red = np.full(size, number)
+    return np.uint8(np.stack([red, rows * 255 // size[0], columns * 255 // size[1]], axis=-1))
+
+
+def tags(batches):
+    return [int(image[0, 0, 0]) for batch in batches for image in batch["image"]]
+
+
+def write_folder(root, count=37, classes=3):
+    """Image n has the label n * classes // count, so the files are sorted by class."""
+    for number in range(count):
+        path = root / f"class{number * classes // count}" / f"{number:03}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encoded(tagged(number)))
+    return root
+
+
+def write_records(path, examples):
+    """TFRecords made by TensorFlow itself, from dicts of lists."""
+    from jaxaug.data.tf_setup import tf
+
+    def feature(values):
+        if values and isinstance(values[0], bytes):
+            return tf.train.Feature(bytes_list=tf.train.BytesList(value=values))
+        if values and isinstance(values[0], float):
+            return tf.train.Feature(float_list=tf.train.FloatList(value=values))
+        return tf.train.Feature(int64_list=tf.train.Int64List(value=values))
+
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for example in examples:
+            features = tf.train.Features(feature={k: feature(v) for k, v in example.items()})
+            writer.write(tf.train.Example(features=features).SerializeToString())
+    return path
+
+
+def write_tfds(data_dir, name, counts, classes, kind="tfrecord"):
+    """A prepared TFDS data set, with `counts` examples by split. Image n has label n % classes."""
+    import tensorflow_datasets as tfds
+    from array_record.python.array_record_module import ArrayRecordWriter
+
+    from jaxaug.data.tf_setup import tf
+
+    folder, short = data_dir / name / "5.1.0", name.split("/")[0]
+    folder.mkdir(parents=True)
+    features = tfds.features.FeaturesDict(
+        {"image": tfds.features.Image(), "label": tfds.features.ClassLabel(num_classes=classes)}
+    )
+    splits = []
+    for split, count in counts.items():
+        shards = np.array_split(np.arange(count), 2)
+        for i, numbers in enumerate(shards):
+            path = str(folder / f"{short}-{split}.{kind}-{i:05}-of-00002")
+            plain = kind == "tfrecord"
+            writer = (
+                tf.io.TFRecordWriter(path) if plain else ArrayRecordWriter(path, "group_size:1")
+            )
+            for n in numbers:
+                writer.write(features.serialize_example({"image": tagged(n), "label": n % classes}))
+            writer.close()
+        splits.append(tfds.core.SplitInfo(split, list(map(len, shards)), num_bytes=0))
+    tfds.folder_dataset.write_metadata(
+        data_dir=str(folder), features=features, split_infos=splits, check_data=False
+    )
+    return folder
+
+
+def load(source, count=None, **options):
+    """The first `count` training batches or, with no count, all evaluation batches."""
+    import jaxaug
+
+    options = {"batch_size": 8, "size": 8, "training": count is not None, **options}
+    return list(itertools.islice(jaxaug.data.load(source, **options), count))
+
+
+def joined(batches, name):
+    """A field of all batches, without evaluation's padding."""
+    return np.concatenate([batch[name][batch.get("valid", slice(None))] for batch in batches])
+
+
+def assert_same(first, second):
+    for a, b in zip(first, second, strict=True):
+        assert a.keys() == b.keys()
+        assert all(np.array_equal(a[name], b[name]) for name in a)

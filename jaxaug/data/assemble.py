@@ -1,0 +1,159 @@
+"""Turns positions of the global order into cropped examples, a chunk at a time."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxaug.data import order, resize
+from jaxaug.data.crops import Cropper, Cut
+from jaxaug.data.decode import Job, check_pixels, decode_any, decode_windows
+from jaxaug.data.headers import plain_header
+from jaxaug.data.sources.base import BrokenImage, Example, Source
+from jaxaug.errors import InputError
+
+_SUBSTITUTES = 100
+_DECODED_BYTES = 32 << 20  # at most this much, and one image, waits to be resized in each thread
+
+Chunk = dict[str, np.ndarray]
+Problem = tuple[str, str]
+"""A broken example's name, and the reason."""
+
+
+class _Waiting(NamedTuple):
+    slot: int
+    job: Job
+    cut: Cut
+
+
+@dataclasses.dataclass(frozen=True)
+class Assembler:
+    """Safe to call from many threads: what it gives depends on the positions alone."""
+
+    source: Source
+    read: Callable[[int], Example]
+    cropper: Cropper
+    seed: int
+    members: np.ndarray
+    training_order: order.TrainingOrder | None
+
+    def layout(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+        """The shape and dtype of each of an example's fields."""
+        fields: dict[str, Any] = {"image": ((*self.cropper.size, 3), np.uint8)}
+        if self.source.has_labels:
+            fields["label"] = ((), np.int32)
+        if count := self.source.max_boxes:
+            fields["boxes"] = ((count, 4), np.float32)
+            fields["box_labels"] = ((count,), np.int32)
+            fields["box_valid"] = ((count,), np.bool_)
+        if self.training_order is None:
+            fields["valid"] = ((), np.bool_)
+        return fields
+
+    def __call__(self, positions: np.ndarray) -> tuple[Chunk, dict[int, list[Problem]]]:
+        """The examples at `positions`, and by slot the broken ones that were skipped."""
+        chunk = {
+            name: _aligned((len(positions), *shape), dtype)
+            for name, (shape, dtype) in self.layout().items()
+        }
+        if self.training_order is None:
+            indices = self.members[positions[positions < len(self.members)]]
+            _blank(chunk, slice(len(indices), None))
+        else:
+            indices = self.training_order[positions]
+        wanted = dict(enumerate(indices.tolist()))
+        problems: dict[int, list[Problem]] = {}
+        for attempt in range(_SUBSTITUTES):
+            broken = self._fill(chunk, wanted, positions.tolist())
+            for slot, reason in sorted(broken.items()):
+                name = self.source.name(wanted[slot])
+                if self.cropper.options.on_error == "raise":
+                    raise BrokenImage(reason).fatal(name)
+                problems.setdefault(slot, []).append((name, reason))
+                _blank(chunk, slot)
+            if not broken or self.training_order is None:
+                return chunk, problems
+            substitute = self.training_order.substitute
+            wanted = {slot: substitute(int(positions[slot]), attempt) for slot in broken}
+        raise InputError(
+            f"{_SUBSTITUTES} images in a row are broken; the last is {name}: {reason}."
+        )
+
+    def _fill(self, chunk: Chunk, wanted: dict[int, int], positions: list[int]) -> dict[int, str]:
+        """Puts the `wanted` example in each slot. Returns, by slot, why any is broken."""
+        broken: dict[int, str] = {}
+        waiting: list[_Waiting] = []
+        waiting_bytes = 0
+        for slot, index in wanted.items():
+            try:
+                job = self._start(chunk, slot, self.read(index), positions[slot])
+            except BrokenImage as error:
+                broken[slot] = str(error)
+                continue
+            if job:
+                waiting.append(job)
+                waiting_bytes += job.cut.window.height * job.cut.window.width * 3
+            if waiting_bytes > _DECODED_BYTES:
+                broken |= self._finish(chunk, waiting)
+                waiting, waiting_bytes = [], 0
+        return broken | self._finish(chunk, waiting)
+
+    def _start(self, chunk: Chunk, slot: int, example: Example, position: int) -> _Waiting | None:
+        """Writes an example's targets, and its image too unless that is TensorFlow's to decode."""
+        options, data = self.cropper.options, example.image
+        header = plain_header(data, options.exif) if isinstance(data, bytes) else None
+        if isinstance(data, bytes) and not header:
+            data = decode_any(data, options)
+        height, width = header[:2] if header else np.shape(data)[:2]
+        check_pixels(height, width, options)
+        example.check_size(height, width)
+        cut = self.cropper(height, width, order.generator(self.seed, position))
+        if "label" in chunk:
+            chunk["label"][slot] = example.label
+        if "valid" in chunk:
+            chunk["valid"][slot] = True
+        if "boxes" in chunk:
+            self._write_boxes(chunk, slot, cut.move(example.boxes * ([width, height] * 2)), example)
+        if isinstance(data, bytes):
+            assert header
+            return _Waiting(slot, (data, header, cut.window), cut)
+        self._draw(chunk, slot, cut.window.of(data), cut)
+        return None
+
+    def _finish(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
+        broken = {}
+        decoded = decode_windows([w.job for w in waiting])
+        for (slot, job, cut), pixels in zip(waiting, decoded, strict=True):
+            try:
+                if pixels is None:
+                    pixels = cut.window.of(decode_any(job[0], self.cropper.options))
+                self._draw(chunk, slot, pixels, cut)
+            except BrokenImage as error:
+                broken[slot] = str(error)
+        return broken
+
+    def _draw(self, chunk: Chunk, slot: int, pixels: np.ndarray, cut: Cut) -> None:
+        options = self.cropper.options
+        resize.draw(pixels, cut.target, chunk["image"][slot], options.interpolation, options.fill)
+
+    def _write_boxes(self, chunk: Chunk, slot: int, boxes: np.ndarray, example: Example) -> None:
+        boxes = np.clip(boxes, 0, self.cropper.size[::-1] * 2)
+        kept = np.all(boxes[:, 2:] > boxes[:, :2], axis=1)
+        fields = {"boxes": boxes, "box_labels": example.box_labels, "box_valid": kept}
+        for name, values in fields.items():
+            chunk[name][slot] = 0
+            chunk[name][slot, : kept.sum()] = values[kept]
+
+
+def _blank(chunk: Chunk, slots: int | slice) -> None:
+    for values in chunk.values():
+        values[slots] = 0
+
+
+def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which TensorFlow takes over without a copy."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,117 @@
+"""Bytes to RGB pixels: plain JPEG and PNG by TensorFlow, many in one call; the rest by Pillow."""
+
+import functools
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from jaxaug.data.crops import Box
+from jaxaug.data.headers import Header
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.tf_setup import tf
+
+Job = tuple[bytes, Header, Box]
+
+
+def decode_windows(jobs: Sequence[Job]) -> list[np.ndarray | None]:
+    """The window of each plain file, or None where TensorFlow refuses one."""
+    if not jobs:
+        return []
+    files, headers, windows = zip(*jobs, strict=True)
+    try:
+        flat = _decoder()(
+            tf.constant(files),
+            tf.constant([header.is_jpeg for header in headers]),
+            tf.constant(np.array(windows, np.int32)),
+        )
+    except tf.errors.OpError:
+        return [None] if len(jobs) == 1 else [decode_windows([job])[0] for job in jobs]
+    ends = np.cumsum([window.height * window.width * 3 for window in windows])
+    parts = np.split(np.asarray(memoryview(flat)), ends[:-1])  # .numpy() would copy
+    return [part.reshape(*window[2:], 3) for part, window in zip(parts, windows, strict=True)]
+
+
+@functools.cache
+def _decoder() -> Any:
+    """A graph from files and windows to their pixels, end to end in one vector."""
+
+    def one(data: Any, is_jpeg: Any, window: Any) -> Any:
+        return tf.cond(
+            is_jpeg,
+            # The default DCT is up to 4 levels off Pillow's.
+            lambda: tf.io.decode_and_crop_jpeg(data, window, 3, dct_method="INTEGER_ACCURATE"),
+            lambda: tf.slice(
+                tf.io.decode_png(data, 3), [window[0], window[1], 0], [window[2], window[3], 3]
+            ),
+        )
+
+    def many(files: Any, is_jpeg: Any, windows: Any) -> Any:
+        count = tf.size(files)
+        _, parts = tf.while_loop(
+            lambda i, parts: i < count,
+            lambda i, parts: (
+                i + 1,
+                parts.write(i, tf.reshape(one(files[i], is_jpeg[i], windows[i]), [-1])),
+            ),
+            (0, tf.TensorArray(tf.uint8, count, element_shape=[None], infer_shape=False)),
+            parallel_iterations=1,
+        )
+        return parts.concat()
+
+    with tf.init_scope():
+        return tf.function(many, autograph=False).get_concrete_function(
+            tf.TensorSpec([None], tf.string),
+            tf.TensorSpec([None], tf.bool),
+            tf.TensorSpec([None, 4], tf.int32),
+        )
+
+
+def check_pixels(height: int, width: int, options: SourceOptions) -> None:
+    if height * width > options.max_pixels:
+        raise BrokenImage(
+            f"its header claims {width}x{height} pixels, over max_pixels={options.max_pixels}"
+        )
+
+
+def decode_any(data: bytes, options: SourceOptions) -> np.ndarray:
+    """The whole of any file that Pillow opens, as (H, W, 3) uint8. Alpha is dropped."""
+    if not data:
+        raise BrokenImage("the file is empty")
+    try:
+        image = _open(data)
+        check_pixels(image.height, image.width, options)
+        image.load()
+        if options.exif:
+            image = _upright(image)
+        if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        image.info.pop("transparency", None)
+        return np.asarray(image.convert("RGB"))
+    except BrokenImage:
+        raise
+    except Image.UnidentifiedImageError:
+        raise BrokenImage("not an image in a format that Pillow reads") from None
+    except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+        raise BrokenImage(f"cannot be decoded: {error}") from None
+
+
+def _open(data: bytes) -> Image.Image:
+    try:
+        return Image.open(io.BytesIO(data))
+    except Image.DecompressionBombError:
+        # Pillow's limit is a global, and below a 200-megapixel phone's. `max_pixels` rules here.
+        for factory, accepts in Image.OPEN.values():
+            if accepts and accepts(data[:16]) is True:
+                return factory(io.BytesIO(data), "")
+        raise
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    try:
+        return ImageOps.exif_transpose(image) if image.getexif().get(0x0112, 1) != 1 else image
+    except Exception:  # damaged metadata does not make the picture unusable
+        return image

@@ -1,0 +1,60 @@
+"""Tells from its header whether TensorFlow decodes a file exactly as Pillow would."""
+
+import re
+import struct
+from typing import NamedTuple
+
+_PNG = b"\x89PNG\r\n\x1a\n"
+_PLAIN_FRAMES = (0xC0, 0xC1, 0xC2)  # baseline, extended and progressive, all Huffman-coded
+_SKIPPED_SEGMENTS = {0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)}
+# EXIF's orientation tag, in either byte order, and XMP's, with any value but "upright".
+_TURNED = re.compile(
+    rb"\x01\x12\0[\x03\x04]\0\0\0\x01(?!\0\x01)|\x12\x01[\x03\x04]\0\x01\0\0\0(?!\x01)"
+)
+_TURNED_IN_XMP = re.compile(rb'tiff:Orientation(="|>)[2-8]')
+
+
+class Header(NamedTuple):
+    height: int
+    width: int
+    is_jpeg: bool
+
+
+def plain_header(data: bytes, exif: bool) -> Header | None:
+    """The header of a whole, upright, 8-bit, grey or RGB JPEG or PNG. None for anything else."""
+    try:
+        header = _jpeg(data, exif) if data.startswith(b"\xff\xd8") else _png(data)
+    except struct.error:
+        return None
+    return header if header and header.height and header.width else None
+
+
+def _jpeg(data: bytes, exif: bool) -> Header | None:
+    start = 2
+    while True:
+        lead, marker, length = struct.unpack_from(">BBH", data, start)
+        end = start + 2 + length
+        if lead == 0xFF and marker in _PLAIN_FRAMES:
+            bits, height, width, channels = struct.unpack_from(">BHHB", data, start + 4)
+            # A fused crop never reads past its window, so it would not notice a missing end.
+            whole = data.rfind(b"\xff\xd9", end) >= 0
+            return (
+                Header(height, width, True) if whole and bits == 8 and channels in (1, 3) else None
+            )
+        if lead != 0xFF or marker not in _SKIPPED_SEGMENTS:
+            return None
+        if exif and marker == 0xE1:
+            pattern = _TURNED if data.startswith(b"Exif", start + 4) else _TURNED_IN_XMP
+            if pattern.search(data, start, end):
+                return None
+        start = end
+
+
+def _png(data: bytes) -> Header | None:
+    if not data.startswith(_PNG) or not data.endswith(b"IEND\xaeB`\x82"):
+        return None
+    width, height, bits, colour_type = struct.unpack_from(">IIBB", data, 16)
+    marked = any(mark in data for mark in (b"tRNS", b"eXIf", b"Raw profile", b"tiff:Orientation"))
+    return (
+        Header(height, width, False) if bits == 8 and colour_type in (0, 2) and not marked else None
+    )

@@ -1,0 +1,75 @@
+"""The options of `jaxaug.data.load`, which are also the keys of a config's `data` section."""
+
+import os
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from jaxaug.schema import Schema
+
+
+def _pair(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _rising(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"give the lower end first, got {list(pair)}.")
+    return pair
+
+
+Share = Annotated[float, Field(gt=0, le=1)]
+Size = Annotated[tuple[PositiveInt, PositiveInt], pydantic.BeforeValidator(_pair)]
+"""(height, width), or one number for both."""
+Crop = Literal["random_resized", "distorted_box", "resize_center", "fixed", "letterbox"]
+
+
+class SourceOptions(Schema):
+    """How a source is read. docs/data.md explains each."""
+
+    num_classes: PositiveInt | None = None
+    flat: bool = False
+    label_offset: int = 0
+    root: Annotated[str, pydantic.BeforeValidator(str)] | None = None
+    path_column: str | None = None
+    label_column: str | None = None
+    image_feature: str | None = None
+    label_feature: str | None = None
+    box_feature: str = "image/object/bbox"
+    box_label_feature: str = "image/object/class/label"
+    max_boxes: PositiveInt | None = None
+    data_dir: Annotated[str, pydantic.BeforeValidator(str)] | None = None
+    download: bool = False
+    exif: bool = True
+    max_pixels: PositiveInt = 500_000_000
+    on_error: Literal["raise", "skip"] = "raise"
+    threads: PositiveInt | None = None
+
+
+class LoaderOptions(SourceOptions):
+    """How its images become batches."""
+
+    crop: Crop | None = None
+    area: Annotated[tuple[Share, Share], pydantic.AfterValidator(_rising)] = (0.08, 1.0)
+    aspect: Annotated[tuple[PositiveFloat, PositiveFloat], pydantic.AfterValidator(_rising)] = (
+        3 / 4,
+        4 / 3,
+    )
+    crop_fraction: Share = 0.875
+    padding: NonNegativeInt = 0
+    fill: Annotated[int, Field(ge=0, le=255)] = 0
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    val_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
+    split_seed: NonNegativeInt = 0
+    prefetch: NonNegativeInt = 2
+    read_block: PositiveInt | None = None
+    cache: bool = False
+
+
+class SizedOptions(LoaderOptions):
+    size: Size
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

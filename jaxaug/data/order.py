@@ -1,0 +1,75 @@
+"""Which example stands at which position: a pure function of the seed.
+
+Positions count on through the epochs: step s holds positions s * batch_size and up.
+"""
+
+import functools
+import random
+import threading
+
+import numpy as np
+
+LANES = 64
+"""With `read_block`, how many runs of records feed one global batch side by side."""
+
+
+def generator(*parts: int) -> random.Random:
+    """Random numbers that depend on `parts` alone. Python keeps `random()` the same for ever."""
+    return random.Random(sum(part << 64 * i for i, part in enumerate(parts)))
+
+
+def shuffle_keys(count: int, *parts: int) -> np.ndarray:
+    """`count` distinct uint64 numbers by SplitMix64, since NumPy may change its own streams."""
+    start = np.uint64(generator(*parts).random() * 2**53)
+    keys = (np.arange(count, dtype=np.uint64) + start) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def permutation(count: int, *parts: int) -> np.ndarray:
+    return np.argsort(shuffle_keys(count, *parts)).astype(np.int32)
+
+
+def split(count: int, val_fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The indices for training, and those held out."""
+    held_out, rest = np.split(permutation(count, seed, 0, 1), [round(count * val_fraction)])
+    return np.sort(rest), np.sort(held_out)
+
+
+class TrainingOrder:
+    """Every one of `members` once an epoch, in an order that no host's share enters into."""
+
+    def __init__(self, members: np.ndarray, seed: int, batch_size: int, block: int | None) -> None:
+        self._members, self._seed, self._batch_size, self._block = members, seed, batch_size, block
+        self._lock = threading.Lock()  # so that one thread shuffles an epoch, not all of them
+        self._epoch = functools.lru_cache(maxsize=2)(self._shuffle)
+
+    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
+        epochs, places = np.divmod(positions, len(self._members))
+        indices = np.empty_like(positions)
+        with self._lock:
+            for epoch in np.unique(epochs):
+                indices[epochs == epoch] = self._epoch(int(epoch))[places[epochs == epoch]]
+        return indices
+
+    def substitute(self, position: int, attempt: int) -> int:
+        """The example that stands in for a broken one."""
+        share = generator(self._seed, position, 2, attempt).random()
+        return int(self._members[int(share * len(self._members))])
+
+    def _shuffle(self, epoch: int) -> np.ndarray:
+        count = len(self._members)
+        if self._block is None:
+            return self._members[permutation(count, self._seed, epoch, 3)]
+        # Blocks in random order, each shuffled inside. That sequence is cut into lanes, and each
+        # lane feeds its own columns of the batch, so a host reads only the blocks it needs.
+        blocks = self._members // self._block
+        block_keys = shuffle_keys(int(blocks[-1]) + 1, self._seed, epoch, 4)[blocks]
+        sequence = self._members[
+            np.lexsort((shuffle_keys(count, self._seed, epoch, 3), block_keys))
+        ]
+        columns = (epoch * count + np.arange(count)) % self._batch_size
+        order = np.empty_like(sequence)
+        order[np.argsort(columns * LANES // self._batch_size, kind="stable")] = sequence
+        return order

@@ -1,0 +1,163 @@
+"""`pack`: rewrites a source as TFRecord shards of images that are cheap to decode."""
+
+import collections
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from PIL import Image
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from jaxaug.data import order
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources import records
+from jaxaug.data.sources.base import BrokenImage, Example, Source
+from jaxaug.data.sources.opening import open_source
+from jaxaug.data.sources.packed import FORMAT_VERSION, MANIFEST, Manifest, Shard
+from jaxaug.data.sources.record_index import HEAD, TAIL, index_text
+from jaxaug.data.survey import labels_of, survey
+from jaxaug.data.tf_setup import tf
+from jaxaug.errors import InputError
+from jaxaug.files import write_atomically
+from jaxaug.schema import Schema
+
+
+class PackSettings(Schema):
+    mode: Literal["raw", "jpg", "smart", "proportion"] = "jpg"
+    max_resolution: PositiveInt | None = None
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+    smart_threshold: NonNegativeInt = 200_000
+    jpeg_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    shuffle: bool = False
+    seed: NonNegativeInt = 0
+    shard_bytes: PositiveInt = 256 << 20
+
+
+class _Options(PackSettings, SourceOptions):
+    pass
+
+
+def pack(
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    class_names: Sequence[str] | None = None,
+    **options: Any,
+) -> Manifest:
+    """Packs `source` into the new folder `out`. docs/data.md lists the options.
+
+    The work goes into a hidden folder beside `out`, which gets its name only when it is whole.
+    """
+    checked = _Options.parse(options, "pack")
+    folder = Path(out).expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{out} already exists. Pack into a new or empty folder.")
+    opened = open_source(source, checked, class_names)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(".unfinished", f".{folder.name}.", folder.parent))
+        try:
+            (scratch / "pack").mkdir()  # mkdtemp's own folder is closed to other users
+            manifest = _write(opened, checked, scratch / "pack")
+            (scratch / "pack").rename(folder)
+        finally:
+            shutil.rmtree(scratch)
+    except (OSError, tf.errors.OpError) as error:
+        raise InputError(f"Cannot write {out}: {error}") from None
+    return manifest
+
+
+def _write(source: Source, options: _Options, folder: Path) -> Manifest:
+    skipped: dict[str, str] = {}
+    counts = collections.Counter[int]()
+
+    def encode(index: int, example: Example, pixels: np.ndarray) -> tuple[bytes, list[int]]:
+        features = _image_features(index, pixels, options) | _target_features(source, example)
+        return records.serialize(features), labels_of(source, example)
+
+    def payloads() -> Iterator[bytes]:
+        count = len(source)
+        indices: Any = (
+            order.permutation(count, options.seed, 0, 5) if options.shuffle else range(count)
+        )
+        for index, result in survey(source, indices, options, encode, "Packing"):
+            if isinstance(result, InputError):
+                raise result
+            if not isinstance(result, BrokenImage):
+                counts.update(result[1])
+                yield result[0]
+            elif options.on_error == "skip":
+                skipped[source.name(index)] = str(result)
+            else:
+                raise result.fatal(source.name(index))
+
+    shards = write_shards(payloads(), folder, options.shard_bytes)
+    if not shards:
+        raise InputError(f"All {len(skipped)} images are broken. `jaxaug check` gives the reasons.")
+    class_count = len(source.class_names or ()) or max(counts, default=-1) + 1
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        num_examples=sum(shard.records for shard in shards),
+        class_names=source.class_names,
+        class_counts=[counts[label] for label in range(class_count)],
+        max_boxes=source.max_boxes,
+        shards=shards,
+        skipped=skipped,
+        settings=PackSettings.taken_from(options),
+    )
+    manifest.write(folder)
+    return manifest
+
+
+def write_shards(payloads: Iterator[bytes], folder: Path, shard_bytes: int) -> list[Shard]:
+    shards: list[Shard] = []
+    payload = next(payloads, None)
+    while payload is not None:
+        path, bounds = folder / f"shard-{len(shards):05}.tfrecord", [0]
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            while payload is not None and bounds[-1] < shard_bytes:
+                writer.write(payload)
+                bounds.append(bounds[-1] + HEAD + len(payload) + TAIL)
+                payload = next(payloads, None)
+        with path.open("rb") as written:
+            os.fsync(written.fileno())
+        write_atomically(path.with_suffix(".idx"), index_text(np.array(bounds)))
+        shards.append(Shard(file=path.name, records=len(bounds) - 1, bytes=bounds[-1]))
+    return shards
+
+
+def _image_features(index: int, pixels: np.ndarray, settings: PackSettings) -> dict[str, Any]:
+    image = Image.fromarray(pixels)
+    if settings.max_resolution and max(image.size) > settings.max_resolution:
+        scale = settings.max_resolution / max(image.size)
+        width, height = (max(1, round(side * scale)) for side in image.size)
+        image = image.resize((width, height), Image.Resampling.BICUBIC)
+    compress = {
+        "raw": False,
+        "jpg": True,
+        "smart": image.width * image.height * 3 > settings.smart_threshold,
+        "proportion": order.generator(settings.seed, index, 6).random() < settings.jpeg_share,
+    }[settings.mode]
+    if compress and max(image.size) <= 65_500:  # the longest side that JPEG allows
+        buffer = io.BytesIO()
+        image.save(buffer, "JPEG", quality=settings.jpeg_quality)
+        data, kind = buffer.getvalue(), b"jpeg"
+    else:
+        data, kind = image.tobytes(), records.RAW
+    size = {records.HEIGHT: [image.height], records.WIDTH: [image.width]}
+    return {records.IMAGE: [data], records.FORMAT: [kind], **size}
+
+
+def _target_features(source: Source, example: Example) -> dict[str, Any]:
+    features: dict[str, Any] = {records.LABEL: [example.label]} if source.has_labels else {}
+    if len(example.boxes):
+        standard = SourceOptions()
+        for corner, values in zip(records.CORNERS, example.boxes.clip(0, 1).T, strict=True):
+            features[f"{standard.box_feature}/{corner}"] = values.tolist()
+        features[standard.box_label_feature] = example.box_labels.tolist()
+    return features

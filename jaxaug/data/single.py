@@ -1,0 +1,33 @@
+"""One image, cropped as evaluation crops it: for predicting."""
+
+import os
+import random
+from typing import Any
+
+import numpy as np
+
+from jaxaug.data import resize
+from jaxaug.data.crops import Cropper
+from jaxaug.data.decode import decode_any
+from jaxaug.data.options import SizedOptions
+from jaxaug.data.sources.base import BrokenImage, read_file
+from jaxaug.errors import InputError
+
+
+def read_image(
+    image: str | os.PathLike[str] | np.ndarray, *, size: int | tuple[int, int], **options: Any
+) -> np.ndarray:
+    """A file, or (H, W, 3) uint8 pixels, as (*size, 3) uint8. `options` are `load`'s."""
+    checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.read_image")
+    if isinstance(image, str | os.PathLike):
+        try:
+            image = decode_any(read_file(os.fspath(image)), checked)
+        except BrokenImage as error:
+            raise InputError(f"{image}: {error}.") from None
+    pixels = np.asarray(image)
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
+    cut = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], random.Random(0))
+    out = np.empty((*checked.size, 3), np.uint8)
+    resize.draw(cut.window.of(pixels), cut.target, out, checked.interpolation, checked.fill)
+    return out

@@ -1,0 +1,1 @@
+"""Where examples come from. Each source gives random access to encoded images and their targets."""

@@ -1,0 +1,119 @@
+"""What a source is."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxaug.data.options import SourceOptions
+from jaxaug.errors import InputError
+
+
+class BrokenImage(Exception):
+    """One example cannot be used, which `on_error="skip"` forgives. The message is the reason."""
+
+    def fatal(self, name: str) -> InputError:
+        return InputError(f"{name}: {self}. To pass over such files, set on_error to 'skip'.")
+
+
+class Example(NamedTuple):
+    image: bytes | np.ndarray
+    """A file's bytes, or (H, W, 3) uint8 pixels."""
+    label: int = 0
+    boxes: np.ndarray = np.zeros((0, 4))
+    """xyxy, as shares of the width and height."""
+    box_labels: np.ndarray = np.zeros(0, np.int32)
+    size: tuple[int, int] | None = None
+    """The (height, width) that the boxes were drawn on, if known."""
+
+    def check_size(self, height: int, width: int) -> None:
+        if self.size and self.size != (height, width):
+            raise BrokenImage(
+                f"it is {width}x{height}, but was annotated as {self.size[1]}x{self.size[0]} "
+                "(if those are swapped, try exif=False)"
+            )
+
+
+class Source:
+    """A numbered set of examples, which many threads may read at once."""
+
+    class_names: list[str] | None = None
+    has_labels: bool = True
+    max_boxes: int | None = None
+    ignored: Sequence[str] = ()
+    """Files that were passed over as not being images."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def name(self, index: int) -> str:
+        """What a person needs to find the example."""
+        raise NotImplementedError
+
+    def read(self, index: int) -> Example:
+        raise NotImplementedError
+
+    def read_in_blocks(self, block: int, kept: int) -> None:
+        """From now on reads `block` neighbours at once, and keeps the last `kept` such blocks."""
+        raise InputError("read_block is for TFRecords; `jaxaug pack` makes them from any source.")
+
+
+class Paths:
+    """Many paths under one folder, in one buffer: a third of the memory of a list of strings."""
+
+    def __init__(self, root: str, paths: Iterable[str]) -> None:
+        self._root = root
+        self._text = b"".join(path.encode(errors="surrogateescape") + b"\0" for path in paths)
+        self._ends = np.flatnonzero(np.frombuffer(self._text, np.uint8) == 0)
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def __getitem__(self, index: int) -> str:
+        start = self._ends[index - 1] + 1 if index else 0
+        path = self._text[start : self._ends[index]].decode(errors="surrogateescape")
+        return os.path.join(self._root, path)
+
+
+class Files(Source):
+    """Image files, each with a label."""
+
+    def __init__(self, paths: Paths, labels: Sequence[int], class_names: list[str]) -> None:
+        self._paths, self._labels = paths, np.array(labels, np.int32)
+        self.class_names = class_names
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def name(self, index: int) -> str:
+        return self._paths[index]
+
+    def read(self, index: int) -> Example:
+        return Example(read_file(self._paths[index]), int(self._labels[index]))
+
+
+def read_file(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        raise BrokenImage(f"cannot be read: {error.strerror}") from None
+
+
+def numbered_classes(count: int) -> list[str]:
+    return [str(label) for label in range(count)]
+
+
+def check_label(stored: int, class_count: int | None, options: SourceOptions, where: str) -> int:
+    """The label that a stored number stands for."""
+    label = stored - options.label_offset
+    if label >= 0 and (class_count is None or label < class_count):
+        return label
+    hint = ""
+    if stored == class_count and options.label_offset != 1:
+        hint = " If the labels count from 1, set label_offset to 1."
+    elif options.label_offset:
+        hint = f" label_offset={options.label_offset} is subtracted from each."
+    wanted = "0 or more" if class_count is None else f"0 to {class_count - 1}"
+    raise InputError(f"{where} has label {stored}, but labels must be {wanted}.{hint}")

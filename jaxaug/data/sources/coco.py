@@ -1,0 +1,81 @@
+"""A COCO detection JSON file and its images."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.base import Example, Paths, Source, read_file
+from jaxaug.errors import InputError, check_choice
+from jaxaug.files import read_text
+
+_MAX_BOXES = 100  # COCO's own images have at most 93
+
+
+class Coco(Source):
+    """Classes are the categories in the order of their ids. Crowd regions are left out."""
+
+    has_labels = False
+
+    def __init__(
+        self, path: str, options: SourceOptions, class_names: Sequence[str] | None
+    ) -> None:
+        try:
+            content = json.loads(read_text(path))
+            images = content["images"]
+            categories = {c["id"]: c["name"] for c in content["categories"]}
+            self.class_names = list(class_names or (categories[i] for i in sorted(categories)))
+            for name in categories.values():
+                check_choice(f"category in {path}:", name, self.class_names)
+            label_of = {i: self.class_names.index(name) for i, name in categories.items()}
+            index_of = {image["id"]: index for index, image in enumerate(images)}
+            rows = [
+                (index_of[a["image_id"]], label_of[a["category_id"]], *a["bbox"])
+                for a in content.get("annotations", [])
+                if not a.get("iscrowd")
+            ]
+            table = np.array(rows, np.float64).reshape(len(rows), 6)
+            self._sizes = np.array([(image["height"], image["width"]) for image in images], int)
+            names = [image["file_name"] for image in images]
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise InputError(f"{path} is not a COCO detection file: {problem}.") from None
+
+        self._table = table[np.argsort(table[:, 0], kind="stable")]
+        self._starts = np.searchsorted(self._table[:, 0], np.arange(len(images) + 1))
+        self._paths = Paths(options.root or _image_folder(path, names), names)
+        self.max_boxes = options.max_boxes or _MAX_BOXES
+        counts = np.diff(self._starts)
+        if len(images) and counts.max() > self.max_boxes:
+            raise InputError(
+                f"{self.name(int(counts.argmax()))} has {counts.max()} boxes: "
+                f"raise max_boxes, now {self.max_boxes}, to that."
+            )
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def name(self, index: int) -> str:
+        return self._paths[index]
+
+    def read(self, index: int) -> Example:
+        rows = self._table[self._starts[index] : self._starts[index + 1]]
+        height, width = self._sizes[index].tolist()
+        boxes = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]]) / ([width, height] * 2)
+        labels = rows[:, 1].astype(np.int32)
+        return Example(read_file(self._paths[index]), 0, boxes, labels, (height, width))
+
+
+def _image_folder(path: str, names: list[str]) -> str:
+    """Looks beside the file, and where COCO's archives unpack: ../val2017 for *_val2017.json."""
+    here = os.path.dirname(path)
+    split = os.path.splitext(os.path.basename(path))[0].rpartition("_")[2]
+    folders = [os.path.join(here, *parts) for parts in ((), ("images",), ("..", split))]
+    for folder in folders:
+        if not names or any(os.path.exists(os.path.join(folder, name)) for name in names[:100]):
+            return folder
+    raise InputError(f"{path} lists {names[0]}, which is not beside it. Set root to its folder.")

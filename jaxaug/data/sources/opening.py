@@ -1,0 +1,61 @@
+"""Tells which kind of source a string names, and opens it."""
+
+import os
+from collections.abc import Sequence
+
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources import packed, storage, tfds
+from jaxaug.data.sources.base import Source
+from jaxaug.data.sources.coco import Coco
+from jaxaug.data.sources.folders import open_folder
+from jaxaug.data.sources.lists import open_list
+from jaxaug.data.sources.record_files import RecordFiles
+from jaxaug.data.sources.records import Records
+from jaxaug.errors import InputError, InputTypeError
+
+_LISTS = (".csv", ".tsv", ".txt", ".lst", ".list")
+
+
+def open_source(
+    source: str | os.PathLike[str], options: SourceOptions, class_names: Sequence[str] | None = None
+) -> Source:
+    if not isinstance(source, str | os.PathLike):
+        raise InputTypeError(f"source must be a path or a string, got {source!r}.")
+    if class_names is not None:
+        if isinstance(class_names, str) or not all(isinstance(n, str) for n in class_names):
+            raise InputTypeError(f"class_names must be a list of strings, got {class_names!r}.")
+        class_names = list(class_names) or None
+    try:
+        opened = _open(os.path.expanduser(source), options, class_names)
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+    if not len(opened):
+        raise InputError(f"{source} holds no images.")
+    names = opened.class_names
+    if names and options.num_classes not in (None, len(names)):
+        raise InputError(
+            f"{source} has {len(names)} classes, but num_classes is {options.num_classes}."
+        )
+    return opened
+
+
+def _open(source: str, options: SourceOptions, class_names: Sequence[str] | None) -> Source:
+    if source.startswith(tfds.PREFIX):
+        return tfds.open_tfds(source, options, class_names)
+    if storage.exists(os.path.join(source, packed.MANIFEST)):
+        return packed.open_packed(source, options, class_names)
+    if os.path.isdir(source):
+        if any(name.endswith(".tfrecord") for name in os.listdir(source)):
+            raise InputError(
+                f"{source} has TFRecords but no {packed.MANIFEST}. A pack without it is "
+                f"unfinished. For other TFRecords give a glob: {os.path.join(source, '*.tfrecord')}"
+            )
+        return open_folder(source, class_names, options.flat)
+    if os.path.isfile(source) and source.lower().endswith(_LISTS):
+        return open_list(source, options, class_names)
+    if os.path.isfile(source) and source.lower().endswith(".json"):
+        return Coco(source, options, class_names)
+    paths = [path for path in storage.matching(source) if not path.endswith((".idx", ".json"))]
+    if not paths:
+        raise InputError(f"There is no folder or file at {source}, and no file matches it.")
+    return Records(RecordFiles(paths), options, class_names)

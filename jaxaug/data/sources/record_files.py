@@ -1,0 +1,80 @@
+"""Random access to the payloads of a set of TFRecord files."""
+
+import bisect
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from jaxaug.data.sources import storage
+from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.sources.record_index import HEAD, TAIL, checksum, record_bounds
+
+
+class RecordFiles:
+    """The records of `paths`, numbered on from file to file. `parts` keeps a range of each."""
+
+    def __init__(self, paths: Sequence[str], parts: Sequence[range] | None = None) -> None:
+        self._paths = paths
+        with ThreadPoolExecutor(16) as pool:  # a scan waits on the disk, not on the processor
+            bounds = list(pool.map(record_bounds, paths))
+        self.counts = [len(b) - 1 for b in bounds]
+        """How many records each whole file has."""
+        parts = parts or [range(count) for count in self.counts]
+        self._skipped = [part.start for part in parts]
+        self._bounds = [b[p.start : p.stop + 1] for b, p in zip(bounds, parts, strict=True)]
+        self._firsts = [0, *itertools.accumulate(len(part) for part in parts)]
+        self._block = 1
+        self._run_of: Callable[[int, int, int], _Run] = self._new_run
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def name(self, index: int) -> str:
+        file, record = self._locate(index)
+        return f"{self._paths[file]}, record {self._skipped[file] + record}"
+
+    def read_in_blocks(self, block: int, kept: int) -> None:
+        self._block, self._run_of = block, functools.lru_cache(kept)(self._new_run)
+
+    def payload(self, index: int) -> memoryview:
+        file, record = self._locate(index)
+        bounds = self._bounds[file]
+        block_start = record - index % self._block
+        first, last = max(block_start, 0), min(block_start + self._block, len(bounds) - 1)
+        try:
+            data = self._run_of(file, first, last).data()
+        except OSError as error:
+            raise BrokenImage(f"cannot be read: {error.strerror}") from None
+        start, end = bounds[record] - bounds[first], bounds[record + 1] - bounds[first]
+        payload = memoryview(data)[start + HEAD : end - TAIL]
+        if checksum(np.frombuffer(payload, np.uint8)) != data[end - TAIL : end]:
+            raise BrokenImage("the shard is damaged here: the checksum does not match")
+        return payload
+
+    def _locate(self, index: int) -> tuple[int, int]:
+        file = bisect.bisect_right(self._firsts, index) - 1
+        return file, index - self._firsts[file]
+
+    def _new_run(self, file: int, first: int, last: int) -> "_Run":
+        start, end = int(self._bounds[file][first]), int(self._bounds[file][last])
+        return _Run(self._paths[file], start, end - start)
+
+
+class _Run:
+    """Neighbouring records, read once however many threads ask for them at the same moment."""
+
+    def __init__(self, path: str, offset: int, length: int) -> None:
+        self._path, self._offset, self._length = path, offset, length
+        self._data: bytes | None = None
+        self._lock = threading.Lock()
+
+    def data(self) -> bytes:
+        with self._lock:
+            if self._data is None:
+                with storage.opened(self._path) as read:
+                    self._data = read(self._offset, self._length)
+            return self._data

@@ -1,0 +1,87 @@
+"""Where each record of a TFRecord file starts.
+
+A record is its length (8 bytes), that length's checksum (4), the payload, and its checksum (4).
+"""
+
+import contextlib
+import hashlib
+import os
+import struct
+from pathlib import Path
+
+import google_crc32c
+import numpy as np
+
+from jaxaug.data.sources import storage
+from jaxaug.errors import InputError
+from jaxaug.files import write_atomically
+
+HEAD, TAIL = 12, 4
+
+
+def checksum(data: bytes | np.ndarray) -> bytes:
+    """TFRecord's masked CRC-32C."""
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def record_bounds(path: str) -> np.ndarray:
+    """Each record's offset, then the file's size: from a DALI index, the cache or a scan."""
+    try:
+        size, time = storage.size_and_time(path)
+        where = path if storage.is_remote(path) else os.path.realpath(path)
+        name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
+        cached = _cache_folder() / f"{name}.idx"
+        stem, (folder, file) = os.path.splitext(path)[0], os.path.split(path)
+        beside = [f"{path}.idx", f"{stem}.idx", os.path.join(folder, "idx_files", f"{file}.idx")]
+        for index in (*beside, str(cached)):
+            if storage.exists(index) and (bounds := _parse(index, size)) is not None:
+                return bounds
+        bounds = _scan(path, size)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with contextlib.suppress(OSError):  # a read-only home only costs a scan at each start
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(cached, index_text(bounds))
+    return bounds
+
+
+def index_text(bounds: np.ndarray) -> bytes:
+    """DALI's format: a line with the offset and the size of each record."""
+    pairs = zip(bounds[:-1].tolist(), np.diff(bounds).tolist(), strict=True)
+    return "".join(f"{offset} {size}\n" for offset, size in pairs).encode()
+
+
+def _cache_folder() -> Path:
+    if folder := os.environ.get("JAXAUG_CACHE_DIR"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxaug")
+
+
+def _parse(index: str, size: int) -> np.ndarray | None:
+    """None unless the index covers a file of that size exactly."""
+    try:
+        pairs = np.array(storage.read_all(index).split(), np.int64).reshape(-1, 2)
+    except (ValueError, OverflowError):
+        return None
+    bounds = np.concatenate([[0], np.cumsum(pairs[:, 1])])
+    return bounds if bounds[-1] == size and np.array_equal(bounds[:-1], pairs[:, 0]) else None
+
+
+def _scan(path: str, size: int) -> np.ndarray:
+    bounds = [0]
+    with storage.opened(path) as read:
+        while bounds[-1] < size:
+            head = read(bounds[-1], HEAD)
+            if checksum(head[:8]) != head[8:]:
+                if len(bounds) > 1:
+                    raise InputError(f"{path} is damaged or cut short at byte {bounds[-1]}.")
+                if head.startswith((b"\x1f\x8b", b"\x78")):
+                    raise InputError(f"{path} is compressed. Unpack it, to allow random access.")
+                raise InputError(
+                    f"{path} is not a TFRecord file. A list must end in .csv, .tsv or .txt."
+                )
+            bounds.append(bounds[-1] + HEAD + int.from_bytes(head[:8], "little") + TAIL)
+    if bounds[-1] > size:
+        raise InputError(f"{path} is cut short: it has {size} bytes, and needs {bounds[-1]}.")
+    return np.array(bounds, np.int64)

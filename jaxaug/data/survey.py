@@ -1,0 +1,50 @@
+"""Reads a whole source once, in parallel: the walk that `check` and `pack` share."""
+
+import collections
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from jaxaug.data.decode import decode_any
+from jaxaug.data.options import SourceOptions, usable_cores
+from jaxaug.data.sources.base import BrokenImage, Example, Source
+from jaxaug.errors import InputError
+
+Result = TypeVar("Result")
+
+
+def survey(
+    source: Source,
+    indices: Sequence[int],
+    options: SourceOptions,
+    work: Callable[[int, Example, np.ndarray], Result],
+    title: str,
+) -> Iterator[tuple[int, Result | BrokenImage | InputError]]:
+    """Yields in order what `work(index, example, pixels)` gives, or why an example is unusable."""
+
+    def one(index: int) -> tuple[int, Result | BrokenImage | InputError]:
+        try:
+            example = source.read(index)
+            image = example.image
+            pixels = decode_any(image, options) if isinstance(image, bytes) else image
+            example.check_size(*pixels.shape[:2])
+            return index, work(index, example, pixels)
+        except (BrokenImage, InputError) as error:
+            return index, error
+
+    threads = options.threads or usable_cores()
+    ahead: collections.deque[Future] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for index in tqdm(indices, title, unit="image", disable=None):
+            ahead.append(pool.submit(one, int(index)))
+            if len(ahead) > 4 * threads:  # Executor.map would queue the whole data set
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def labels_of(source: Source, example: Example) -> list[int]:
+    """What an example adds to the class counts: its label or, failing that, its boxes'."""
+    return [example.label] if source.has_labels else example.box_labels.tolist()

@@ -1,0 +1,50 @@
+"""Imports TensorFlow for the host stage: quietly, and with no accelerator in its sight."""
+
+import contextlib
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def _without_start_up_notes() -> Iterator[None]:
+    """Drops what native code writes before TF_CPP_MIN_LOG_LEVEL counts, unless the import fails."""
+    level = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1")
+    if level == "0":  # asked for in full
+        yield
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = max(level, "2")  # importing JAX sets it to 1
+    saved = os.dup(2)
+    with tempfile.TemporaryFile() as notes:
+        os.dup2(notes.fileno(), 2)
+        try:
+            yield
+        except BaseException:
+            notes.seek(0)
+            os.write(saved, notes.read())
+            raise
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+
+
+with _without_start_up_notes():
+    try:
+        import tensorflow as tf
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "jaxaug.data needs TensorFlow (its CPU build is enough): pip install tensorflow",
+            name=error.name,
+        ) from error
+    try:
+        for kind in ("GPU", "TPU"):
+            tf.config.set_visible_devices([], kind)
+    except RuntimeError:
+        warnings.warn(
+            "TensorFlow has already taken an accelerator and its memory. "
+            "Call jaxaug.data.load before anything else that uses TensorFlow.",
+            stacklevel=2,
+        )
+
+__all__ = ["tf"]

@@ -1,0 +1,48 @@
+"""Typed options, with pydantic's errors turned into a line each."""
+
+import typing
+from typing import Any, Self
+
+import pydantic
+
+from jaxaug.errors import InputError, suggest
+
+
+class Schema(pydantic.BaseModel):
+    """A frozen set of options that refuses unknown keys."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Any, origin: str) -> Self:
+        """Checks `values`. `origin` says in an error where they came from."""
+        try:
+            return cls.model_validate(values)
+        except pydantic.ValidationError as error:
+            lines = dict.fromkeys(_explain(cls, problem) for problem in error.errors())
+            raise InputError("\n".join(f"{origin}: {line}" for line in lines)) from None
+
+    @classmethod
+    def taken_from(cls, other: "Schema") -> dict[str, Any]:
+        """The values that `other` has for this schema's keys."""
+        return {name: getattr(other, name) for name in cls.model_fields}
+
+
+def _explain(root: type[Schema], problem: Any) -> str:
+    path = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        *parents, name = problem["loc"]
+        return f"unknown key {path!r}. {suggest(name, _section(root, parents).model_fields)}"
+    if problem["type"] == "missing":
+        return f"{path} is required."
+    if problem["type"] == "value_error":
+        return f"{path}: {problem['ctx']['error']}".removeprefix(": ")
+    return f"{path}: {problem['msg']}, got {problem['input']!r}.".removeprefix(": ")
+
+
+def _section(schema: type[Schema], path: list[Any]) -> type[Schema]:
+    for name in path:
+        annotation = schema.model_fields[name].annotation
+        kinds = (annotation, *typing.get_args(annotation))
+        schema = next(k for k in kinds if isinstance(k, type) and issubclass(k, Schema))
+    return schema
