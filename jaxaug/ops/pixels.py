@@ -113,6 +113,8 @@ class Pixels:
 
     def solid(self, colour: Sequence[float]) -> Self:
         """A 1x1 image of one colour in 0..255: one value, or one for each channel."""
+        if len(colour) == 3 and self.channels == 1:  # a preset's RGB fill, on a grey image
+            colour = [0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2]]
         if len(colour) not in (1, self.channels):
             raise InputError(
                 f"fill has {len(colour)} values, but the image has {self.channels} channels."

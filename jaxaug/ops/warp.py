@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxaug.errors import InputError, check_choice
 from jaxaug.ops.checks import check_scalar
@@ -24,8 +25,8 @@ def check_fill(fill: Fill) -> tuple[float, ...] | str:
         if fill != "reflect":
             raise InputError(f"Unknown fill {fill!r}. Valid: levels in 0..255, or 'reflect'.")
         return fill
-    levels = fill if isinstance(fill, Sequence) or getattr(fill, "ndim", 0) else [fill]
-    return tuple(float(check_scalar("fill", level, 0, 255)) for level in levels)  # type: ignore[union-attr]
+    levels = np.ravel(fill)
+    return tuple(float(check_scalar("fill", level, 0, 255)) for level in levels)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Warp(Kernel):
     interpolation: str = "bilinear"
     """One of `INTERPOLATIONS`, or "random": bicubic if the seventh number is 1, else bilinear."""
     fill: tuple[float, ...] | str = (128.0,)
+    soft_edge: bool = False
+    """Interpolates between the edge and the fill, and rounds, as torchvision does for tensors."""
 
     needs_colour: ClassVar[bool] = False
     moves_pixels: ClassVar[bool] = True
@@ -49,13 +52,20 @@ class Warp(Kernel):
             warped = image.take(self._fold(y, height), self._fold(x, width))
         else:
             x, y = _position(image, numbers[:3]), _position(image, numbers[3:6])
-            warped = self._interpolate(image, x - 0.5, y - 0.5, numbers[6])
+            planes = self._interpolate(image, x - 0.5, y - 0.5, numbers[6])
+            if self.soft_edge and not isinstance(self.fill, str):
+                share = _covered(x, width) * _covered(y, height)
+                planes = _blend([planes, image.solid(self.fill).planes()], [share, 1 - share])
+                return image.with_planes([image.rounded(plane) for plane in planes])
+            warped = image.with_planes(planes)
         if isinstance(self.fill, str):
             return warped
         inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         return warped.where(inside, image.solid(self.fill))
 
-    def _interpolate(self, image: Pixels, x: jax.Array, y: jax.Array, cubic: jax.Array) -> Pixels:
+    def _interpolate(
+        self, image: Pixels, x: jax.Array, y: jax.Array, cubic: jax.Array
+    ) -> list[jax.Array]:
         height, width = image.size
         offsets = (0, 1) if self.interpolation == "bilinear" else (-1, 0, 1, 2)
         left, top = jnp.floor(x), jnp.floor(y)
@@ -63,7 +73,7 @@ class Warp(Kernel):
         rows = [self._fold(top.astype(jnp.int32) + i, height) for i in offsets]
         across, down = self._weights(x - left, cubic), self._weights(y - top, cubic)
         lines = [_blend([image.take(r, c).planes() for c in columns], across) for r in rows]
-        return image.with_planes(_blend(lines, down))
+        return _blend(lines, down)
 
     def _weights(self, t: jax.Array, cubic: jax.Array) -> list[jax.Array]:
         s = 1 - t
@@ -90,6 +100,11 @@ def _blend(pixels: list[list[jax.Array]], weights: list[jax.Array]) -> list[jax.
         first, *rest = (value * weight for value, weight in zip(values, weights, strict=True))
         blended.append(sum(rest, first))
     return blended
+
+
+def _covered(position: jax.Array, length: int) -> jax.Array:
+    """How much of a pixel centred there lies on the image."""
+    return jnp.clip(jnp.minimum(position, length - position) + 0.5, 0, 1)
 
 
 def _position(image: Pixels, row: jax.Array) -> jax.Array:

@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import jmp
 
-from jaxaug.errors import InputError, InputTypeError, check_choice, check_count
+from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.policies.base import look_up_layers
 from jaxaug.transforms.arguments import check_key
-from jaxaug.transforms.base import Transform, check_option
+from jaxaug.transforms.base import Transform
 from jaxaug.transforms.layers import BY_NAME, randomLayers
 from jaxaug.transforms.run import augment_many
 from jaxaug.transforms.switch import Choice, Switch, pick
@@ -50,18 +51,6 @@ class RandomLayers(Switch):
     def choose(self, noise: jax.Array) -> Choice:
         option = pick(noise[0], len(self.layers))
         return Choice(option, noise[1] < self.rate, self.magnitude, self.magnitude_stddev)
-
-
-def look_up_layers(owner: str, layers: Any, table: dict[str, Any]) -> tuple[Transform, ...]:
-    """Checks a list of transforms and names, and replaces the names from `table`."""
-    if isinstance(layers, str) or not isinstance(layers, Sequence):
-        raise InputTypeError(f"{owner}'s layers must be a list, got {layers!r}.")
-    if not layers:
-        raise InputError(f"{owner} needs at least one layer.")
-    for layer in layers:
-        if isinstance(layer, str):
-            check_choice("layer", layer, table)
-    return tuple(table[x] if isinstance(x, str) else check_option(owner, x) for x in layers)
 
 
 def augment_batch(

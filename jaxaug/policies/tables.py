@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug.ops import colour, filters, geometry, tone
+from jaxaug.ops import colour, erase, filters, geometry, tone
 from jaxaug.ops.op import IDENTITY
-from jaxaug.transforms.layer import Dice, KernelLayer
+from jaxaug.transforms import layers
+from jaxaug.transforms.layer import Dice, KernelLayer, Rule
 
 Table = dict[str, KernelLayer]
 
@@ -25,57 +26,98 @@ class Line:
     whole: str | None = None
     """Makes `slope * u` a whole number: "nearest", or "cut" toward zero as Python's int does."""
     lowest: float = -math.inf
+    highest: float = math.inf
 
     def __call__(self, dice: Dice) -> Sequence[jax.Array]:
         change = abs(self.slope) * jnp.float32(dice.magnitude)
         if self.whole:  # float32 makes 0.9 * 110 a little under 99
             change = jnp.floor(change + (0.5 if self.whole == "nearest" else 1e-4))
         sign = dice.sign(0) if self.signed else math.copysign(1, self.slope)
-        return (jnp.maximum(self.start + sign * change, self.lowest),)
+        return (jnp.clip(self.start + sign * change, self.lowest, self.highest),)
 
 
 @dataclasses.dataclass(frozen=True)
-class _BinnedThreshold:
-    """255 (1 - u) at the nearest of torchvision's bins.
+class Bins:
+    """The strength at the nearest of equally spaced values of u."""
 
-    Its float32 bins put a threshold such as 204 a hair above or below that level, which decides
-    whether the level is inverted. So they are built as `torch.linspace` builds them.
-    """
-
-    bins: int
+    values: tuple[float, ...]
+    signed: bool = False
 
     def __call__(self, dice: Dice) -> Sequence[jax.Array]:
-        last, index = self.bins - 1, np.arange(self.bins)
-        step = float(np.float32(1 / last))
-        shares = np.where(index < self.bins // 2, 1 - step * index, step * (last - index))
-        thresholds = np.ceil(255 * shares.astype(np.float32).astype(np.float64))
-        nearest = jnp.round(jnp.clip(dice.magnitude, 0, 1) * last).astype(jnp.int32)
-        return (jnp.asarray(thresholds, jnp.float32)[nearest],)
+        nearest = jnp.round(jnp.clip(dice.magnitude, 0, 1) * (len(self.values) - 1))
+        value = jnp.array(self.values, jnp.float32)[nearest.astype(jnp.int32)]
+        return (value * dice.sign(0) if self.signed else value,)
 
 
-def _table(*layers: KernelLayer) -> Table:
+def _torch_linspace(start: float, end: float, count: int) -> np.ndarray:
+    """With torch's float32 error, which decides a whole level or pixel: half of 32 is 15.999999."""
+    index, step = np.arange(count), float(np.float32((end - start) / (count - 1)))
+    values = np.where(index < count // 2, start + step * index, end - step * index[::-1])
+    return values.astype(np.float32).astype(np.float64)
+
+
+def _thresholds(count: int, dtype: type = np.float64) -> Bins:
+    """255 (1 - u). torchvision compares it in float64 for Pillow, and in float32 for tensors."""
+    return Bins(tuple(np.ceil((255 * _torch_linspace(1, 0, count)).astype(dtype)).tolist()))
+
+
+def _square(dice: Dice) -> Sequence[jax.Array]:
+    return *Line(0, 40, whole="cut")(dice), dice.noise[0], dice.noise[1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Uniform:
+    """The strength `centre + U(-u, u) * spread`."""
+
+    centre: float
+    spread: float = 1.0
+
+    def __call__(self, dice: Dice) -> Sequence[jax.Array]:
+        return (self.centre + self.spread * dice.uniform(0, -dice.magnitude, dice.magnitude),)
+
+
+def _signed_level(dice: Dice) -> Sequence[jax.Array]:
+    return (dice.sign(1) * dice.level(0),)
+
+
+def _table(*members: KernelLayer) -> Table:
     """A later layer takes the place of an earlier one of the same name."""
-    return {layer.name: layer for layer in layers}
+    return {layer.name: layer for layer in members}
 
 
-def _shears(limit: float) -> list[KernelLayer]:
-    rule = Line(0, limit, signed=True)
+def _shears(rule: Rule) -> list[KernelLayer]:
     return [
         KernelLayer("ShearX", geometry.SHEAR_X, rule),
         KernelLayer("ShearY", geometry.SHEAR_Y, rule),
     ]
 
 
-def _translations(limit: float, *, relative: bool, whole: bool) -> list[KernelLayer]:
+def _translations(rule: Rule, *, relative: bool, whole: bool = False) -> list[KernelLayer]:
     ops = {a: geometry.translation(a.lower(), relative=relative, whole=whole) for a in "XY"}
-    return [KernelLayer(f"Translate{a}", op, Line(0, limit, signed=True)) for a, op in ops.items()]
+    return [KernelLayer(f"Translate{axis}", op, rule) for axis, op in ops.items()]
+
+
+def _either_way(limit: float) -> Line:
+    return Line(0, limit, signed=True)
 
 
 def _rotation(limit: float) -> KernelLayer:
-    return KernelLayer("Rotate", geometry.ROTATE, Line(0, limit, signed=True))
+    return KernelLayer("Rotate", geometry.ROTATE, _either_way(limit))
 
 
-def _blends(rule: Line) -> list[KernelLayer]:
+def _posterize(rule: Rule) -> KernelLayer:
+    return KernelLayer("Posterize", tone.POSTERIZE, rule)
+
+
+def _solarize(rule: Rule) -> KernelLayer:
+    return KernelLayer("Solarize", tone.SOLARIZE, rule)
+
+
+def _without(table: Table, *names: str) -> list[KernelLayer]:
+    return [layer for name, layer in table.items() if name not in names]
+
+
+def _blends(rule: Rule) -> list[KernelLayer]:
     return [
         KernelLayer("Brightness", tone.BRIGHTNESS, rule),
         KernelLayer("Color", colour.COLOR, rule),
@@ -86,15 +128,92 @@ def _blends(rule: Line) -> list[KernelLayer]:
 
 _AUTO_CONTRAST = KernelLayer("AutoContrast", tone.AUTOCONTRAST)
 _EQUALIZE = KernelLayer("Equalize", colour.EQUALIZE)
+_INVERT = KernelLayer("Invert", tone.INVERT)
 
 TORCHVISION = _table(
     KernelLayer("Identity", IDENTITY),
-    *_shears(0.3),
-    *_translations(150 / 331, relative=True, whole=True),
+    *_shears(_either_way(0.3)),
+    *_translations(_either_way(150 / 331), relative=True, whole=True),
     _rotation(30),
     *_blends(Line(1, 0.9, signed=True)),
-    KernelLayer("Posterize", tone.POSTERIZE, Line(8, -4, whole="nearest")),
-    KernelLayer("Solarize", tone.SOLARIZE, _BinnedThreshold(31)),
+    _posterize(Line(8, -4, whole="nearest")),
+    _solarize(_thresholds(31)),
     _AUTO_CONTRAST,
     _EQUALIZE,
 )
+
+TRIVIAL_WIDE = _table(
+    *TORCHVISION.values(),
+    *_shears(_either_way(0.99)),
+    *_translations(
+        Bins(tuple(np.trunc(_torch_linspace(0, 32, 31)).tolist()), True), relative=False
+    ),
+    _rotation(135),
+    *_blends(Line(1, 0.99, signed=True)),
+    _posterize(Line(8, -6, whole="nearest")),
+)
+
+AUTO_AUGMENT = _table(*_without(TORCHVISION, "Identity"), _solarize(_thresholds(10)), _INVERT)
+
+AUGMIX = _table(
+    *_without(AUTO_AUGMENT, "Invert"),
+    *_translations(_either_way(1 / 3), relative=True, whole=True),
+    _posterize(Line(4, -4, whole="nearest")),
+    _solarize(_thresholds(10, np.float32)),
+)
+
+TIMM_PLAIN = _table(
+    *_shears(_either_way(0.3)),
+    *_translations(_either_way(0.45), relative=True),
+    _rotation(30),
+    *_blends(Line(0.1, 1.8)),
+    _posterize(Line(0, 4, whole="cut", highest=8)),
+    _solarize(Line(0, 256, whole="cut", highest=256)),
+    _AUTO_CONTRAST,
+    _EQUALIZE,
+    _INVERT,
+    KernelLayer("SolarizeAdd", tone.SOLARIZE_ADD, Line(0, 110, whole="cut", highest=128)),
+)
+"""timm without `inc1`: posterize and solarize weaken as u grows."""
+
+TIMM = _table(
+    *TIMM_PLAIN.values(),
+    *_blends(Line(1, 0.9, signed=True, lowest=0.1)),
+    _posterize(Line(4, -4, whole="cut", lowest=0)),
+    _solarize(Line(256, -256, whole="cut", lowest=0)),
+)
+
+TIMM_EXTRAS = _table(
+    KernelLayer("Desaturate", colour.COLOR, Line(0.5, -0.5, lowest=0)),
+    KernelLayer("GaussianBlur", filters.GAUSSIAN_BLUR, Line(0.1, 1.9, highest=2)),
+)
+"""In timm's `t3a` sets, and not in its default one."""
+
+BIG_VISION = _table(
+    *TIMM_PLAIN.values(),
+    *_translations(_either_way(100), relative=False),
+    KernelLayer("SolarizeAdd", tone.SOLARIZE_ADD, Line(0, 110, whole="cut")),
+    KernelLayer("Cutout", erase.SQUARE_CUTOUT, _square),
+)
+
+BIG_VISION_CONTRAST = dataclasses.replace(BIG_VISION["Contrast"], op=tone.AREA_CONTRAST)
+
+KERAS_CV = _table(
+    _AUTO_CONTRAST,
+    _EQUALIZE,
+    dataclasses.replace(layers.solarize, title="Solarize"),
+    dataclasses.replace(layers.color_degen, title="Color"),
+    dataclasses.replace(layers.random_contrast, title="Contrast"),
+    KernelLayer("Brightness", tone.ADD, Uniform(0, 255)),
+    *_shears(_signed_level),
+    *_translations(Uniform(0), relative=True),
+)
+
+THREE_AUGMENT = _table(
+    KernelLayer("Grayscale", colour.COLOR, Line(0, 0)),
+    _solarize(Line(128, 0)),
+    KernelLayer("GaussianBlur", filters.GAUSSIAN_BLUR, Uniform(1.05, 0.95)),
+)
+"""At u = 1."""
+
+JITTER = _table(*(layer for layer in _blends(Uniform(1)) if layer.name != "Sharpness"))

@@ -63,6 +63,27 @@ def images_of(batch: Any, transform: Transform, *, batched: bool) -> jax.Array:
     return batch
 
 
+def labels_of(batch: Any, transform: Transform) -> dict[str, jax.Array]:
+    """The batch's labels, if `transform` changes them."""
+    mix = next((step for step in transform.steps if Trait.MIXES in step.traits), None)
+    if mix is None:
+        return {}
+    if not isinstance(batch, Mapping) or "label" not in batch:
+        given = f"the keys {list(batch)}" if isinstance(batch, Mapping) else "images alone"
+        raise InputError(
+            f"{mix.name} mixes labels too, but got {given}. Valid: a dict with 'image' and "
+            "'label', of (B,) class numbers or (B, classes) weights."
+        )
+    labels, count = jnp.asarray(batch["label"]), len(batch["image"])
+    numbers = labels.ndim == 1 and jnp.issubdtype(labels.dtype, jnp.integer)
+    if not (numbers or labels.ndim == 2) or len(labels) != count:
+        raise InputError(
+            f"{mix.name} needs labels of ({count},) class numbers or ({count}, classes) weights, "
+            f"got {summary(labels)}."
+        )
+    return {"label": labels}
+
+
 def check_policy(policy: Any) -> None:
     if policy is None:
         return

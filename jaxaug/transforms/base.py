@@ -2,7 +2,7 @@
 
 import dataclasses
 import enum
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,19 @@ class Trait(enum.Flag):
     """Reads or writes levels of 0..255, so it cannot follow `Normalize`."""
     LEAVES_RANGE = enum.auto()
     MOVES_PIXELS = enum.auto()
+    MIXES = enum.auto()
+    """Works on a batch's images and labels together: a `BatchTransform`."""
+
+
+class Step(NamedTuple):
+    """One thing that an image got, and how strongly."""
+
+    name: str
+    strength: dict[str, float]
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{unit}={value:.3g}" for unit, value in self.strength.items())
+        return f"{self.name}({values})" if values else self.name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +80,10 @@ class Transform:
     def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
         raise NotImplementedError
 
+    def describe(self, draw: Draw, size: tuple[int, int]) -> list[Step]:
+        """What a draw, as NumPy arrays, does to an image of that (height, width)."""
+        return [Step(self.name, {})]
+
     def __call__(
         self,
         key: jax.Array,
@@ -84,6 +101,25 @@ class Transform:
         """Sets fields of a frozen dataclass while it is being built."""
         for name, value in fields.items():
             object.__setattr__(self, name, value)
+
+
+class BatchTransform(Transform):
+    """A transform of one device's images together, and of their labels."""
+
+    @property
+    def traits(self) -> Trait:
+        return Trait.MIXES | Trait.MOVES_PIXELS
+
+    def agree(self, draws: Draw) -> Draw:
+        """Takes the draws of a device's images, and makes equal what they must share."""
+        return draws
+
+    def mix(self, draws: Draw, batch: dict[str, jax.Array]) -> dict[str, jax.Array]:
+        """`draws` have been through `agree`."""
+        raise NotImplementedError
+
+    def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
+        raise InputError(f"{self.name} mixes images, so it needs a batch: use augment_batch.")
 
 
 def check_transform(owner: str, value: Any) -> Transform:
@@ -107,6 +143,11 @@ def check_option(owner: str, value: Any) -> Transform:
         raise InputError(
             f"{owner} cannot hold Normalize, which must reach every image: put it in a Chain, "
             f"after {owner}."
+        )
+    if Trait.MIXES in option.traits:
+        raise InputError(
+            f"{owner} chooses for one image at a time, so it cannot hold a batch mix. Use the "
+            "mix's own p, or MixUpCutMix to switch between the two."
         )
     return option
 

@@ -9,7 +9,15 @@ import jax
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context, Draw, Trait, Transform, check_option, check_transform
+from jaxaug.transforms.base import (
+    Context,
+    Draw,
+    Step,
+    Trait,
+    Transform,
+    check_option,
+    check_transform,
+)
 from jaxaug.transforms.switch import Choice, Switch, check_weights, pick
 
 
@@ -52,6 +60,10 @@ class Chain(Transform):
         for step, drawn in zip(self.steps, draw, strict=True):
             image = step.apply(drawn, image, context)
         return image
+
+    def describe(self, draw: tuple[Draw, ...], size: tuple[int, int]) -> list[Step]:
+        pairs = zip(self.steps, draw, strict=True)
+        return [done for step, drawn in pairs for done in step.describe(drawn, size)]
 
 
 @dataclasses.dataclass(frozen=True, init=False)

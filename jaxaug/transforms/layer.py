@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +11,9 @@ from jaxaug.errors import InputError, InputTypeError
 from jaxaug.ops.checks import Scalar, summary
 from jaxaug.ops.op import Op, vector
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context, Trait, Transform, varying_like
+from jaxaug.transforms.base import Context, Draw, Step, Trait, Transform, varying_like
 
-SLOTS = 4
+SLOTS = 5
 """How many random numbers a layer gets, and how many values its strength may have."""
 
 
@@ -47,6 +46,10 @@ def normal(uniform: jax.Array) -> jax.Array:
     return 2**0.5 * jax.lax.erf_inv(2 * uniform - 1 + 2.0**-23)  # half a step up from -1: finite
 
 
+Rule = Callable[[Dice], Sequence[Scalar]]
+"""Draws a strength, in the units of the layer's op."""
+
+
 def no_strength(dice: Dice) -> Sequence[Scalar]:
     return ()
 
@@ -57,7 +60,7 @@ class KernelLayer(Transform):
 
     title: str
     op: Op
-    rule: Callable[[Dice], Sequence[Scalar]] = no_strength
+    rule: Rule = no_strength
 
     def __repr__(self) -> str:
         return self.title
@@ -89,8 +92,8 @@ class KernelLayer(Transform):
         image = image.with_data(varying_like(image.data, always))
         return jax.lax.cond(always, lambda: self.op.kernel(image, numbers), lambda: image)
 
-    def with_op(self, op: Op) -> Self:
-        return dataclasses.replace(self, op=op)
+    def describe(self, draw: Draw, size: tuple[int, int]) -> list[Step]:
+        return [Step(self.name, dict(zip(self.op.units, draw[0].tolist(), strict=False)))]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,10 +128,13 @@ class Layer(Transform):
     def apply(self, draw: jax.Array, image: Pixels, context: Context) -> Pixels:
         values = jnp.stack(image.planes(), axis=-1)
         result = self.f(values, draw, context.policy or jmp.get_policy("float32"))
-        if getattr(result, "shape", None) != values.shape:
+        if not self._fits(getattr(result, "shape", ()), values.shape):
             raise InputError(
                 f"Layer({self.name}) must return an image of shape {values.shape}, "
                 f"but returned {summary(result)}."
             )
         result = image.rounded(jnp.nan_to_num(jnp.asarray(result, jnp.float32)))
         return image.with_planes([result[..., c] for c in range(image.channels)])
+
+    def _fits(self, returned: tuple[int, ...], given: tuple[int, ...]) -> bool:
+        return returned == given

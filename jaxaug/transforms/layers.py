@@ -27,7 +27,7 @@ def _greying(dice: Dice) -> Strength:
 
 
 def _box(dice: Dice) -> Strength:
-    return tuple(dice.noise)
+    return tuple(dice.noise[:4])
 
 
 def _angle(dice: Dice) -> Strength:

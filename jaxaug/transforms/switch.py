@@ -5,7 +5,7 @@ numbers, and the second, over the few kernels that the layers share, touches the
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -17,12 +17,13 @@ from jaxaug.errors import InputError
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.op import NUMBERS, Keep, Kernel
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context, Draw, Trait, Transform, varying_like
+from jaxaug.transforms.base import Context, Draw, Step, Trait, Transform, varying_like
 from jaxaug.transforms.compiled import compiled
 from jaxaug.transforms.layer import SLOTS, Dice, KernelLayer
 
 CHOICE_SLOTS = 4
 """How many random numbers a round gets for choosing, apart from those of its layer."""
+ROUND_SLOTS = CHOICE_SLOTS + SLOTS
 
 
 class Choice(NamedTuple):
@@ -64,12 +65,14 @@ class Switch(Transform):
         return functools.reduce(Trait.__or__, (o.traits for o in self.options), Trait.NONE)
 
     def draw(self, key: jax.Array) -> Round:
+        noise = jax.random.uniform(key, (self.rounds, ROUND_SLOTS), jnp.float32)
+        return self.draw_from(noise, spare_key(key))
+
+    def draw_from(self, noise: jax.Array, key: jax.Array) -> Round:
+        """`noise` is (rounds, ROUND_SLOTS). `key` is only for options that draw for themselves."""
         options = self.options
         own = [i for i, option in enumerate(options) if not isinstance(option, KernelLayer)]
-        if own:
-            key, own_key = jax.random.split(key)
-            own_keys = jax.random.split(own_key, self.rounds)
-        noise = jax.random.uniform(key, (self.rounds, CHOICE_SLOTS + SLOTS), jnp.float32)
+        own_keys = jax.random.split(key, self.rounds)
         choice = self.choose(noise[:, :CHOICE_SLOTS].T)
         option = jnp.where(choice.applied, choice.option, len(options)).astype(jnp.int32)
 
@@ -92,6 +95,14 @@ class Switch(Transform):
         for i in range(self.rounds):
             image = one_round(jax.tree.map(lambda x, i=i: x[i], draw), image)
         return image
+
+    def describe(self, draw: Round, size: tuple[int, int]) -> list[Step]:
+        steps = []
+        for i, index in enumerate(draw.option.tolist()):
+            if index < len(self.options):
+                own = jax.tree.map(lambda x, i=i: x[i], draw.own.get(index, (draw.strength,)))
+                steps += self.options[index].describe(own, size)
+        return steps
 
 
 def apply_round(
@@ -120,27 +131,58 @@ def apply_round(
     def shared(index: int, kernel: Kernel, image: Pixels) -> Pixels:
         return kernel(image, jnp.where(branch == index, numbers, 0))
 
-    branches: list[Callable[[Pixels], Pixels]] = [
-        functools.partial(shared, i, kernel) for i, kernel in enumerate(kernels)
-    ]
-    branches += [
-        functools.partial(options[i].apply, draw, context=context) for i, draw in drawn.own.items()
-    ]
+    def own(index: int, image: Pixels) -> Pixels:
+        result = options[index].apply(drawn.own[index], image, context)
+        if result.size != image.size:
+            raise InputError(
+                f"{options[index].name} changes the size from {image.size} to {result.size}, so "
+                "every image must get it: put it directly in a Chain."
+            )
+        return result
+
+    branches = [functools.partial(shared, i, kernel) for i, kernel in enumerate(kernels)]
+    branches += [functools.partial(own, i) for i in drawn.own]
     return lax.switch(branch, branches, image)
 
 
-def pick(uniform: jax.Array, count: int, weights: Sequence[Scalar] | None = None) -> jax.Array:
+def spare_key(key: jax.Array) -> jax.Array:
+    """A second key beside one that gives a few uniform numbers. Unused, it compiles to nothing.
+
+    Each split or draw adds half a second of compiling on a CPU. Those numbers take the generator's
+    lowest counters, and this takes one far above them.
+    """
+    return jax.random.fold_in(key, 2**31 - 1)
+
+
+def pick(
+    uniform: jax.Array, count: int, weights: Sequence[Scalar] | jax.Array | None = None
+) -> jax.Array:
     """Turns numbers in [0, 1) into indices below `count`, equally likely or by `weights`."""
     if weights is None:
         return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
     edges = jnp.cumsum(jnp.array(weights, jnp.float32))
-    return jnp.sum(uniform[..., None] >= edges[:-1] / edges[-1], axis=-1, dtype=jnp.int32)
+    return jnp.sum(
+        uniform[..., None] >= lax.expand_dims(edges[:-1] / edges[-1], range(uniform.ndim)),
+        axis=-1,
+        dtype=jnp.int32,
+    )
+
+
+def pick_distinct(uniform: jax.Array, weights: Sequence[Scalar]) -> jax.Array:
+    """`pick` for each round in turn, without replacement."""
+    left, picked = jnp.array(weights, jnp.float32), []
+    for number in uniform:
+        picked.append(pick(number, len(weights), left))
+        left = jnp.where(jnp.arange(len(weights)) == picked[-1], 0, left)
+    return jnp.array(picked, jnp.int32)
 
 
 def check_weights(weights: Sequence[Scalar] | None, count: int) -> tuple[Scalar, ...] | None:
     """Returns `weights` as a tuple: one for each of `count` options, not negative, not all 0."""
     if weights is None:
         return None
+    if not isinstance(weights, list | tuple) and getattr(weights, "ndim", 0) != 1:
+        raise InputError(f"weights must be a list of {count} numbers, got {weights!r}.")
     if len(weights) != count:
         raise InputError(f"Got {len(weights)} weights for {count} transforms.")
     checked = tuple(check_scalar("A weight", weight, 0) for weight in weights)

@@ -1,0 +1,80 @@
+"""AutoAugment (Cubuk et al. 2019), as torchvision defines it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxaug.errors import InputError, check_choice, check_count
+from jaxaug.ops.checks import check_scalar
+from jaxaug.policies import tables
+from jaxaug.policies.auto_augment_pairs import PAIRS, Pair
+from jaxaug.policies.base import TablePolicy, look_up_layers
+from jaxaug.transforms.switch import Choice, check_weights, pick
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoAugment(TablePolicy):
+    """Gives each image one of 25 pairs of layers, each layer with its own probability and level.
+
+    Attributes:
+        policy: "imagenet", "cifar10", "svhn", or your own pairs of (layer, probability, level).
+        layers: the names to keep. A pair's other layers are skipped.
+        weights: how likely each pair is.
+    """
+
+    policy: str | Sequence[Pair] = "imagenet"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.policy, str):
+            check_choice("AutoAugment policy", self.policy, PAIRS)
+        else:
+            self._store(policy=_checked_pairs(self.policy))
+        used = {name for pair in self._pairs for name, _, _ in pair}
+        if self.layers is not None:
+            look_up_layers(self.name, self.layers, tables.AUTO_AUGMENT)
+            if not all(isinstance(layer, str) for layer in self.layers):
+                raise InputError(
+                    "AutoAugment's pairs name their layers, so layers takes names only."
+                )
+        weights = check_weights(self.weights, len(self._pairs))
+        self._store(weights=None)  # they weigh pairs, not layers
+        table = {name: layer for name, layer in tables.AUTO_AUGMENT.items() if name in used}
+        self._adopt(table, "nearest", 0, tables.AUTO_AUGMENT)
+        self._store(weights=weights)
+
+    @property
+    def rounds(self) -> int:
+        return 2
+
+    def choose(self, noise: jax.Array) -> Choice:
+        index_of = {option.name: index for index, option in enumerate(self.options)}
+        rows = [
+            [(index_of.get(name, 0), p * (name in index_of), level / 9) for name, p, level in pair]
+            for pair in self._pairs
+        ]
+        option, p, u = jnp.array(rows, jnp.float32)[pick(noise[0, 0], len(rows), self.weights)].T
+        return Choice(option, noise[1] < p, u, 0.0)
+
+    @property
+    def _pairs(self) -> Sequence[Pair]:
+        return PAIRS[self.policy] if isinstance(self.policy, str) else self.policy
+
+
+def _checked_pairs(pairs: Any) -> tuple[Any, ...]:
+    try:
+        checked = tuple(((a, p, i or 0), (b, q, j or 0)) for (a, p, i), (b, q, j) in pairs)
+    except (TypeError, ValueError):
+        checked = ()
+    if not checked:
+        raise InputError(
+            f"AutoAugment's policy must be one of {', '.join(PAIRS)}, or a list of pairs of "
+            f"(layer, probability, level); got {pairs!r}."
+        )
+    for name, p, level in (entry for pair in checked for entry in pair):
+        check_choice("layer", name, tables.AUTO_AUGMENT)
+        check_scalar(f"{name}'s probability", p, 0, 1)
+        check_count(f"{name}'s level", level, 0, 9)
+    return checked
