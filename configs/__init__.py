@@ -1,0 +1,1 @@
+"""Shipped configs, and the small data set of the quickstart."""

@@ -9,6 +9,7 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
 os.environ["JAXAUG_CACHE_DIR"] = _cache.name
+os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name  # runs that repeat a program share it
 
 import pytest  # noqa: E402
 from support import load_photos, shared_data, write_folder  # noqa: E402

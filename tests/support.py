@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 from pathlib import Path
 
 import numpy as np
@@ -160,3 +161,22 @@ def assert_same(first, second):
     for a, b in zip(first, second, strict=True):
         assert a.keys() == b.keys()
         assert all(np.array_equal(a[name], b[name]) for name in a)
+
+
+def tiny_config(folder):
+    """Writes a config beside `folder` that trains on it in moments, and returns its path."""
+    path = folder.parent / "tiny.yaml"
+    config = {
+        "data": {"train": str(folder), "val": str(folder), "size": 8},
+        "augment": ["brightness"],
+        "model": {"name": "resnet_small"},
+        "optimizer": {"learning_rate": 0.05, "schedule": "constant"},
+        "train": {"steps": 10, "batch_size": 8, "log_every": 1, "eval_every": 5},
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
+def metrics(workdir, having):
+    lines = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
+    return [line for line in lines if having in line]

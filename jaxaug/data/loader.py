@@ -21,7 +21,7 @@ from jaxaug.data.sources.opening import open_source
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError, InputTypeError, check_count
 
-_CHUNK = 32  # examples for each call into Python and the decoder, whose fixed cost they share
+_CHUNK = 64  # examples for each call into Python and the decoder, whose fixed cost they share
 _NOTES = "notes"  # a field that only this module sees: JSON about what was broken at each slot
 
 _log = logging.getLogger("jaxaug")
@@ -123,7 +123,7 @@ class Loader:
         self.start_step = start_step
 
     def fingerprint(self) -> str:
-        """A digest of the size and of 16 examples, which tells data sets apart wherever they lie."""
+        """A digest of the size and of 16 examples, to know a data set wherever it lies."""
         members, digest = self._assembler.members, hashlib.sha256(str(self.num_examples).encode())
         for index in members[np.linspace(0, len(members) - 1, 16).astype(int)].tolist():
             with contextlib.suppress(BrokenImage):
@@ -170,8 +170,9 @@ def _pipeline(
     options, layout = assembler.cropper.options, assembler.layout()
     threads = options.threads or usable_cores()
     # Small images get longer chunks. None crosses a batch's end, so an error waits for its batch.
-    longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 4)
+    longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 2)
     parts = math.ceil(share / longest)
+    length = share if parts == 1 else None
 
     def assemble(number: np.ndarray) -> list[np.ndarray]:
         step, part = divmod(int(number), parts)
@@ -193,14 +194,14 @@ def _pipeline(
     def chunk_at(number: Any) -> dict[str, Any]:
         kinds = [tf.as_dtype(kind) for _, kind in layout.values()]
         *fields, notes = tf.numpy_function(assemble, [number], [*kinds, tf.string], stateful=False)
-        chunk = {_NOTES: tf.ensure_shape(notes, [None])}
+        chunk = {_NOTES: tf.ensure_shape(notes, [length])}
         for (name, (shape, _)), field in zip(layout.items(), fields, strict=True):
-            chunk[name] = tf.ensure_shape(field, [None, *shape])
+            chunk[name] = tf.ensure_shape(field, [length, *shape])
         return {**chunk, "image": tf.cast(chunk["image"], dtype)}
 
     numbers = tf.data.Dataset.range(steps.start * parts, steps.stop * parts)
     chunks = numbers.map(chunk_at, num_parallel_calls=threads, deterministic=True)
-    batches = chunks.rebatch(share, drop_remainder=True)
+    batches = chunks if parts == 1 else chunks.rebatch(share, drop_remainder=True)  # a copy
     settings = tf.data.Options()
     settings.autotune.enabled = False
     # A pool of its own: the decoder that these threads call runs on TensorFlow's shared one.

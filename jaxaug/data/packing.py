@@ -18,7 +18,7 @@ from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import records
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.data.sources.opening import open_source
-from jaxaug.data.sources.packed import FORMAT_VERSION, MANIFEST, Manifest, Shard
+from jaxaug.data.sources.packed import FORMAT_VERSION, Manifest, Shard
 from jaxaug.data.sources.record_index import HEAD, TAIL, index_text
 from jaxaug.data.survey import labels_of, survey
 from jaxaug.data.tf_setup import tf

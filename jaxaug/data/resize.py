@@ -14,7 +14,7 @@ from jaxaug.data.crops import Box
 try:
     import cykooz_resizer as simd
 except ModuleNotFoundError:  # it has no wheel for Linux on Arm; Pillow is slower but the same
-    simd = None  # type: ignore[assignment]
+    simd = None
 
 cv2.setNumThreads(0)  # the loader's threads already fill the cores
 _thread = threading.local()

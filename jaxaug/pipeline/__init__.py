@@ -1,1 +1,1 @@
-"""Joins the two stages: batches go onto the devices, and a config becomes loaders and transforms."""
+"""Joins the two stages: a config becomes loaders and transforms, and batches reach the devices."""

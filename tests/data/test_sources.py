@@ -47,7 +47,7 @@ def test_a_class_missing_from_validation_keeps_the_numbers(tmp_path):
     root = write_folder(tmp_path, 1, 1)
     (root / "class0").rename(root / unicodedata.normalize("NFD", "café"))
     assert contents(root, class_names=["ant", "café", "dog"]) == [(0, 1)]
-    with pytest.raises(InputError, match="is not one of the classes. Did you mean 'cafe'"):
+    with pytest.raises(InputError, match=r"is not one of the classes. Did you mean 'cafe'"):
         load(root, class_names=["ant", "cafe"])
 
 
@@ -123,7 +123,7 @@ def examples(labels, image="image/encoded", label="image/class/label"):
 
 def test_records_counted_from_one_suggest_the_offset(tmp_path):
     path = write_records(tmp_path / "train-0", examples([1, 2, 3]))
-    with pytest.raises(InputError, match="train-0, record 2 has label 3.*label_offset to 1"):
+    with pytest.raises(InputError, match=r"train-0, record 2 has label 3.*label_offset to 1"):
         load(path, num_classes=3, on_error="skip")
     assert contents(path, num_classes=3, label_offset=1) == [(0, 0), (1, 1), (2, 2)]
 
@@ -132,7 +132,7 @@ def test_records_with_other_feature_names(tmp_path):
     (tmp_path / "set [1]").mkdir()
     write_records(tmp_path / "set [1]" / "r-0", examples([4, 5], "jpeg", "y"))
     glob = tmp_path / "set [1]" / "r-*"
-    with pytest.raises(InputError, match="Set image_feature. Valid: jpeg"):
+    with pytest.raises(InputError, match=r"Set image_feature. Valid: jpeg"):
         load(glob)
     assert contents(glob, image_feature="jpeg", label_feature="y") == [(0, 4), (1, 5)]
 
@@ -185,9 +185,9 @@ def test_tfds_splits_and_slices(tmp_path, kind):
         (n, n % 3) for n in range(3, 9)
     ]
     assert sorted(tags(load(f"tfds:{prepared}/train", 1, batch_size=11))) == list(range(11))
-    with pytest.raises(InputError, match="no split 'val'. Valid: train, validation"):
+    with pytest.raises(InputError, match=r"no split 'val'. Valid: train, validation"):
         load("tfds:imagenet2012/val", **options)
-    with pytest.raises(InputError, match="'cifar10' is not prepared.*download"):
+    with pytest.raises(InputError, match=r"'cifar10' is not prepared.*download"):
         load("tfds:cifar10/train", **options)
 
 

@@ -1,0 +1,1 @@
+"""Flax and Haiku classifiers behind one pair of functions."""

@@ -1,0 +1,41 @@
+# Each target makes the virtual environment first, if it is missing or out of date.
+PYTHON ?= python3
+VENV ?= .venv
+TESTS ?= tests
+BIN := $(VENV)/bin
+export NO_GCE_CHECK := true
+
+.PHONY: quickstart test lint parity parity-record benchmark
+
+quickstart: $(VENV)/installed
+	$(BIN)/python train/train.py --config configs/quickstart.yaml --workdir runs/quickstart
+
+test: $(VENV)/installed
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(TESTS)
+
+# mypy knows nothing of setuptools' package-dir, so it gets a copy in the wheel's layout.
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed
+	cp -R jaxaug build/typed/ && cp -R train build/typed/jaxaug/
+	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache jaxaug
+
+parity: $(VENV)/peers
+	PYTHONPATH=tests/parity $(BIN)/python -m pytest -q -n 2 tests/parity/test_policies.py
+
+parity-record: $(VENV)/peers
+	PYTHONPATH=tests $(BIN)/python tests/parity/record.py
+
+benchmark: $(VENV)/installed
+	$(BIN)/python benchmarks/device_stage.py
+
+$(VENV)/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "jaxaug needs Python 3.11 or newer: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@
+
+$(VENV)/peers: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet -e '.[dev,peers]'
+	touch $@

@@ -1,0 +1,75 @@
+"""The command line's arguments, and how its errors are shown."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+
+from jaxaug.cli import commands
+from jaxaug.errors import InputError
+
+_CONFIG = "a YAML file, or a shipped config's name, such as quickstart"
+_SOURCE = "a class folder, a quoted TFRecord glob, a list, a COCO file or tfds:NAME/SPLIT"
+_OVERRIDES = "config keys to override, such as train.epochs=5"
+_OPTIONS = "options for reading the source, such as label_offset=1 or on_error=skip"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a subcommand and returns its exit status."""
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)  # key=value may stand between the flags
+    if unknown := [word for word in rest if word.startswith("-")]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    arguments.settings += rest
+    try:
+        return arguments.run(arguments)
+    except InputError as error:
+        print(f"jaxaug: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("jaxaug", description="Image input and augmentation for JAX.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, run: Callable[[argparse.Namespace], int], settings: str, **positional: str
+    ) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(name, help=run.__doc__, description=run.__doc__)
+        sub.set_defaults(run=run)
+        for argument, text in positional.items():
+            sub.add_argument(argument, metavar=argument.upper(), help=text)
+        sub.add_argument("settings", nargs="*", default=[], metavar="key=value", help=settings)
+        return sub
+
+    sub = command("train", commands.train, _OVERRIDES)
+    sub.add_argument("--config", required=True, help=_CONFIG)
+    sub.add_argument("--workdir", required=True, help="where metrics and checkpoints go")
+
+    sub = command("eval", commands.evaluate, _OVERRIDES)
+    model = sub.add_mutually_exclusive_group(required=True)
+    model.add_argument("--workdir", help="a run's folder")
+    model.add_argument("--weights", help="timm/resnet18.a1_in1k (downloads), or a safetensors file")
+    sub.add_argument("--step", default="best", help="best (the default), last, or a number")
+    sub.add_argument("--data", help="the source to evaluate on; short for data.val=")
+    sub.add_argument("--config", help=f"with --weights, for its data section: {_CONFIG}")
+
+    sub = command("preview", commands.preview, _OVERRIDES)
+    sub.add_argument("--config", help=_CONFIG)
+    sub.add_argument("--images", help="a folder of images to use in place of data.train")
+    sub.add_argument("--out", help="the PNG to write (default: the first free preview*.png)")
+    sub.add_argument("--count", type=int, default=16, help="how many images (default 16)")
+    sub.add_argument("--step", type=int, default=0, help="which batch (default 0)")
+
+    sub = command("pack", commands.pack, _OPTIONS, source=_SOURCE, out="a new folder")
+    sub.add_argument("--mode", choices=["raw", "jpg", "smart", "proportion"], help="default: jpg")
+    sub.add_argument("--max-resolution", type=int, help="shrink until the longer side is this")
+    sub.add_argument("--jpeg-quality", type=int, help="1 to 100 (default 90)")
+    sub.add_argument("--smart-threshold", type=int, help="smart: JPEG above this many raw bytes")
+    sub.add_argument("--jpeg-share", type=float, help="proportion: the share stored as JPEG")
+    sub.add_argument("--shuffle", action="store_true", help="store in random order, for read_block")
+    sub.add_argument("--seed", type=int, help="for --shuffle and --jpeg-share")
+
+    command("check", commands.check, _OPTIONS, source=_SOURCE)
+    return parser

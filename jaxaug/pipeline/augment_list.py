@@ -1,0 +1,103 @@
+"""A config's `augment` list as transforms."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import dm_pix
+import pydantic
+
+import jaxaug
+from jaxaug.errors import InputError, check_choice, suggest
+from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.transforms.base import Transform
+from jaxaug.transforms.layers import BY_NAME
+
+
+def _from_pix(function: str, **arguments: Any) -> Transform:
+    names = [name for name in dm_pix.__all__ if inspect.isfunction(getattr(dm_pix, name))]
+    check_choice("dm_pix function", function, names)
+    return jaxaug.from_pix(getattr(dm_pix, function), **arguments)
+
+
+_CLASSES = (
+    *("AugMix", "AutoAugment", "Chain", "CutMix", "HorizontalFlip", "MixUp", "MixUpCutMix"),
+    *("OneOf", "RandAugment", "RandomApply", "RandomErasing", "RandomLayers", "ThreeAugment"),
+    "TrivialAugmentWide",
+)
+TYPES: dict[str, Callable[..., Transform]] = {
+    **{name: getattr(jaxaug, name) for name in _CLASSES},
+    "RandAugment.from_timm": jaxaug.RandAugment.from_timm,
+    "from_pix": _from_pix,
+    **{name: lambda layer=layer: layer for name, layer in BY_NAME.items()},
+}
+_SCHEDULED = ("magnitude", "magnitude_stddev", "p", "rate")
+
+
+def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> Transform:
+    """One entry: a name, or `{type: name, option: value, ...}`.
+
+    `{start: a, end: b}` in place of a magnitude or probability moves from a to b as `progress`,
+    which may be traced, goes from 0 to 1.
+    """
+    options: Any = {"type": entry} if isinstance(entry, str) else entry
+    if not isinstance(options, dict) or "type" not in options:
+        raise InputError(f"{where} must be a name, or have a 'type' and options; got {entry!r}.")
+    options = dict(options)
+    name = options.pop("type")
+
+    def inner(value: Any, *path: object) -> Transform:
+        return build(value, ".".join(map(str, (where, *path))), num_classes, progress)
+
+    members = options.pop("transforms", []) if name in ("Chain", "OneOf") else []
+    if not isinstance(members, list):
+        raise InputError(f"{where}.transforms must be a list, got {members!r}.")
+    members = [inner(member, "transforms", i) for i, member in enumerate(members)]
+    if "transform" in options:
+        options["transform"] = inner(options["transform"], "transform")
+    if isinstance(options.get("layers"), list):
+        options["layers"] = [
+            layer if isinstance(layer, str) else inner(layer, "layers", i)
+            for i, layer in enumerate(options["layers"])
+        ]
+    try:
+        check_choice("transform", name, TYPES)
+        parameters = _check_options(name, options)
+        if "num_classes" in parameters:
+            options.setdefault("num_classes", num_classes)
+        for option in _SCHEDULED:
+            if isinstance(options.get(option), dict):
+                options[option] = _scheduled(option, options[option], progress)
+        return TYPES[name](*members, **options)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _check_options(name: str, options: dict[str, Any]) -> dict[str, inspect.Parameter]:
+    """Checks the names, and the switches. The transform checks all other values itself."""
+    parameters = {} if name in BY_NAME else dict(inspect.signature(TYPES[name]).parameters)
+    if name == "RandAugment.from_timm":
+        parameters = {
+            "spec": parameters["spec"],
+            **inspect.signature(jaxaug.RandAugment).parameters,
+        }
+    for option, value in options.items():
+        if option not in parameters and name != "from_pix":
+            raise InputError(f"{name} has no option {option!r}. {suggest(option, parameters)}")
+        if option in parameters and parameters[option].annotation is bool:
+            try:
+                options[option] = pydantic.TypeAdapter(bool).validate_python(value)
+            except pydantic.ValidationError:
+                raise InputError(f"{option} must be true or false, got {value!r}.") from None
+    for option, parameter in parameters.items():
+        named = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        if named and parameter.default is parameter.empty and option not in options:
+            raise InputError(f"{name} needs the option {option!r}.")
+    return parameters
+
+
+def _scheduled(option: str, ends: dict[str, Any], progress: Scalar) -> Scalar:
+    if set(ends) != {"start", "end"}:
+        raise InputError(f"A schedule for {option} has 'start' and 'end', got {list(ends)}.")
+    start, end = (check_scalar(f"{option}.{key}", ends[key]) for key in ("start", "end"))
+    return start * (1 - progress) + end * progress

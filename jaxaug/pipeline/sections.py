@@ -1,0 +1,115 @@
+"""A config's `data`, `augment` and `normalize` sections, and what is built from them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import jax
+import pydantic
+from pydantic import Field
+
+import jaxaug
+from jaxaug.data.options import LoaderOptions, Size
+from jaxaug.errors import InputError
+from jaxaug.ops.checks import Scalar
+from jaxaug.pipeline import augment_list
+from jaxaug.pipeline.config_file import shipped_folder
+from jaxaug.schema import Schema
+from jaxaug.transforms.base import Trait, Transform
+from jaxaug.transforms.normalize import IMAGENET_MEAN, IMAGENET_STD
+
+if TYPE_CHECKING:
+    from jaxaug.data.loader import Loader
+
+_SHIPPED = "shipped:"
+SourceName = Annotated[str, Field(coerce_numbers_to_str=True)]
+
+
+class DataConfig(LoaderOptions):
+    train: SourceName | None = None
+    val: SourceName | None = None
+    size: Size = (224, 224)
+    eval_size: Size | None = None
+    eval_crop: Literal["resize_center", "fixed", "letterbox"] | None = None
+    val_root: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _one_validation_split(self) -> Self:
+        if self.val and self.val_fraction:
+            raise ValueError("give val or val_fraction, not both.")
+        return self
+
+    @property
+    def has_val(self) -> bool:
+        return bool(self.val or self.val_fraction)
+
+    def options(self, training: bool) -> dict[str, Any]:
+        """What `jaxaug.data.load` takes from this section."""
+        options = LoaderOptions.taken_from(self)
+        if training:
+            return options | {"size": self.size}
+        same = self.crop if self.crop in ("fixed", "letterbox") else None
+        options |= {"size": self.eval_size or self.size, "crop": self.eval_crop or same}
+        return options | {"root": self.val_root or self.root, "read_block": None}
+
+    def loader(self, training: bool, **arguments: Any) -> "Loader":
+        key = "train" if training or self.val_fraction else "val"
+        source = getattr(self, key)
+        if source is None:
+            raise InputError(f"data.{key} is required: add data.{key}=SOURCE to the command.")
+        if source.startswith(_SHIPPED):
+            source = shipped_folder() / source.removeprefix(_SHIPPED)
+        try:
+            return jaxaug.data.load(
+                source, training=training, **self.options(training), **arguments
+            )
+        except InputError as error:
+            raise InputError(f"data.{key}: {error}") from None
+
+
+class NormalizeConfig(Schema):
+    mean: Sequence[float] = IMAGENET_MEAN
+    std: Sequence[float] = IMAGENET_STD
+
+    @pydantic.field_validator("mean", "std", mode="before")
+    @classmethod
+    def _one_or_three(cls, value: Any) -> Any:
+        values = tuple(value) if isinstance(value, list | tuple) else (value,)
+        if len(values) not in (1, 3):
+            raise ValueError(f"give one number or three, got {value}.")
+        return values
+
+    def transform(self) -> Transform:
+        return jaxaug.Normalize(self.mean, self.std)
+
+
+class PipelineConfig(Schema):
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    data: DataConfig = DataConfig()
+    augment: list[Any] = Field(default_factory=list)
+    normalize: NormalizeConfig = NormalizeConfig()
+
+    @pydantic.model_validator(mode="after")
+    def _transforms_build(self) -> Self:
+        for progress in (0.0, 1.0):
+            self.transform(None, progress)
+        return self
+
+    def transform(self, num_classes: int | None, progress: Scalar = 0.0) -> Transform:
+        """`augment`, with `Normalize` ahead of the erasing and mixing that end it, as in timm."""
+        steps = jaxaug.Chain(
+            *(
+                augment_list.build(entry, f"augment.{i}", num_classes, progress)
+                for i, entry in enumerate(self.augment)
+            )
+        ).steps
+        place = len(steps)
+        for i, step in reversed(list(enumerate(steps))):
+            if Trait.NEEDS_RANGE in step.traits:
+                break
+            if Trait.MIXES in step.traits or Trait.MOVES_PIXELS not in step.traits:
+                place = i
+        return jaxaug.Chain(*steps[:place], self.normalize.transform(), *steps[place:])
+
+    def key(self, step: int | jax.Array) -> jax.Array:
+        """The key of a step's augmentation."""
+        return jax.random.fold_in(jax.random.fold_in(jax.random.key(self.seed), 1), step)

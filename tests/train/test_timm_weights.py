@@ -1,0 +1,48 @@
+"""timm's ResNet-18, downloaded from Hugging Face, through our host stage and Flax model."""
+
+import csv
+
+import jax
+import numpy as np
+import pytest
+from support import joined, load, shared_data
+
+from jaxaug import InputError
+from jaxaug.train.config import ModelConfig
+from jaxaug.train.models.model import build_model
+from jaxaug.train.models.timm_weights import TimmWeights
+from jaxaug.train.trained import load_timm
+
+NAME = "timm/resnet18.a1_in1k"
+
+
+@pytest.fixture(scope="module")
+def run():
+    listing = shared_data("imagenet_sample") / "labels.csv"
+    try:
+        return load_timm(NAME, {"data": {"val": str(listing)}, "train": {"batch_size": 48}})
+    except InputError as error:
+        if "Cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+def test_predictions_agree_with_timms(run):
+    assert (run.config.data.interpolation, run.config.data.crop_fraction) == ("bicubic", 0.95)
+    with open(run.config.data.val) as file:
+        theirs = [int(row["resnet18_a1_prediction"]) for row in csv.DictReader(file)]
+    images = joined(load(run.config.data.val, **run.config.data.options(False)), "image")
+    ours = run._logits(run.weights, images).argmax(axis=1)
+    assert np.sum(ours == np.array(theirs)) >= 140
+
+
+def test_fine_tuning_keeps_a_new_head_and_refuses_another_model(run):
+    def template(name):
+        model = build_model(ModelConfig(name=name), 5, run.config.policy)
+        return jax.eval_shape(model.init, jax.random.key(0), np.zeros((1, 32, 32, 3)))
+
+    weights = TimmWeights(NAME).fill(template("resnet18"), new_head=True)
+    assert weights.params["fc"]["kernel"].shape == (512, 5)
+    assert np.array_equal(weights.params["conv1"]["kernel"], run.weights.params["conv1"]["kernel"])
+    with pytest.raises(InputError, match=r"does not fit the model: layer1\.2"):
+        TimmWeights(NAME).fill(template("resnet34"), new_head=True)

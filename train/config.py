@@ -1,0 +1,99 @@
+"""The schema of a training config. docs/config.md explains each key."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import jmp
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from jaxaug.pipeline.config_file import overridden, read_config
+from jaxaug.pipeline.sections import PipelineConfig
+from jaxaug.schema import Schema
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class ModelConfig(Schema):
+    name: Literal[
+        "resnet_small", "resnet18", "resnet34", "resnet50", "resnet101", "vit_s16", "vit_b16"
+    ] = "resnet50"
+    library: Literal["flax", "haiku"] = "flax"
+    sync_batch_norm: bool = False
+    weights: str | None = None
+
+
+class OptimizerConfig(Schema):
+    name: Literal["sgd", "adamw", "lamb"] = "sgd"
+    learning_rate: PositiveFloat = 0.1
+    schedule: Literal["cosine", "constant"] = "cosine"
+    warmup_steps: NonNegativeInt | None = None
+    warmup_epochs: NonNegativeFloat | None = None
+    momentum: Fraction = 0.9
+    weight_decay: NonNegativeFloat = 0.0
+    decay: Literal["kernels", "all"] = "kernels"
+    clip_norm: PositiveFloat | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _one_warm_up(self) -> Self:
+        if self.warmup_steps is not None and self.warmup_epochs is not None:
+            raise ValueError("give warmup_steps or warmup_epochs, not both.")
+        return self
+
+
+class TrainConfig(Schema):
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    batch_size: PositiveInt = 256
+    accumulate: PositiveInt = 1
+    loss: Literal["cross_entropy", "bce"] = "cross_entropy"
+    label_smoothing: Fraction = 0.0
+    ema_decay: Fraction | None = None
+    max_bad_steps: PositiveInt = 50
+    log_every: PositiveInt = 100
+    eval_every: PositiveInt | None = None
+    checkpoint_every: PositiveInt = 1000
+    keep_checkpoints: PositiveInt = 3
+    profile_step: PositiveInt | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give steps or epochs, not both.")
+        return self
+
+
+class DistributedConfig(Schema):
+    """Arguments of `jax.distributed.initialize`, which finds on a cluster those left out."""
+
+    coordinator_address: str | None = None
+    coordinator_bind_address: str | None = None
+    num_processes: PositiveInt | None = None
+    process_id: NonNegativeInt | None = None
+    local_device_ids: list[int] | None = None
+    cluster_detection_method: str | None = None
+
+
+class Config(PipelineConfig):
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    model: ModelConfig = ModelConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    train: TrainConfig = TrainConfig()
+    distributed: DistributedConfig | None = None
+
+    @property
+    def policy(self) -> jmp.Policy:
+        return jmp.get_policy(f"params=float32,compute={self.precision},output=float32")
+
+    def steps_for(self, epochs: float, num_examples: int) -> int:
+        return math.ceil(round(epochs * num_examples / self.train.batch_size, 6))
+
+    def total_steps(self, num_examples: int) -> int:
+        return self.train.steps or self.steps_for(self.train.epochs or 1, num_examples)
+
+
+def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:
+    """A config file or a shipped name, with `dotted.key=value` overrides."""
+    return Config.parse(overridden(read_config(name), overrides), str(name))

@@ -1,0 +1,77 @@
+"""Evaluation that counts every image once, whatever the batch size and the number of devices."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from tqdm import tqdm
+
+import jaxaug
+from jaxaug.errors import InputError
+from jaxaug.train import devices
+from jaxaug.train.config import Config
+from jaxaug.train.models.model import AXIS, Model, Weights
+
+
+def logits_of(config: Config, model: Model, weights: Weights, images: jax.Array) -> jax.Array:
+    """For images that the host stage has cropped for evaluation."""
+    normalize = config.normalize.transform()
+    images = jaxaug.augment_batch(config.key(0), images, normalize, policy=config.policy)
+    return model.apply(weights, images, False)[0]
+
+
+class Evaluator:
+    """Holds the validation split and the compiled step."""
+
+    def __init__(self, config: Config, model: Model, class_names: Sequence[str] | None) -> None:
+        count = jax.device_count()
+        batch_size = -(-config.train.batch_size // (count * config.train.accumulate)) * count
+        self.loader = config.data.loader(False, batch_size=batch_size, class_names=class_names)
+        if not self.loader.has_labels:
+            raise InputError(f"data.val: {config.data.val} has boxes, but no label for each image.")
+
+        def eval_step(weights: Weights, batch: dict[str, Any], stop: jax.Array) -> Any:
+            logits, labels = logits_of(config, model, weights, batch["image"]), batch["label"]
+            order = jax.lax.top_k(logits, min(5, logits.shape[-1]))[1]
+            hits = (order == labels[:, None]) & jnp.isfinite(logits).all(axis=1, keepdims=True)
+            values = {
+                "count": jnp.ones_like(labels),
+                "top1": hits[:, 0],
+                "top5": hits.any(axis=1),
+                "loss": optax.softmax_cross_entropy_with_integer_labels(logits, labels),
+            }
+            sums = {name: jnp.where(batch["valid"], v, 0).sum() for name, v in values.items()}
+            return jax.lax.psum({**sums, "stop": stop}, AXIS)
+
+        self._step = jax.pmap(eval_step, AXIS)
+
+    def __call__(
+        self, weights: Weights, stop: Callable[[], int] = lambda: 0
+    ) -> dict[str, float] | None:
+        """The metrics of replicated `weights`, or None if any host's `stop` cut the pass short."""
+        totals: dict[str, Any] = collections.defaultdict(int)
+        quiet = None if devices.is_leader() else True
+        with contextlib.closing(jaxaug.prefetch(self.loader)) as batches:
+            steps = self.loader.steps_per_epoch
+            for batch in tqdm(batches, "Evaluating", steps, leave=False, disable=quiet):
+                sums = self._step(weights, batch, devices.replicate(np.int32(stop())))
+                for name, value in devices.first_copy(sums).items():
+                    totals[name] += value.item()
+                if totals["stop"]:
+                    return None
+        count = totals["count"]
+        means = {f"val_{name}": totals[name] / max(count, 1) for name in ("top1", "top5", "loss")}
+        return {**means, "val_count": count, "val_skipped": self.loader.num_examples - count}
+
+
+def summary(metrics: dict[str, Any]) -> str:
+    skipped = f" ({metrics['val_skipped']} broken ones left out)" if metrics["val_skipped"] else ""
+    return (
+        f"top-1 {metrics['val_top1']:.2%}, top-5 {metrics['val_top5']:.2%}, "
+        f"on {metrics['val_count']} images{skipped}"
+    )

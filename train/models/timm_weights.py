@@ -1,0 +1,96 @@
+"""timm's ResNet weights, from Hugging Face or a safetensors file, without PyTorch."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+from jaxaug.errors import InputError
+from jaxaug.files import read_text
+from jaxaug.train.models.model import Weights
+from jaxaug.train.models.resnet import LAYOUTS
+
+_NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
+_HEAD = "fc"
+
+
+class TimmWeights:
+    """`name` is a file, or a repository such as "timm/resnet18.a1_in1k", which is downloaded."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        path = Path(name).expanduser()
+        if not path.is_file():
+            path = _download(name)
+        try:
+            self._tensors = safetensors.numpy.load_file(path)
+        except (safetensors.SafetensorError, TypeError) as error:
+            raise InputError(f"{path} is not a readable safetensors file: {error}") from None
+        self._card = path.with_name("config.json")
+        if f"{_HEAD}.weight" not in self._tensors:
+            raise InputError(f"{name} is not a timm ResNet: it has no {_HEAD}.weight.")
+        self.num_classes = len(self._tensors[f"{_HEAD}.weight"])
+
+    def config(self) -> dict[str, Any]:
+        """The model's name and, where timm's config.json is beside the file, its preprocessing."""
+        blocks = {tuple(k.split(".")[:2]) for k in self._tensors if k.startswith("layer")}
+        depths = tuple(sum(stage == f"layer{i}" for stage, _ in blocks) for i in range(1, 5))
+        shape = depths, "layer1.0.conv3.weight" in self._tensors
+        name = next((name for name, layout in LAYOUTS.items() if layout[:2] == shape), None)
+        if name is None:
+            raise InputError(f"{self._name} is none of the ResNets {', '.join(LAYOUTS)}.")
+        config: dict[str, Any] = {"model": {"name": name}}
+        if self._card.is_file():
+            try:
+                card = json.loads(read_text(self._card))["pretrained_cfg"]
+                config["normalize"] = {"mean": card["mean"], "std": card["std"]}
+                config["data"] = {
+                    "size": card["input_size"][1:],
+                    "crop_fraction": card["crop_pct"],
+                    "interpolation": card["interpolation"],
+                }
+            except (ValueError, KeyError, TypeError) as error:
+                raise InputError(f"{self._card} is not timm's config.json: {error!r}.") from None
+        return config
+
+    def fill(self, template: Weights, *, new_head: bool) -> Weights:
+        """`template` with these weights in it. With `new_head`, its own last layer stays."""
+        unused = {k for k in self._tensors if not k.endswith("num_batches_tracked")}
+
+        def look_up(path: Any, leaf: Any) -> Any:
+            layer, kind = path[-2].key, path[-1].key
+            name = f"{layer}.{_NAMES.get(kind, kind)}"
+            unused.discard(name)
+            if new_head and layer == _HEAD:
+                return leaf
+            tensor = self._tensors.get(name)
+            if tensor is not None:
+                tensor = tensor.transpose(2, 3, 1, 0) if tensor.ndim == 4 else tensor.T
+            if tensor is None or tensor.shape != leaf.shape:
+                found = "is missing" if tensor is None else f"is {tensor.shape}, not {leaf.shape}"
+                raise InputError(f"{self._name} does not fit the model: {name} {found}.")
+            return np.ascontiguousarray(tensor, np.float32)
+
+        weights = jax.tree.map_with_path(look_up, template)
+        if unused:
+            raise InputError(f"{self._name} does not fit the model, which has no {min(unused)}.")
+        return weights
+
+
+def _download(name: str) -> Path:
+    if name.endswith(".safetensors") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        raise InputError(
+            f"There is no file {name}. A repository is named like timm/resnet18.a1_in1k."
+        )
+    import huggingface_hub
+
+    try:
+        huggingface_hub.hf_hub_download(name, "config.json")
+        return Path(huggingface_hub.hf_hub_download(name, "model.safetensors"))
+    except Exception as error:  # the hub's own errors, and those of its HTTP library
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot download {name} from Hugging Face: {reason}") from None

@@ -1,0 +1,114 @@
+"""The training state, and the pmap'd step that augments a batch and learns from it."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import jmp
+import optax
+
+import jaxaug
+from jaxaug.train.config import Config
+from jaxaug.train.models.model import AXIS, Model, Weights
+from jaxaug.train.optimizer import build_optimizer, classification_loss
+
+_FIRST_SCALE, _LARGEST_SCALE = 2.0**15, 2.0**24
+_SAMPLES = 16
+
+
+class State(NamedTuple):
+    """The same on every device, and all that a checkpoint holds."""
+
+    step: jax.Array
+    weights: Weights
+    opt_state: Any
+    ema: Weights | None
+    # A DynamicLossScale cannot be checkpointed, so its two numbers are kept instead.
+    loss_scale: jax.Array
+    scale_counter: jax.Array
+    bad_steps: jax.Array
+    """How many steps in a row have been skipped as not finite."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Trainer:
+    config: Config
+    model: Model
+    schedule: optax.Schedule
+    num_classes: int
+    total_steps: int
+
+    @property
+    def optimizer(self) -> optax.GradientTransformation:
+        return build_optimizer(self.config, self.schedule)
+
+    def first_weights(self) -> Weights:
+        images = jnp.zeros((1, *self.config.data.size, 3), self.config.policy.compute_dtype)
+        return self.model.init(jax.random.fold_in(jax.random.key(self.config.seed), 0), images)
+
+    def first_state(self, weights: Weights) -> State:
+        scale = jnp.float32(_FIRST_SCALE if self.config.precision == "float16" else 1)
+        ema, zero = weights if self.config.train.ema_decay else None, jnp.int32(0)
+        return State(zero, weights, self.optimizer.init(weights.params), ema, scale, zero, zero)
+
+    def train_step(self, state: State, batch: dict[str, Any], stop: jax.Array) -> tuple[State, Any]:
+        """One device's part, under `jax.pmap(..., AXIS)`. `stop` is this host's wish to stop."""
+        config = self.config
+        transform = config.transform(self.num_classes, state.step / max(self.total_steps - 1, 1))
+        key = config.key(state.step)
+        batch = jaxaug.augment_batch(key, batch, transform, policy=config.policy, axis_name=AXIS)
+
+        loss, grads, batch_stats = jax.lax.pmean(self._gradients(state, batch), AXIS)
+        updates, opt_state = self.optimizer.update(grads, state.opt_state, state.weights.params)
+        weights = Weights(optax.apply_updates(state.weights.params, updates), batch_stats)
+        ema = state.ema
+        if config.train.ema_decay:
+            ema = optax.incremental_update(weights, ema, 1 - config.train.ema_decay)
+
+        finite = jmp.all_finite((loss, grads, weights))
+        learnt = state._replace(weights=weights, opt_state=opt_state, ema=ema)
+        state = self._rescaled(jmp.select_tree(finite, learnt, state), finite)
+        state = state._replace(step=state.step + 1, bad_steps=(state.bad_steps + 1) * ~finite)
+        return state, {
+            "loss": loss,
+            "learning_rate": self.schedule(state.step - 1),
+            "loss_scale": state.loss_scale,
+            "bad_steps": state.bad_steps,
+            "stop": jax.lax.pmax(stop, AXIS),
+            "images": batch["image"][:_SAMPLES],
+        }
+
+    def _gradients(self, state: State, batch: dict[str, Any]) -> tuple[jax.Array, Any, Any]:
+        """The mean loss and gradient over `train.accumulate` parts, and the batch statistics."""
+
+        def scaled_loss(params: Any, batch_stats: Any, part: dict[str, Any]) -> Any:
+            logits, batch_stats = self.model.apply(
+                Weights(params, batch_stats), part["image"], True
+            )
+            return state.loss_scale * classification_loss(
+                self.config.train, logits, part
+            ), batch_stats
+
+        def add_part(carry: Any, part: dict[str, Any]) -> tuple[Any, None]:
+            sums, batch_stats = carry
+            (loss, batch_stats), grads = differentiate(state.weights.params, batch_stats, part)
+            return (optax.tree.add(sums, (loss, grads)), batch_stats), None
+
+        differentiate = jax.value_and_grad(scaled_loss, has_aux=True)
+        count = self.config.train.accumulate
+        start = optax.tree.zeros_like((state.loss_scale, state.weights.params))
+        carry = start, state.weights.batch_stats
+        if count == 1:  # a CPU runs convolutions ten times slower inside a loop
+            (sums, batch_stats), _ = add_part(carry, batch)
+        else:
+            parts = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
+            (sums, batch_stats), _ = jax.lax.scan(add_part, carry, parts)
+        return *optax.tree.scale(1 / (count * state.loss_scale), sums), batch_stats
+
+    def _rescaled(self, state: State, finite: jax.Array) -> State:
+        if self.config.precision != "float16":
+            return state
+        scale = jmp.DynamicLossScale(state.loss_scale, state.scale_counter).adjust(finite)
+        loss_scale = jnp.minimum(scale.loss_scale, _LARGEST_SCALE)
+        return state._replace(loss_scale=loss_scale, scale_counter=scale.counter)

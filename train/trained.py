@@ -1,0 +1,100 @@
+"""A trained model, ready to predict or to be evaluated."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxaug
+from jaxaug.errors import InputError
+from jaxaug.pipeline.config_file import merged, overridden
+from jaxaug.train import devices
+from jaxaug.train.checkpoints import Checkpoints
+from jaxaug.train.config import Config
+from jaxaug.train.evaluation import Evaluator, logits_of
+from jaxaug.train.models.model import Model, Weights, build_model
+from jaxaug.train.models.timm_weights import TimmWeights
+from jaxaug.train.workdir import read_run
+
+Picture = str | os.PathLike[str] | np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """`model.apply(weights, normalised_images, False)[0]` gives logits; `predict` does it all."""
+
+    config: Config
+    model: Model
+    weights: Weights = dataclasses.field(repr=False)
+    """The moving average, if the run kept one."""
+    class_names: list[str] | None
+    """None for timm's weights, which number their classes in the order of ImageNet's folders."""
+    step: int | None = None
+
+    def preprocess(self, image: Picture) -> np.ndarray:
+        """A file, or (H, W, 3) uint8 pixels, cropped as in evaluation."""
+        return jaxaug.data.read_image(image, **self.config.data.options(training=False))
+
+    def predict(self, images: Sequence[Picture] | np.ndarray) -> np.ndarray:
+        """(N, classes) probabilities, for files or uint8 images of any sizes, as one batch."""
+        if isinstance(images, str | os.PathLike) or not len(images):
+            raise InputError(f"predict takes a list of files or images, got {images!r}.")
+        batch = np.stack([self.preprocess(image) for image in images])
+        return np.asarray(jax.nn.softmax(self._logits(self.weights, batch)))
+
+    def evaluate(self) -> dict[str, Any]:
+        """The metrics on the config's validation split."""
+        evaluator = Evaluator(self.config, self.model, self.class_names)
+        return evaluator(devices.replicate(self.weights)) or {}
+
+    @functools.cached_property
+    def _logits(self) -> Callable[..., jax.Array]:
+        return jax.jit(functools.partial(logits_of, self.config, self.model))
+
+
+def load_run(
+    workdir: str | os.PathLike[str], step: int | str = "best", overrides: Sequence[str] = ()
+) -> Run:
+    """Loads the "best" checkpoint (the last, if none was evaluated), the "last", or a step's."""
+    folder = Path(workdir).expanduser()
+    info = read_run(folder)
+    config = Config.parse(overridden(info.config.model_dump(), overrides), str(folder))
+    if not any(folder.glob("checkpoints/[0-9]*")):
+        raise InputError(f"{folder} has no checkpoint yet.")
+    model, template = _model(config, len(info.class_names))
+    with contextlib.closing(Checkpoints(folder)) as checkpoints:
+        steps = checkpoints.steps()
+        last = max(steps, default=None)
+        by_name = {
+            "best": checkpoints.best_step() or last,
+            "last": last,
+            **{str(s): s for s in steps},
+        }
+        chosen = by_name.get(str(step))
+        if chosen is None:
+            raise InputError(f"{folder} has no checkpoint {step!r}. Valid: {', '.join(by_name)}.")
+        field = "ema" if config.train.ema_decay else "weights"
+        weights = checkpoints.restore(chosen, {field: template})[field]
+    return Run(config, model, weights, info.class_names, chosen)
+
+
+def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) -> Run:
+    """timm's ResNet weights, with their own model and preprocessing over the config `base`."""
+    timm = TimmWeights(name)
+    own = merged(timm.config(), {"data": {"num_classes": timm.num_classes, "eval_size": None}})
+    config = Config.parse(overridden(merged(base, own), overrides), name)
+    model, template = _model(config, timm.num_classes)
+    return Run(config, model, timm.fill(template, new_head=False), None)
+
+
+def _model(config: Config, num_classes: int) -> tuple[Model, Weights]:
+    model = build_model(config.model, num_classes, config.policy)
+    images = jax.ShapeDtypeStruct((1, *config.data.size, 3), jnp.float32)
+    return model, jax.eval_shape(lambda x: model.init(jax.random.key(0), x), images)
