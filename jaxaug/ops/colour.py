@@ -34,17 +34,51 @@ class Equalize(Kernel):
     """Flattens each channel's histogram through a lookup table."""
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
-        levels = [level.astype(jnp.uint8) for level in image.levels()]
         # A scatter for each channel takes a third of the memory of one over all three.
-        empty = jnp.zeros_like(image.data, jnp.int32, shape=256)
-        counts = [empty.at[level.ravel()].add(1, mode="promise_in_bounds") for level in levels]
-        tables = jax.vmap(_equalizing_table)(jnp.stack(counts))
-        # XLA would rather work a table entry out again for every pixel, at six times the cost.
-        # It cannot fuse through a scatter; jax 0.10 ignores an optimization_barrier here.
-        tables = jnp.zeros_like(tables).at[:, jnp.arange(256)].add(tables)
-        return image.with_levels(
-            [tables[c].at[level].get(mode="promise_in_bounds") for c, level in enumerate(levels)]
-        )
+        counts = [
+            _no_counts(image).at[level.ravel()].add(1, mode="promise_in_bounds")
+            for level in _indices(image)
+        ]
+        return _looked_up(image, _tables(counts))
+
+    def branching(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        """In bands of rows, each too small for XLA to share among threads, which wastes time."""
+        count = max(n for n in range(1, 9) if image.size[0] % n == 0)
+        bands = image.with_data(image.data.reshape(count, -1, *image.data.shape[1:]))
+
+        def add_band(counts: list[jax.Array], band: Pixels) -> tuple[list[jax.Array], None]:
+            pairs = zip(counts, _indices(band), strict=True)
+            return [
+                c.at[i.ravel()].apply(_one_more, mode="promise_in_bounds") for c, i in pairs
+            ], None
+
+        tables = _tables(jax.lax.scan(add_band, [_no_counts(image)] * image.channels, bands)[0])
+        result = jax.lax.map(lambda band: _looked_up(band, tables), bands)
+        return image.with_data(result.data.reshape(image.data.shape))
+
+
+def _indices(image: Pixels) -> list[jax.Array]:
+    return [level.astype(jnp.uint8) for level in image.levels()]
+
+
+def _no_counts(image: Pixels) -> jax.Array:
+    return jnp.zeros_like(image.data, jnp.int32, shape=256)
+
+
+def _one_more(count: jax.Array) -> jax.Array:
+    return count + 1
+
+
+def _tables(counts: list[jax.Array]) -> jax.Array:
+    tables = jax.vmap(_equalizing_table)(jnp.stack(counts))
+    # XLA would rather work a table entry out again for every pixel, at six times the cost.
+    # It cannot fuse through a scatter; jax 0.10 ignores an optimization_barrier here.
+    return jnp.zeros_like(tables).at[:, jnp.arange(256)].add(tables)
+
+
+def _looked_up(image: Pixels, tables: jax.Array) -> Pixels:
+    pairs = zip(tables, _indices(image), strict=True)
+    return image.with_levels([table.at[i].get(mode="promise_in_bounds") for table, i in pairs])
 
 
 def _equalizing_table(counts: jax.Array) -> jax.Array:

@@ -28,6 +28,10 @@ class Kernel:
         """All-zero `numbers` must give finite pixels: under vmap, unchosen kernels get those."""
         raise NotImplementedError
 
+    def branching(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        """The same pixels, for where a branch is real and can save work."""
+        return self(image, numbers)
+
 
 def no_numbers(image: Pixels) -> Sequence[Scalar]:
     return ()

@@ -63,6 +63,14 @@ class Warp(Kernel):
         inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         return warped.where(inside, image.solid(self.fill))
 
+    def branching(self, image: Pixels, numbers: jax.Array) -> Pixels:
+        if self.interpolation != "random":
+            return self(image, numbers)
+        cubic, linear = (
+            dataclasses.replace(self, interpolation=k) for k in ("bicubic", "bilinear")
+        )
+        return jax.lax.cond(numbers[6] > 0, cubic, linear, image, numbers)
+
     def _interpolate(
         self, image: Pixels, x: jax.Array, y: jax.Array, cubic: jax.Array
     ) -> list[jax.Array]:

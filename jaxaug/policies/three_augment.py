@@ -10,7 +10,7 @@ from jaxaug.ops.pixels import Pixels
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
 from jaxaug.transforms.base import Context, Step, Trait, Transform
-from jaxaug.transforms.switch import Choice, Switch, pick_distinct
+from jaxaug.transforms.switch import ROUND_SLOTS, Choice, Switch, pick_distinct, spare_key
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,8 +49,9 @@ class ThreeAugment(TablePolicy):
         return Choice(self._pick(noise[0]), True, 1.0, 0.0)
 
     def draw(self, key: jax.Array) -> Any:
-        first, second = jax.random.split(key)
-        return super().draw(first), _Jitter(self.color_jitter).draw(second)
+        jitter, spare = _Jitter(self.color_jitter), spare_key(key)
+        noise = jax.random.uniform(key, (1 + jitter.rounds, ROUND_SLOTS), jnp.float32)
+        return self.draw_from(noise[:1], spare), jitter.draw_from(noise[1:], spare)
 
     def apply(self, draw: Any, image: Pixels, context: Context) -> Pixels:
         image = super().apply(draw[0], image, context)

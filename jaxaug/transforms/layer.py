@@ -90,7 +90,7 @@ class KernelLayer(Transform):
         # A branch that is always taken, which XLA cannot know. On a CPU it would otherwise fuse
         # neighbouring kernels into one loop that takes four times as long as they do apart.
         image = image.with_data(varying_like(image.data, always))
-        return jax.lax.cond(always, lambda: self.op.kernel(image, numbers), lambda: image)
+        return jax.lax.cond(always, lambda: self.op.kernel.branching(image, numbers), lambda: image)
 
     def describe(self, draw: Draw, size: tuple[int, int]) -> list[Step]:
         return [Step(self.name, dict(zip(self.op.units, draw[0].tolist(), strict=False)))]

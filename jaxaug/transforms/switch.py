@@ -129,7 +129,8 @@ def apply_round(
     branch = jnp.asarray(branch_of)[drawn.option]
 
     def shared(index: int, kernel: Kernel, image: Pixels) -> Pixels:
-        return kernel(image, jnp.where(branch == index, numbers, 0))
+        run = kernel.branching if context.branches else kernel
+        return run(image, jnp.where(branch == index, numbers, 0))
 
     def own(index: int, image: Pixels) -> Pixels:
         result = options[index].apply(drawn.own[index], image, context)

@@ -1,0 +1,103 @@
+"""Files to 224x224 random-resized crops, beside torchvision and FFCV where they are installed.
+
+python benchmarks/host_stage.py
+
+Every loader gets one worker, where each is at its best per CPU-second.
+"""
+
+import argparse
+import importlib.util
+import itertools
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from PIL import Image
+from timing import Contender, photo_paths, print_setting, print_table, race
+
+import jaxaug
+
+SIZE, BATCH, SIDE, QUALITY = 224, 64, 320, 90
+
+
+def ours(source: Path, batches: int, threads: int | None = 1) -> Contender:
+    loader = jaxaug.data.load(source, batch_size=BATCH, size=SIZE, training=True, threads=threads)
+
+    def contender() -> int:
+        loader.start_step += batches  # new crops
+        # A pass of its own each time, so that no reading ahead falls into a rival's turn.
+        return sum(len(batch["image"]) for batch in itertools.islice(loader, batches))
+
+    return contender
+
+
+def torchvision_peers(paths: list[Path]) -> dict[str, Contender]:
+    if not importlib.util.find_spec("torchvision"):
+        return {}
+    import torch
+    from torchvision import io
+    from torchvision.transforms import v2
+
+    torch.set_num_threads(1)
+    crop, to_tensor = v2.RandomResizedCrop(SIZE, antialias=True), v2.PILToTensor()
+
+    def batches(read: Callable[[Path], torch.Tensor]) -> Contender:
+        groups = [paths[i : i + BATCH] for i in range(0, len(paths), BATCH)]
+        return lambda: sum(len(torch.stack([read(path) for path in group])) for group in groups)
+
+    return {
+        "torchvision on tensors": batches(lambda p: crop(io.decode_image(str(p), "RGB"))),
+        "torchvision on Pillow": batches(lambda p: to_tensor(crop(Image.open(p).convert("RGB")))),
+    }
+
+
+def ffcv_peer(paths: list[Path], mode: str, file: Path) -> dict[str, Contender]:
+    if not importlib.util.find_spec("ffcv"):
+        return {}
+    from ffcv.fields import IntField, RGBImageField
+    from ffcv.fields.decoders import RandomResizedCropRGBImageDecoder
+    from ffcv.loader import Loader, OrderOption
+    from ffcv.writer import DatasetWriter
+
+    photos = {path: Image.open(path).convert("RGB") for path in set(paths)}
+    field = RGBImageField(write_mode=mode, max_resolution=SIDE, jpeg_quality=QUALITY)
+    writer = DatasetWriter(str(file), {"image": field, "label": IntField()}, num_workers=2)
+    writer.from_indexed_dataset([(photos[path], 0) for path in paths])
+    pipelines = {"image": [RandomResizedCropRGBImageDecoder((SIZE, SIZE))]}
+    loader = Loader(str(file), BATCH, 1, order=OrderOption.RANDOM, pipelines=pipelines)
+    return {"FFCV": lambda: sum(len(images) for images, _ in loader)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=Path, help="a folder of JPEG photos")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    os.environ["NO_GCE_CHECK"] = "true"
+    photos = photo_paths(options.images)
+    paths = list(itertools.islice(itertools.cycle(photos), 12 * BATCH))
+    print_setting("tensorflow", "torchvision", "pillow", "ffcv")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        # FFCV's writer forks, so it goes before TensorFlow has started its threads.
+        peers = {mode: ffcv_peer(paths, mode, folder / f"{mode}.beton") for mode in ("jpg", "raw")}
+        listing = folder / "list.txt"
+        listing.write_text("".join(f"{path.resolve()}\t0\n" for path in paths))
+        cases = {"original JPEGs": (listing, 16, torchvision_peers(paths[: 2 * len(photos)]))}
+        for mode, batches in (("jpg", 40), ("raw", 80)):
+            settings = {"mode": mode, "max_resolution": SIDE, "jpeg_quality": QUALITY}
+            jaxaug.data.pack(listing, folder / mode, **settings)
+            cases[f"packed at {SIDE}, {mode}"] = folder / mode, batches, peers[mode]
+        for title, (source, batches, rivals) in cases.items():
+            contenders = {"jaxaug": ours(source, batches), **rivals}
+            contenders["jaxaug, all cores"] = ours(source, batches, None)
+            rates = race(contenders, options.rounds, 1.0)
+            rows = [
+                [name, *rate.cells(), rates["jaxaug"].over(rate)] for name, rate in rates.items()
+            ]
+            print_table([title, "per CPU-second", "per second", "jaxaug's lead"], rows)
+
+
+if __name__ == "__main__":
+    main()

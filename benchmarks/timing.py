@@ -1,0 +1,74 @@
+"""Times contenders in turns, so that a noisy machine is equally unkind to all."""
+
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+Contender = Callable[[], int]
+"""Does some work to its end, and returns the number of images."""
+
+
+class Rates(NamedTuple):
+    """Images per CPU-second and per second, in each round."""
+
+    cpu: list[float]
+    wall: list[float]
+
+    def cells(self) -> list[str]:
+        spread = f"{min(self.cpu):,.0f} to {max(self.cpu):,.0f}"
+        return [
+            f"{statistics.median(self.cpu):,.0f} ({spread})",
+            f"{statistics.median(self.wall):,.0f}",
+        ]
+
+    def over(self, other: "Rates", clock: str = "cpu") -> str:
+        """The median of the rounds' ratios."""
+        pairs = zip(getattr(self, clock), getattr(other, clock), strict=True)
+        return f"{statistics.median(a / b for a, b in pairs):.2f}x"
+
+
+def race(contenders: dict[str, Contender], rounds: int, seconds: float) -> dict[str, Rates]:
+    """After one warm-up call, each contender runs for at least `seconds` in each round."""
+    rates = {name: Rates([], []) for name in contenders}
+    for contender in contenders.values():
+        contender()
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            images, cpu, wall = 0, time.process_time(), time.perf_counter()
+            while not images or time.perf_counter() - wall < seconds:
+                images += contender()
+            rates[name].cpu.append(images / (time.process_time() - cpu))
+            rates[name].wall.append(images / (time.perf_counter() - wall))
+    return rates
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)
+
+
+def print_setting(*packages: str) -> None:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    installed = {dist.name.lower(): dist.version for dist in metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in packages if name in installed)
+    print(f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores; {versions}\n")
+
+
+def photo_paths(folder: Path | None) -> list[Path]:
+    """The JPEG files under `folder`, by default the ImageNet sample beside or in the checkout."""
+    root = Path(__file__).resolve().parents[1]
+    usual = [base / "shared" / "data" / "imagenet_sample" for base in (root.parent, root)]
+    for candidate in [folder] if folder else usual:
+        if paths := sorted(
+            p for p in candidate.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg")
+        ):
+            return paths
+    raise SystemExit(f"No JPEG files in {folder or usual[0]}. Give a folder with --images.")
