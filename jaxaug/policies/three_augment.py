@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.pixels import Pixels

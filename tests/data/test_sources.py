@@ -107,6 +107,7 @@ def test_list_labels_meet_the_training_classes(flat):
         (b"a.png,-1\n", {}, "label -1"),
         (b"a.png,cta\n", {"class_names": ["cat"]}, "mean 'cat'"),
         (b"x,y,z\na.png,0,1\n", {}, "Set path_column and label_column"),
+        (b"a.png,1\nTotal,1\n", {}, "line 2: 'Total' is not a file"),
         (b"z.png,0\n", {}, "Set root"),
         (b"a.png,0\nsub/\xe9.png,1\n", {}, "line 2: not UTF-8"),
     ],

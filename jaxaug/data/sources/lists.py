@@ -50,6 +50,8 @@ def open_list(path: str, options: SourceOptions, class_names: Sequence[str] | No
             f"{path}, line {lines[0]}: there is no {os.path.join(root, paths[0])}, nor any of the "
             "next files. Set root to the folder that the paths start from."
         )
+    if not _looks_like_a_file(paths[-1], root):  # a spreadsheet's total would become a class
+        raise InputError(f"{path}, line {lines[-1]}: {paths[-1]!r} is not a file. Remove that row.")
     first_line = dict(zip(reversed(labels), reversed(lines), strict=True))
     names, number_of = _classes(path, first_line, options, class_names)
     return Files(Paths(root, paths), [number_of[label] for label in labels], names)
