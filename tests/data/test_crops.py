@@ -86,7 +86,7 @@ def test_fixed_crops_are_exact_and_cover_every_offset_of_the_padding(tmp_path):
     assert np.array_equal(centre, np.pad(pixels[2:6], [(0, 0), (2, 2), (0, 0)], constant_values=7))
 
 
-@pytest.mark.parametrize("size", [(30, 40), (200, 160)])
+@pytest.mark.parametrize("size", [(30, 40), (200, 160), (100, 260)])
 def test_letterbox_keeps_the_aspect(tmp_path, size):
     pixels = noise(50, 100, 3)
     [ours] = joined(
