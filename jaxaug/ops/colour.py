@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from jaxaug.ops.op import Kernel, Op, one_number
 from jaxaug.ops.pixels import Pixels
@@ -65,8 +66,8 @@ def _no_counts(image: Pixels) -> jax.Array:
     return jnp.zeros_like(image.data, jnp.int32, shape=256)
 
 
-def _one_more(count: jax.Array) -> jax.Array:
-    return count + 1
+def _one_more(count: ArrayLike) -> jax.Array:
+    return jnp.add(count, 1)
 
 
 def _tables(counts: list[jax.Array]) -> jax.Array:
