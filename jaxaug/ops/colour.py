@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from jaxaug.ops.op import Kernel, Op, one_number
@@ -83,7 +84,11 @@ def _looked_up(image: Pixels, tables: jax.Array) -> Pixels:
 
 
 def _equalizing_table(counts: jax.Array) -> jax.Array:
-    below = jnp.cumsum(counts, dtype=jnp.int32) - counts
+    # Sums within and between 16 rows of 16. Not cumsum, which jax 0.12 exports for CUDA as a loop.
+    rows, earlier = counts.reshape(16, 16), np.tri(16, k=-1, dtype=np.int32)
+    within = (rows[:, None, :] * earlier[None]).sum(axis=2, dtype=jnp.int32)
+    between = (rows.sum(axis=1)[None, :] * earlier).sum(axis=1, dtype=jnp.int32)
+    below = (within + between[:, None]).ravel()
     step = jnp.max(jnp.where(counts > 0, below, 0)) // 255
     table = jnp.minimum((below + step // 2) // jnp.maximum(step, 1), 255)
     return jnp.where(step > 0, table, jnp.arange(256, dtype=jnp.int32))
