@@ -70,7 +70,7 @@ def assert_same_counts(ours, theirs):
     assert stats.chi2_contingency(table).pvalue > 1e-4
 
 
-def assert_same_draws(ours, theirs, solarize_scale=1):
+def assert_same_draws(ours, theirs, solarize_scale=1, dtype=np.float64):
     assert_same_counts(map(len, ours), map(len, theirs))
     assert_same_counts(*([tuple(n for n, _ in image[:2]) for image in d] for d in (ours, theirs)))
     for layer in {name for image in ours + theirs for name, _ in image}:
@@ -78,7 +78,7 @@ def assert_same_draws(ours, theirs, solarize_scale=1):
             np.array([v for image in d for n, v in image if n == layer]) for d in (ours, theirs)
         )
         if layer == "Solarize":
-            b = np.ceil(b * solarize_scale)
+            b = np.ceil((b * solarize_scale).astype(dtype))  # the first level that is inverted
         assert stats.ks_2samp(np.round(a + 1e-6, 3), np.round(b + 1e-6, 3)).pvalue > 1e-5, layer
 
 
@@ -96,7 +96,8 @@ def assert_same_draws(ours, theirs, solarize_scale=1):
 def test_torchvision_draws_have_the_same_distribution(name, options):
     ours = getattr(jaxaug, name)(**{k: getattr(v, "value", v) for k, v in options.items()})
     theirs = references.torchvision_draws(name, COUNT, SIDE, **options)
-    assert_same_draws(our_draws(ours, True), theirs, solarize_scale=255)
+    compared_in = np.float32 if name == "AugMix" else np.float64  # tensors, or Pillow
+    assert_same_draws(our_draws(ours, True), theirs, 255, compared_in)
 
 
 @pytest.mark.parametrize(
