@@ -84,11 +84,8 @@ def _looked_up(image: Pixels, tables: jax.Array) -> Pixels:
 
 
 def _equalizing_table(counts: jax.Array) -> jax.Array:
-    # Sums within and between 16 rows of 16. Not cumsum, which jax 0.12 exports for CUDA as a loop.
-    rows, earlier = counts.reshape(16, 16), np.tri(16, k=-1, dtype=np.int32)
-    within = (rows[:, None, :] * earlier[None]).sum(axis=2, dtype=jnp.int32)
-    between = (rows.sum(axis=1)[None, :] * earlier).sum(axis=1, dtype=jnp.int32)
-    below = (within + between[:, None]).ravel()
+    # Not cumsum, which jax 0.12 exports for CUDA as a loop.
+    below = jax.lax.reduce_window(counts, np.int32(0), jax.lax.add, [256], [1], [(255, 0)]) - counts
     step = jnp.max(jnp.where(counts > 0, below, 0)) // 255
     table = jnp.minimum((below + step // 2) // jnp.maximum(step, 1), 255)
     return jnp.where(step > 0, table, jnp.arange(256, dtype=jnp.int32))
