@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image
-from timing import Contender, photo_paths, print_setting, print_table, race
+from timing import Contender, photo_paths, print_setting, print_table, race, wait_until_idle
 
 import jaxaug
 
@@ -23,11 +23,12 @@ SIZE, BATCH, SIDE, QUALITY = 224, 64, 320, 90
 
 def ours(source: Path, batches: int, threads: int | None = 1) -> Contender:
     loader = jaxaug.data.load(source, batch_size=BATCH, size=SIZE, training=True, threads=threads)
+    stream = iter(loader)
 
     def contender() -> int:
-        loader.start_step += batches  # new crops
-        # A pass of its own each time, so that no reading ahead falls into a rival's turn.
-        return sum(len(batch["image"]) for batch in itertools.islice(loader, batches))
+        count = sum(len(batch["image"]) for batch in itertools.islice(stream, batches))
+        wait_until_idle()  # its reading ahead is charged to it, and not to the next in turn
+        return count
 
     return contender
 
@@ -73,6 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=Path, help="a folder of JPEG photos")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", help="run the cases whose title has this in it")
     options = parser.parse_args()
     os.environ["NO_GCE_CHECK"] = "true"
     photos = photo_paths(options.images)
@@ -90,6 +92,8 @@ def main() -> None:
             jaxaug.data.pack(listing, folder / mode, **settings)
             cases[f"packed at {SIDE}, {mode}"] = folder / mode, batches, peers[mode]
         for title, (source, batches, rivals) in cases.items():
+            if options.only and options.only not in title:
+                continue
             contenders = {"jaxaug": ours(source, batches), **rivals}
             contenders["jaxaug, all cores"] = ours(source, batches, None)
             rates = race(contenders, options.rounds, 1.0)

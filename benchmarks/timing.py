@@ -47,6 +47,14 @@ def race(contenders: dict[str, Contender], rounds: int, seconds: float) -> dict[
     return rates
 
 
+def wait_until_idle() -> None:
+    """Returns once this process's threads have nothing left to do."""
+    used = -1.0
+    while time.process_time() - used > 0.001:
+        used = time.process_time()
+        time.sleep(0.02)
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(row)} |")

@@ -1,19 +1,20 @@
 """Turns positions of the global order into cropped examples, a chunk at a time."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxaug.data import order, resize
 from jaxaug.data.crops import Cropper, Cut
-from jaxaug.data.decode import Job, check_pixels, decode_any, decode_windows
+from jaxaug.data.decode import Job, check_pixels, decode_any, decode_at_once, decode_windows
 from jaxaug.data.headers import plain_header
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.errors import InputError
 
 _SUBSTITUTES = 100
+_GROUP_BYTES = 2 << 20  # are read, planned, then drawn: pixels push Python out of the cache
 _DECODED_BYTES = 32 << 20  # at most this much, and one image, waits to be resized in each thread
 
 Chunk = dict[str, np.ndarray]
@@ -85,22 +86,46 @@ class Assembler:
         broken: dict[int, str] = {}
         waiting: list[_Waiting] = []
         waiting_bytes = 0
+        for examples in self._groups(wanted, broken):
+            planned = {}
+            for slot, example in examples.items():
+                try:
+                    planned[slot] = self._plan(chunk, slot, example, positions[slot])
+                except BrokenImage as error:
+                    broken[slot] = str(error)
+            for slot, (work, cut) in planned.items():
+                pixels = decode_at_once(work) if isinstance(work, tuple) else work
+                if pixels is not None:
+                    self._draw(chunk, slot, pixels, cut)
+                elif isinstance(work, tuple):
+                    waiting.append(_Waiting(slot, work, cut))
+                    waiting_bytes += cut.window.height * cut.window.width * 3
+                if waiting_bytes > _DECODED_BYTES:
+                    broken |= self._finish(chunk, waiting)
+                    waiting, waiting_bytes = [], 0
+        return broken | self._finish(chunk, waiting)
+
+    def _groups(
+        self, wanted: dict[int, int], broken: dict[int, str]
+    ) -> Iterator[dict[int, Example]]:
+        """The examples by slot, a few at a time. Adds those that cannot be read to `broken`."""
+        group, size = {}, 0
         for slot, index in wanted.items():
             try:
-                job = self._start(chunk, slot, self.read(index), positions[slot])
+                group[slot] = self.read(index)
             except BrokenImage as error:
                 broken[slot] = str(error)
                 continue
-            if job:
-                waiting.append(job)
-                waiting_bytes += job.cut.window.height * job.cut.window.width * 3
-            if waiting_bytes > _DECODED_BYTES:
-                broken |= self._finish(chunk, waiting)
-                waiting, waiting_bytes = [], 0
-        return broken | self._finish(chunk, waiting)
+            size += memoryview(group[slot].image).nbytes  # type: ignore[arg-type]
+            if size > _GROUP_BYTES:
+                yield group
+                group, size = {}, 0
+        yield group
 
-    def _start(self, chunk: Chunk, slot: int, example: Example, position: int) -> _Waiting | None:
-        """Writes an example's targets, and its image too unless that is TensorFlow's to decode."""
+    def _plan(
+        self, chunk: Chunk, slot: int, example: Example, position: int
+    ) -> tuple[Job | np.ndarray | None, Cut]:
+        """Writes an example's targets. Returns what is left to decode or to draw, and the cut."""
         options, data = self.cropper.options, example.image
         header = plain_header(data, options.exif) if isinstance(data, bytes) else None
         if isinstance(data, bytes) and not header:
@@ -117,9 +142,13 @@ class Assembler:
             self._write_boxes(chunk, slot, cut.move(example.boxes * ([width, height] * 2)), example)
         if isinstance(data, bytes):
             assert header
-            return _Waiting(slot, (data, header, cut.window), cut)
-        self._draw(chunk, slot, cut.window.of(data), cut)
-        return None
+            return (data, header, cut.window), cut
+        if data is example.image:
+            return cut.window.of(data), cut
+        self._draw(
+            chunk, slot, cut.window.of(data), cut
+        )  # Pillow's, which may be too large to keep
+        return None, cut
 
     def _finish(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
         broken = {}

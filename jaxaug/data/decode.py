@@ -1,10 +1,11 @@
-"""Bytes to RGB pixels: plain JPEG and PNG by TensorFlow, many in one call; the rest by Pillow."""
+"""Bytes to RGB pixels: plain JPEG and PNG by TensorFlow or OpenCV, and the rest by Pillow."""
 
 import functools
 import io
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -15,6 +16,20 @@ from jaxaug.data.sources.base import BrokenImage
 from jaxaug.data.tf_setup import tf
 
 Job = tuple[bytes, Header, Box]
+_SMALL = 128_000  # pixels
+
+
+def decode_at_once(job: Job) -> np.ndarray | None:
+    """The window of a JPEG that is quicker to decode whole. None for any other file.
+
+    TensorFlow skips what lies outside the window, but a call costs more and copies its result.
+    """
+    data, (height, width, is_jpeg), window = job
+    if not is_jpeg or (height * width > _SMALL and window[2:] != (height, width)):
+        return None
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    return None if pixels is None else window.of(pixels)
 
 
 def decode_windows(jobs: Sequence[Job]) -> list[np.ndarray | None]:

@@ -15,7 +15,10 @@ LANES = 64
 
 def generator(*parts: int) -> random.Random:
     """Random numbers that depend on `parts` alone. Python keeps `random()` the same for ever."""
-    return random.Random(sum(part << 64 * i for i, part in enumerate(parts)))
+    seed = 0
+    for part in reversed(parts):
+        seed = (seed << 64) + part
+    return random.Random(seed)
 
 
 def shuffle_keys(count: int, *parts: int) -> np.ndarray:

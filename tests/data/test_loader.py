@@ -129,8 +129,8 @@ def test_block_reads_cover_each_epoch_resume_and_share_out(shards):
 def test_a_host_reads_its_own_blocks_whole(shards, monkeypatch):
     options = {"batch_size": 4, "size": 8, "training": True, "shard_index": 0, "shard_count": 2}
     batches = iter(jaxaug.data.load(shards, read_block=10, threads=1, prefetch=0, **options))
-    opened, real = [], storage.opened
-    monkeypatch.setattr(storage, "opened", lambda path: opened.append(path) or real(path))
+    opened, real = [], storage.read_part
+    monkeypatch.setattr(storage, "read_part", lambda *part: opened.append(part) or real(*part))
     assert len(tags(next(batches) for _ in range(55))) == 110
     assert len(opened) <= 17  # 11 blocks, and those cut by a lane's or a file's end
 

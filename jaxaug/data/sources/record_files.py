@@ -43,13 +43,18 @@ class RecordFiles:
     def payload(self, index: int) -> memoryview:
         file, record = self._locate(index)
         bounds = self._bounds[file]
-        block_start = record - index % self._block
-        first, last = max(block_start, 0), min(block_start + self._block, len(bounds) - 1)
+        start, end = bounds[record : record + 2].tolist()
         try:
-            data = self._run_of(file, first, last).data()
+            if self._block == 1:
+                data, first = storage.read_part(self._paths[file], start, end - start), record
+            else:
+                block_start = record - index % self._block
+                first, last = max(block_start, 0), min(block_start + self._block, len(bounds) - 1)
+                data = self._run_of(file, first, last).data()
         except OSError as error:
             raise BrokenImage(f"cannot be read: {error.strerror}") from None
-        start, end = bounds[record] - bounds[first], bounds[record + 1] - bounds[first]
+        offset = int(bounds[first])
+        start, end = start - offset, end - offset
         payload = memoryview(data)[start + HEAD : end - TAIL]
         if checksum(np.frombuffer(payload, np.uint8)) != data[end - TAIL : end]:
             raise BrokenImage("the shard is damaged here: the checksum does not match")
@@ -75,6 +80,5 @@ class _Run:
     def data(self) -> bytes:
         with self._lock:
             if self._data is None:
-                with storage.opened(self._path) as read:
-                    self._data = read(self._offset, self._length)
+                self._data = storage.read_part(self._path, self._offset, self._length)
             return self._data

@@ -17,6 +17,7 @@ from jaxaug.errors import InputError
 from jaxaug.files import write_atomically
 
 HEAD, TAIL = 12, 4
+_SMALL, _WINDOW = 16 << 10, 4 << 20  # bytes
 
 
 def checksum(data: bytes | np.ndarray) -> bytes:
@@ -69,19 +70,23 @@ def _parse(index: str, size: int) -> np.ndarray | None:
 
 
 def _scan(path: str, size: int) -> np.ndarray:
-    bounds = [0]
-    with storage.opened(path) as read:
-        while bounds[-1] < size:
-            head = read(bounds[-1], HEAD)
-            if checksum(head[:8]) != head[8:]:
-                if len(bounds) > 1:
-                    raise InputError(f"{path} is damaged or cut short at byte {bounds[-1]}.")
-                if head.startswith((b"\x1f\x8b", b"\x78")):
-                    raise InputError(f"{path} is compressed. Unpack it, to allow random access.")
-                raise InputError(
-                    f"{path} is not a TFRecord file. A list must end in .csv, .tsv or .txt."
-                )
-            bounds.append(bounds[-1] + HEAD + int.from_bytes(head[:8], "little") + TAIL)
+    bounds, window, start, ahead = [0], b"", 0, HEAD
+    while (place := bounds[-1]) < size:
+        if place + HEAD > start + len(window):
+            window, start = storage.read_part(path, place, ahead), place
+        head = window[place - start : place - start + HEAD]
+        if checksum(head[:8]) != head[8:]:
+            if place:
+                raise InputError(f"{path} is damaged or cut short at byte {place}.")
+            if head.startswith((b"\x1f\x8b", b"\x78")):
+                raise InputError(f"{path} is compressed. Unpack it, to allow random access.")
+            raise InputError(
+                f"{path} is not a TFRecord file. A list must end in .csv, .tsv or .txt."
+            )
+        length = HEAD + int.from_bytes(head[:8], "little") + TAIL
+        bounds.append(place + length)
+        # Large local records are jumped over. For the rest, a read costs more than its bytes.
+        ahead = _WINDOW if length < _SMALL or storage.is_remote(path) else HEAD
     if bounds[-1] > size:
         raise InputError(f"{path} is cut short: it has {size} bytes, and needs {bounds[-1]}.")
     return np.array(bounds, np.int64)

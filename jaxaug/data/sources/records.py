@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage, Example, Source, check_label, numbered_classes
 from jaxaug.data.sources.record_files import RecordFiles
+from jaxaug.data.sources.wire import split_off
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError, suggest
 
@@ -18,7 +19,7 @@ RAW = b"raw"
 """The `FORMAT` of a record whose image is H x W x 3 bytes of RGB."""
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
-_parse = tf.train.Example.FromString
+_Example, _Features = tf.train.Example, tf.train.Features
 
 
 class Records(Source):
@@ -38,7 +39,7 @@ class Records(Source):
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
         for index in range(min(len(files), 8)):  # a wrong feature name fails now, not mid-run
             try:
-                features = self._features(index)
+                features = _parse(_Example, files.payload(index)).features.feature
             except BrokenImage:
                 continue
             if self.max_boxes and not options.label_feature:
@@ -58,23 +59,25 @@ class Records(Source):
         self._files.read_in_blocks(block, kept)
 
     def read(self, index: int) -> Example:
-        features = self._features(index)
+        payload = self._files.payload(index)
+        image: Any
         try:
-            image = features[self._image].bytes_list.value[0]
+            if parts := split_off(payload, self._image.encode()):
+                image, features = parts[0], _parse(_Features, parts[1]).feature
+            else:
+                features = _parse(_Example, payload).features.feature
+                image = features[self._image].bytes_list.value[0]
             label = features[self._label].int64_list.value[0] if self.has_labels else None
-            if FORMAT in features and features[FORMAT].bytes_list.value == [RAW]:
-                size = (features[name].int64_list.value[0] for name in (HEIGHT, WIDTH))
-                image = np.frombuffer(image, np.uint8).reshape(*size, 3)
+            if FORMAT in features and features[FORMAT].bytes_list.value[:] == [RAW]:
+                height = features[HEIGHT].int64_list.value[0]
+                width = features[WIDTH].int64_list.value[0]
+                image = np.frombuffer(image, np.uint8).reshape(height, width, 3)
+            else:
+                image = bytes(image)
         except (IndexError, ValueError):
             raise BrokenImage("the record lacks its image, its label or its size") from None
         label = 0 if label is None else self._checked(label, index)
         return Example(image, label, *(self._boxes(features, index) if self.max_boxes else ()))
-
-    def _features(self, index: int) -> Any:
-        try:
-            return _parse(self._files.payload(index)).features.feature
-        except DecodeError:
-            raise BrokenImage("the record is not a tf.train.Example") from None
 
     def _require(self, features: Any, name: str, kind: str, option: str, index: int) -> None:
         fitting = sorted(key for key in features if features[key].WhichOneof("kind") == kind)
@@ -117,6 +120,13 @@ class Records(Source):
                 f"{self.name(index)} has boxes in pixels; they must be shares of 0..1."
             )
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
+
+
+def _parse(kind: Any, data: bytes | memoryview) -> Any:
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        raise BrokenImage("the record is not a tf.train.Example") from None
 
 
 def serialize(features: dict[str, list[Any]]) -> bytes:

@@ -3,7 +3,7 @@
 import contextlib
 import glob
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from jaxaug.data.tf_setup import tf
 
@@ -40,28 +40,21 @@ def size_and_time(path: str) -> tuple[int, int]:
     return local.st_size, local.st_mtime_ns
 
 
-@contextlib.contextmanager
-def opened(path: str) -> Iterator[Callable[[int, int], bytes]]:
-    """Gives `read(offset, length)`, which returns less at the file's end."""
+def read_part(path: str, offset: int, length: int) -> bytes:
+    """Returns less at the file's end."""
     if is_remote(path):
         with _as_os_error(), tf.io.gfile.GFile(path, "rb") as file:
-
-            def read(offset: int, length: int) -> bytes:
-                file.seek(offset)
-                return file.read(length)
-
-            yield read
-    else:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            yield lambda offset, length: os.pread(descriptor, length, offset)
-        finally:
-            os.close(descriptor)
+            file.seek(offset)
+            return file.read(length)
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.pread(descriptor, length, offset)
+    finally:
+        os.close(descriptor)
 
 
 def read_all(path: str) -> bytes:
-    with opened(path) as read:
-        return read(0, size_and_time(path)[0])
+    return read_part(path, 0, size_and_time(path)[0])
 
 
 @contextlib.contextmanager
