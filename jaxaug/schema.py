@@ -1,5 +1,6 @@
 """Typed options, with pydantic's errors turned into a line each."""
 
+import json
 import typing
 from typing import Any, Self
 
@@ -21,6 +22,21 @@ class Schema(pydantic.BaseModel):
         except pydantic.ValidationError as error:
             lines = dict.fromkeys(_explain(cls, problem) for problem in error.errors())
             raise InputError("\n".join(f"{origin}: {line}" for line in lines)) from None
+
+    @classmethod
+    def parse_stored(cls, text: str | bytes, path: str, newest: int) -> Self:
+        """Checks a JSON file that jaxaug wrote, whose `format_version` may be up to `newest`."""
+        try:
+            content = json.loads(text)
+            version = int(content["format_version"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged: {error!r}.") from None
+        if version > newest:
+            raise InputError(
+                f"{path} has format version {version}, and this jaxaug reads up to {newest}. "
+                "Upgrade jaxaug."
+            )
+        return cls.parse(content, path)
 
     @classmethod
     def taken_from(cls, other: "Schema") -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The training state, and the pmap'd step that augments a batch and learns from it."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -39,7 +40,7 @@ class Trainer:
     num_classes: int
     total_steps: int
 
-    @property
+    @functools.cached_property
     def optimizer(self) -> optax.GradientTransformation:
         return build_optimizer(self.config, self.schedule)
 

@@ -41,18 +41,7 @@ def read_run(workdir: Path) -> RunInfo:
     path = workdir / RUN
     if not path.is_file():
         raise InputError(f"{workdir} holds no run: it has no {RUN}.")
-    text = read_text(path)
-    try:
-        content = json.loads(text)
-        version = int(content["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error!r}.") from None
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this jaxaug reads up to {FORMAT_VERSION}. "
-            "Upgrade jaxaug."
-        )
-    return RunInfo.parse(content, str(path))
+    return RunInfo.parse_stored(read_text(path), str(path), FORMAT_VERSION)
 
 
 @contextlib.contextmanager
@@ -78,7 +67,8 @@ def register(workdir: Path, run: RunInfo) -> list[str]:
     if _bytes_or_nothing(workdir / METRICS) or any(workdir.glob("checkpoints/[0-9]*")):
         if not (workdir / RUN).exists():
             raise InputError(f"{workdir} has results that jaxaug did not write. Use a new workdir.")
-        old, new = _flat(read_run(workdir).config.model_dump()), _flat(run.config.model_dump())
+        stored = read_run(workdir)
+        old, new = _flat(stored.config.model_dump()), _flat(run.config.model_dump())
         changed = {
             key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
             for key in old | new
@@ -86,7 +76,7 @@ def register(workdir: Path, run: RunInfo) -> list[str]:
             and not any(f"{key}.".startswith(f"{k}.") for k in _FREE)
         }
         changes = [changed.pop(key) for key in _ANNOUNCED if key in changed]
-        reasons = [*_data_changes(read_run(workdir), run), *changed.values()]
+        reasons = [*_data_changes(stored, run), *changed.values()]
         if reasons:
             raise InputError(
                 f"{workdir} holds another run: {'; '.join(reasons)}. Use a new workdir."

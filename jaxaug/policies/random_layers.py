@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jmp
@@ -42,7 +42,7 @@ class RandomLayers(Switch):
 
     @property
     def options(self) -> tuple[Transform, ...]:
-        return look_up_layers(self.name, self.layers, BY_NAME)
+        return cast(tuple[Transform, ...], self.layers)  # the names have been looked up
 
     @property
     def rounds(self) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -42,17 +43,20 @@ def saved(workdir):
 
 def test_a_run_that_is_killed_ends_as_an_unbroken_one(folder, tmp_path):
     config, whole, out = tiny_config(folder), tmp_path / "whole", tmp_path / "out"
-    changes = ["train.steps=60", "train.eval_every=20", "train.checkpoint_every=7"]
+    changes = ["train.steps=80", "train.eval_every=20", "train.checkpoint_every=7"]
     train(load_config(config, changes), whole)
 
     with running(config, out, *changes) as process:  # in the middle of a save
         wait_until(lambda: saved(out) and any(out.glob("checkpoints/*tmp*/*")), process)
+    with running(config, out, *changes) as process:  # at any moment of the next few steps
+        wait_until(lambda: b'"step": 15,' in (out / "metrics.jsonl").read_bytes(), process)
+        time.sleep(random.uniform(0, 0.05))
     before = saved(out)[-1]
     with running(config, out, *changes, "train.checkpoint_every=1000") as process:
-        wait_until(lambda: b'"step": 23,' in (out / "metrics.jsonl").read_bytes(), process)
+        wait_until(lambda: b'"step": 43,' in (out / "metrics.jsonl").read_bytes(), process)
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) == 128 + signal.SIGTERM
-    assert before < 23 <= saved(out)[-1] == metrics(out, "loss")[-1]["step"] < 60
+    assert before < 43 <= saved(out)[-1] == metrics(out, "loss")[-1]["step"] < 80
     train(load_config(config, changes), out)
 
     for name in ("loss", "val_loss"):

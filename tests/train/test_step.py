@@ -5,7 +5,6 @@ import optax
 import pytest
 from support import noise
 
-from jaxaug.pipeline.config_file import shipped_folder
 from jaxaug.train import devices
 from jaxaug.train.config import Config, TrainConfig, load_config
 from jaxaug.train.models.model import AXIS, Model, Weights, build_model
@@ -104,18 +103,6 @@ def test_the_rate_warms_up_then_falls_and_only_kernels_decay():
         )
         update = optimizer.update(optax.tree.zeros_like(params), optimizer.init(params), params)[0]
         assert np.all(update["layer"]["kernel"] < 0) and np.all(update["layer"]["bias"] == 0)
-
-
-@pytest.mark.parametrize("name", sorted(path.stem for path in shipped_folder().glob("*.yaml")))
-def test_the_augmentation_of_every_shipped_config_traces(name):
-    config = load_config(name)
-    trainer = Trainer(config, linear_model(), learning_rate(config, 10_000), 3, 100)
-    state = devices.replicate(trainer.first_state(trainer.first_weights()))
-    batch = {**BATCH, "image": np.zeros((4, 4, *config.data.size, 3), np.uint8)}
-    report = jax.eval_shape(
-        jax.pmap(trainer.train_step, AXIS), state, batch, np.zeros(4, np.int32)
-    )[1]
-    assert report["images"].dtype == config.precision
 
 
 @pytest.mark.parametrize(

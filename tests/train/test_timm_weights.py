@@ -5,12 +5,16 @@ import csv
 import jax
 import numpy as np
 import pytest
-from support import joined, load, shared_data
+from huggingface_hub import hf_hub_download
+from support import joined, load, shared_data, tiny_config
 
+import jaxaug
 from jaxaug import InputError
-from jaxaug.train.config import ModelConfig
+from jaxaug.cli.main import main
+from jaxaug.train.config import ModelConfig, load_config
 from jaxaug.train.models.model import build_model
 from jaxaug.train.models.timm_weights import TimmWeights
+from jaxaug.train.train import train
 from jaxaug.train.trained import load_timm
 
 NAME = "timm/resnet18.a1_in1k"
@@ -46,3 +50,26 @@ def test_fine_tuning_keeps_a_new_head_and_refuses_another_model(run):
     assert np.array_equal(weights.params["conv1"]["kernel"], run.weights.params["conv1"]["kernel"])
     with pytest.raises(InputError, match=r"does not fit the model: layer1\.2"):
         TimmWeights(NAME).fill(template("resnet34"), new_head=True)
+
+
+def test_the_eval_command_takes_a_local_safetensors_file(run, tmp_path, capsys):
+    with open(run.config.data.val) as file:
+        rows = list(csv.DictReader(file))[:8]
+    listing = tmp_path / "predictions.txt"  # timm's own answers as the labels
+    folder, first = shared_data("imagenet_sample"), next(iter(rows[0]))
+    listing.write_text(
+        "".join(f"{folder / r[first]} {r['resnet18_a1_prediction']}\n" for r in rows)
+    )
+    weights = hf_hub_download(NAME, "model.safetensors")
+    assert main(["eval", "--weights", weights, "--data", str(listing), "train.batch_size=8"]) == 0
+    assert "top-1 100.00%, top-5 100.00%, on 8 images" in capsys.readouterr().out
+
+
+def test_a_fine_tuning_run_starts_from_timms_weights(run, folder, tmp_path):
+    changes = ["model.name=resnet18", f"model.weights={NAME}", "train.steps=1", "data.val=null"]
+    changes += ["optimizer.learning_rate=1e-6", "augment=[]"]
+    train(load_config(tiny_config(folder), changes), tmp_path / "out")
+    tuned = jaxaug.train.load_run(tmp_path / "out").weights.params
+    assert tuned["fc"]["kernel"].shape == (512, 3)
+    last = "layer4.1.conv2"
+    np.testing.assert_allclose(tuned[last]["kernel"], run.weights.params[last]["kernel"], atol=1e-3)

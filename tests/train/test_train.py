@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -56,7 +57,7 @@ def finished(tmp_path_factory):
     """The config and the workdir of a run of ten steps."""
     root = tmp_path_factory.mktemp("run")
     config = tiny_config(write_folder(root / "images"))
-    train(load_config(config, EXTRAS), root / "out")
+    train(load_config(config, [*EXTRAS, "train.profile_step=2"]), root / "out")
     return config, root / "out"
 
 
@@ -79,6 +80,20 @@ def test_a_run_leaves_its_logs_and_the_best_and_last_checkpoints(finished):
     tags = EventAccumulator(str(out / "tensorboard")).Reload().Tags()["tensors"]
     assert {"loss", "input_wait", "val_top1", "augmented"} <= set(tags)
     assert Image.open(out / "curves.png").width > 500
+    [trace] = out.glob("tensorboard/plugins/profile/*/*.xplane.pb")
+    assert b"train_step" in trace.read_bytes()
+
+
+def test_a_run_stored_in_format_1_loads_and_resumes(tmp_path, monkeypatch):
+    """tests/train/run_v1 is what the first release wrote. It must never be written anew."""
+    out = shutil.copytree(ROOT / "tests/train/run_v1", tmp_path / "out")
+    monkeypatch.chdir(ROOT)
+    run, [stored] = jaxaug.train.load_run(out), metrics(out, "val_loss")
+    assert run.step == 2
+    assert run.evaluate()["val_loss"] == pytest.approx(stored["val_loss"], rel=1e-4)
+    longer = run.config.train.model_copy(update={"steps": 3})
+    train(run.config.model_copy(update={"train": longer}), out)
+    assert [line["step"] for line in metrics(out, "loss")] == [1, 2, 3]
 
 
 def test_a_restart_across_an_epochs_end_is_exact(finished, tmp_path):

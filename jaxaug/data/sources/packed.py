@@ -43,7 +43,8 @@ class Manifest(Schema):
 
 
 def open_packed(folder: str, options: SourceOptions, class_names: Sequence[str] | None) -> Records:
-    manifest = _read_manifest(os.path.join(folder, MANIFEST))
+    where = os.path.join(folder, MANIFEST)
+    manifest = Manifest.parse_stored(storage.read_all(where), where, FORMAT_VERSION)
     paths = [os.path.join(folder, shard.file) for shard in manifest.shards]
     for path, shard in zip(paths, manifest.shards, strict=True):
         if not storage.exists(path):
@@ -72,17 +73,3 @@ def _renumbering(folder: str, packed: list[str], wanted: Sequence[str]) -> list[
         return None
     name = next(name for name in packed if name not in label_of)
     raise InputError(f"{folder} has the unknown class {name!r}. {suggest(name, wanted)}")
-
-
-def _read_manifest(path: str) -> Manifest:
-    try:
-        content = json.loads(storage.read_all(path))
-        version = int(content["format_version"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from None
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this jaxaug reads up to {FORMAT_VERSION}. "
-            "Upgrade jaxaug."
-        )
-    return Manifest.parse(content, path)
