@@ -1,16 +1,14 @@
 """The schema of a training config. docs/config.md explains each key."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import jmp
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from jaxaug.pipeline.config_file import overridden, read_config
-from jaxaug.pipeline.sections import PipelineConfig
+from jaxaug.pipeline.sections import Batches, PipelineConfig
 from jaxaug.schema import Schema
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -43,10 +41,7 @@ class OptimizerConfig(Schema):
         return self
 
 
-class TrainConfig(Schema):
-    steps: PositiveInt | None = None
-    epochs: PositiveFloat | None = None
-    batch_size: PositiveInt = 256
+class TrainConfig(Batches):
     accumulate: PositiveInt = 1
     loss: Literal["cross_entropy", "bce"] = "cross_entropy"
     label_smoothing: Fraction = 0.0
@@ -57,12 +52,6 @@ class TrainConfig(Schema):
     checkpoint_every: PositiveInt = 1000
     keep_checkpoints: PositiveInt = 3
     profile_step: PositiveInt | None = None
-
-    @pydantic.model_validator(mode="after")
-    def _one_length(self) -> Self:
-        if self.steps and self.epochs:
-            raise ValueError("give steps or epochs, not both.")
-        return self
 
 
 class DistributedConfig(Schema):
@@ -77,21 +66,10 @@ class DistributedConfig(Schema):
 
 
 class Config(PipelineConfig):
-    precision: Literal["float32", "bfloat16", "float16"] = "float32"
     model: ModelConfig = ModelConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
     distributed: DistributedConfig | None = None
-
-    @property
-    def policy(self) -> jmp.Policy:
-        return jmp.get_policy(f"params=float32,compute={self.precision},output=float32")
-
-    def steps_for(self, epochs: float, num_examples: int) -> int:
-        return math.ceil(round(epochs * num_examples / self.train.batch_size, 6))
-
-    def total_steps(self, num_examples: int) -> int:
-        return self.train.steps or self.steps_for(self.train.epochs or 1, num_examples)
 
 
 def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:

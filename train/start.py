@@ -69,6 +69,8 @@ def start(config: Config, workdir: Path, stack: contextlib.ExitStack) -> Start:
 def _check(config: Config) -> None:
     if not config.train.steps and not config.train.epochs:
         raise InputError("train.steps or train.epochs is required.")
+    if config.outputs:
+        raise InputError("outputs names the fields of jaxaug.pipeline.load. Training takes none.")
     count, parts = jax.device_count(), config.train.accumulate
     if config.train.batch_size % (count * parts):
         raise InputError(

@@ -56,11 +56,11 @@ class Trainer:
     def train_step(self, state: State, batch: dict[str, Any], stop: jax.Array) -> tuple[State, Any]:
         """One device's part, under `jax.pmap(..., AXIS)`. `stop` is this host's wish to stop."""
         config = self.config
-        transform = config.transform(self.num_classes, state.step / max(self.total_steps - 1, 1))
+        transform = config.transform_at(state.step, self.total_steps, self.num_classes)
         key = config.key(state.step)
         batch = jaxaug.augment_batch(key, batch, transform, policy=config.policy, axis_name=AXIS)
 
-        loss, grads, batch_stats = jax.lax.pmean(self._gradients(state, batch), AXIS)
+        loss, grads, batch_stats = jax.tree.map(_device_mean, self._gradients(state, batch))
         updates, opt_state = self.optimizer.update(grads, state.opt_state, state.weights.params)
         weights = Weights(optax.apply_updates(state.weights.params, updates), batch_stats)
         ema = state.ema
@@ -113,3 +113,8 @@ class Trainer:
         scale = jmp.DynamicLossScale(state.loss_scale, state.scale_counter).adjust(finite)
         loss_scale = jnp.minimum(scale.loss_scale, _LARGEST_SCALE)
         return state._replace(loss_scale=loss_scale, scale_counter=scale.counter)
+
+
+def _device_mean(value: jax.Array) -> jax.Array:
+    """Haiku's batch statistics have an integer count, which is the same on every device."""
+    return jax.lax.pmean(value, AXIS) if jnp.issubdtype(value.dtype, jnp.floating) else value

@@ -45,8 +45,8 @@ def evaluate(arguments: Namespace) -> int:
 
 def preview(arguments: Namespace) -> int:
     """Draw a captioned grid of the images that the model would see."""
+    from jaxaug.pipeline.preview import preview
     from jaxaug.train.config import Config
-    from jaxaug.train.preview import preview
 
     if not arguments.config and not arguments.images:
         raise InputError("Give --config, --images, or both.")

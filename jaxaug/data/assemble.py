@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxaug.data import order, resize
+from jaxaug.data import annotations, order, resize
 from jaxaug.data.crops import Cropper, Cut
 from jaxaug.data.decode import Job, check_pixels, decode_any, decode_at_once, decode_windows
 from jaxaug.data.headers import plain_header
@@ -39,15 +39,11 @@ class Assembler:
     members: np.ndarray
     training_order: order.TrainingOrder | None
 
-    def layout(self) -> dict[str, tuple[tuple[int, ...], Any]]:
-        """The shape and dtype of each of an example's fields."""
-        fields: dict[str, Any] = {"image": ((*self.cropper.size, 3), np.uint8)}
+    def layout(self) -> annotations.Layout:
+        fields: annotations.Layout = {"image": ((*self.cropper.size, 3), np.uint8)}
         if self.source.has_labels:
             fields["label"] = ((), np.int32)
-        if count := self.source.max_boxes:
-            fields["boxes"] = ((count, 4), np.float32)
-            fields["box_labels"] = ((count,), np.int32)
-            fields["box_valid"] = ((count,), np.bool_)
+        fields |= annotations.layout(self.source, self.cropper.size)
         if self.training_order is None:
             fields["valid"] = ((), np.bool_)
         return fields
@@ -139,15 +135,17 @@ class Assembler:
         if "valid" in chunk:
             chunk["valid"][slot] = True
         if "boxes" in chunk:
-            self._write_boxes(chunk, slot, cut.move(example.boxes * ([width, height] * 2)), example)
+            fields = annotations.on_crop(example, (height, width), cut, self.cropper.size)
+            for name, values in fields.items():
+                chunk[name][slot] = 0
+                chunk[name][slot, : len(values)] = values
         if isinstance(data, bytes):
             assert header
             return (data, header, cut.window), cut
         if data is example.image:
             return cut.window.of(data), cut
-        self._draw(
-            chunk, slot, cut.window.of(data), cut
-        )  # Pillow's, which may be too large to keep
+        # What Pillow has decoded may be too large to keep.
+        self._draw(chunk, slot, cut.window.of(data), cut)
         return None, cut
 
     def _finish(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
@@ -165,14 +163,6 @@ class Assembler:
     def _draw(self, chunk: Chunk, slot: int, pixels: np.ndarray, cut: Cut) -> None:
         options = self.cropper.options
         resize.draw(pixels, cut.target, chunk["image"][slot], options.interpolation, options.fill)
-
-    def _write_boxes(self, chunk: Chunk, slot: int, boxes: np.ndarray, example: Example) -> None:
-        boxes = np.clip(boxes, 0, self.cropper.size[::-1] * 2)
-        kept = np.all(boxes[:, 2:] > boxes[:, :2], axis=1)
-        fields = {"boxes": boxes, "box_labels": example.box_labels, "box_valid": kept}
-        for name, values in fields.items():
-            chunk[name][slot] = 0
-            chunk[name][slot, : kept.sum()] = values[kept]
 
 
 def _blank(chunk: Chunk, slots: int | slice) -> None:

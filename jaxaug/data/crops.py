@@ -32,10 +32,16 @@ class Cut(NamedTuple):
 
     def move(self, boxes: np.ndarray) -> np.ndarray:
         """Takes (N, 4) xyxy boxes from the image's pixels to the output's, inside the window."""
+        top, left, height, width = self.window
+        corners = np.clip(boxes.reshape(-1, 2, 2), [left, top], [left + width, top + height])
+        return self.move_points(corners)[0].reshape(-1, 4)
+
+    def move_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where (..., 2) points of the image lie on the output, and which are in the window."""
         window, target = self
-        extent = np.array([window.width, window.height] * 2)
-        shares = np.clip((boxes - [window.left, window.top] * 2) / extent, 0, 1)
-        return shares * ([target.width, target.height] * 2) + [target.left, target.top] * 2
+        shares = (points - [window.left, window.top]) / [window.width, window.height]
+        inside = np.all((shares >= 0) & (shares <= 1), axis=-1)
+        return shares * [target.width, target.height] + [target.left, target.top], inside
 
 
 @dataclasses.dataclass(frozen=True)

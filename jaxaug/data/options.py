@@ -39,6 +39,8 @@ class SourceOptions(Schema):
     box_feature: str = "image/object/bbox"
     box_label_feature: str = "image/object/class/label"
     max_boxes: PositiveInt | None = None
+    masks: bool = False
+    keypoints: bool = False
     data_dir: Annotated[str, pydantic.BeforeValidator(str)] | None = None
     download: bool = False
     exif: bool = True

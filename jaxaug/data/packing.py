@@ -54,6 +54,8 @@ def pack(
     The work goes into a hidden folder beside `out`, which gets its name only when it is whole.
     """
     checked = _Options.parse(options, "pack")
+    if checked.masks or checked.keypoints:
+        raise InputError("A pack holds labels and boxes, but no masks or keypoints.")
     folder = Path(out).expanduser().resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{out} already exists. Pack into a new or empty folder.")

@@ -1,16 +1,20 @@
 """Trace-time checks on images and numbers."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug.errors import InputError, InputTypeError
+from jaxaug.errors import InputError, InputTypeError, check_count
+from jaxaug.ops.pixels import Pixels
 
 Scalar = float | jax.Array
 """A number that may be traced."""
+Range = Scalar | Sequence[Scalar]
+"""(lowest, highest), or one number that stands for both: see `check_range`."""
 
 
 def summary(value: Any) -> str:
@@ -48,3 +52,38 @@ def check_scalar(what: str, value: Any, low: float = -math.inf, high: float = ma
         wanted = f"at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
         raise InputError(f"{what} must be {wanted}, got {number:g}.")
     return number
+
+
+def check_range(
+    what: str, ends: Any, low: float = -math.inf, high: float = math.inf, about: float | None = None
+) -> tuple[Scalar, Scalar]:
+    """Returns (lowest, highest). One number n means `about` +- n or, with no `about`, just n."""
+    if not isinstance(ends, tuple | list):
+        if about is None:
+            return (check_scalar(what, ends, low, high),) * 2
+        reach = check_scalar(what, ends, 0, high - about)
+        clamp = max if isinstance(reach, float) else jnp.maximum
+        return clamp(about - reach, low), about + reach
+    if len(ends) != 2:
+        raise InputError(f"{what} must be (lowest, highest), got {ends!r}.")
+    start = check_scalar(f"The lowest {what}", ends[0], low, high)
+    least = start if isinstance(start, float) else low
+    return start, check_scalar(f"The highest {what}", ends[1], least, high)
+
+
+def check_size(what: str, value: Any) -> tuple[int, int]:
+    """Returns (height, width), from a pair or from one number for both."""
+    pair = value if isinstance(value, tuple | list) else (value, value)
+    if len(pair) != 2:
+        raise InputError(f"{what} must be one number or (height, width), got {value!r}.")
+    for side in pair:
+        check_count(what, side, 1)
+    return int(pair[0]), int(pair[1])
+
+
+def check_colour(image: Pixels) -> None:
+    if image.channels not in (1, 3):
+        raise InputError(
+            "Colour layers take 1 or 3 channels, with the channels last; got an image of "
+            f"shape {(*image.size, image.channels)}."
+        )

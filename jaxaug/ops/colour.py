@@ -1,12 +1,14 @@
 """Colour ops that need more than a curve: saturation and equalisation."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxaug.ops.indexing import gather, histogram
 from jaxaug.ops.op import Kernel, Op, one_number
 from jaxaug.ops.pixels import Pixels
 
@@ -15,11 +17,19 @@ _LUMA = (19595, 38470, 7471)  # 0.299, 0.587 and 0.114 in 16.16 fixed point
 
 def luma(image: Pixels) -> jax.Array:
     """The (H, W) grey image in 0..255: int32 for a uint8 image, else float32."""
-    planes = image.levels() if image.is_uint8 else image.planes()
-    if image.channels == 1:
-        return planes[0]
-    total = planes[0] * _LUMA[0] + planes[1] * _LUMA[1] + planes[2] * _LUMA[2]
-    return (total + 32768) >> 16 if image.is_uint8 else total / 65536
+    if not image.is_uint8:
+        return grey_of(image.planes())
+    levels = image.levels()
+    return levels[0] if image.channels == 1 else (_weighted(levels) + 32768) >> 16
+
+
+def grey_of(planes: Sequence[jax.Array]) -> jax.Array:
+    """The luma of one or three float planes."""
+    return planes[0] if len(planes) == 1 else _weighted(planes) / 65536
+
+
+def _weighted(planes: Sequence[jax.Array]) -> jax.Array:
+    return planes[0] * _LUMA[0] + planes[1] * _LUMA[1] + planes[2] * _LUMA[2]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +47,7 @@ class Equalize(Kernel):
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         # A scatter for each channel takes a third of the memory of one over all three.
-        counts = [
-            _no_counts(image).at[level.ravel()].add(1, mode="promise_in_bounds")
-            for level in _indices(image)
-        ]
+        counts = [histogram(level, 256) for level in image.levels()]
         return _looked_up(image, _tables(counts))
 
     def branching(self, image: Pixels, numbers: jax.Array) -> Pixels:
@@ -80,12 +87,17 @@ def _tables(counts: list[jax.Array]) -> jax.Array:
 
 def _looked_up(image: Pixels, tables: jax.Array) -> Pixels:
     pairs = zip(tables, _indices(image), strict=True)
-    return image.with_levels([table.at[i].get(mode="promise_in_bounds") for table, i in pairs])
+    return image.with_levels([gather(table, i) for table, i in pairs])
+
+
+def running_sums(values: jax.Array) -> jax.Array:
+    """`cumsum` of a vector, which jax 0.12 would export for CUDA as a loop."""
+    zero, length = np.zeros((), values.dtype), len(values)
+    return jax.lax.reduce_window(values, zero, jax.lax.add, [length], [1], [(length - 1, 0)])
 
 
 def _equalizing_table(counts: jax.Array) -> jax.Array:
-    # Not cumsum, which jax 0.12 exports for CUDA as a loop.
-    below = jax.lax.reduce_window(counts, np.int32(0), jax.lax.add, [256], [1], [(255, 0)]) - counts
+    below = running_sums(counts) - counts
     step = jnp.max(jnp.where(counts > 0, below, 0)) // 255
     table = jnp.minimum((below + step // 2) // jnp.maximum(step, 1), 255)
     return jnp.where(step > 0, table, jnp.arange(256, dtype=jnp.int32))

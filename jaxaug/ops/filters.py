@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug.ops.op import Kernel, Op, one_number
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.pixels import Pixels, grid
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Sharpen(Kernel):
         for plane, total in zip(image.planes(), sums[: image.channels], strict=True):
             smooth = image.rounded(total.astype(jnp.float32) * (1 / 13))
             blended.append(smooth + numbers[0] * (plane - smooth))
-        rows, columns = image.grid()
+        rows, columns = grid(image.size)
         border = (rows == 0) | (rows == height - 1) | (columns == 0) | (columns == width - 1)
         return image.where(border, image.with_planes(blended))
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxaug.ops.checks import Scalar
+from jaxaug.ops.moves import Affine, Move, Size, about_centre, mirror, rotation, shift
 from jaxaug.ops.op import Kernel, Op
 from jaxaug.ops.pixels import SLACK, Pixels
 from jaxaug.ops.warp import Warp
@@ -26,22 +27,17 @@ class Mirror(Kernel):
         flipped = dm_pix.flip_left_right(jnp.atleast_3d(image.data))
         return image.with_data(jnp.reshape(flipped, image.data.shape))
 
-
-def _about_centre(image: Pixels, a: Scalar, b: Scalar, d: Scalar, e: Scalar) -> Sequence[Scalar]:
-    y, x = (side / 2 for side in image.size)
-    return a, b, x - a * x - b * y, d, e, y - d * x - e * y
+    def move(self, size: Size, numbers: jax.Array) -> Move:
+        return Affine(mirror(size), source=size, size=size)
 
 
 def _rotate(image: Pixels, degrees: jax.Array) -> Sequence[Scalar]:
-    radians = jnp.deg2rad(degrees)
-    # Quarter turns are exact: float32 makes cos(90 degrees) -4e-8, which loses an edge.
-    cos, sin = (jnp.where(jnp.abs(v) < 1e-6, 0, v) for v in (jnp.cos(radians), jnp.sin(radians)))
-    return _about_centre(image, cos, -sin, sin, cos)
+    return rotation(image.size, degrees)
 
 
 def _shear(image: Pixels, x: jax.Array, y: jax.Array) -> Sequence[Scalar]:
     # One axis after the other. Both at once would collapse the image as x * y nears 1.
-    return _about_centre(image, 1.0, x, y, 1 + x * y)
+    return about_centre(image.size, 1.0, x, y, 1 + x * y)
 
 
 def _shear_x(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
@@ -52,13 +48,9 @@ def _shear_y(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
     return 1.0, 0.0, 0.0, factor, 1.0, 0.0
 
 
-def _shift(x: Scalar = 0.0, y: Scalar = 0.0) -> Sequence[Scalar]:
-    return 1.0, 0.0, -x, 0.0, 1.0, -y
-
-
 def _translate(image: Pixels, x: jax.Array, y: jax.Array) -> Sequence[Scalar]:
     height, width = image.size
-    return _shift(x * width, y * height)
+    return shift(x * width, y * height)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +63,7 @@ class _TranslateAlong:
         pixels = amount * image.size["yx".index(self.axis)] if self.relative else amount
         if self.whole:
             pixels = jnp.trunc(pixels + jnp.sign(pixels) * SLACK / 10)
-        return _shift(**{self.axis: pixels})
+        return shift(**{self.axis: pixels})
 
 
 def translation(axis: str, *, relative: bool = False, whole: bool = False) -> Op:

@@ -7,8 +7,8 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 
-from jaxaug.errors import InputError
-from jaxaug.ops.checks import Scalar
+from jaxaug.ops.checks import Scalar, check_colour
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 
 NUMBERS = 10
@@ -32,6 +32,10 @@ class Kernel:
         """The same pixels, for where a branch is real and can save work."""
         return self(image, numbers)
 
+    def move(self, size: Size, numbers: jax.Array) -> Move:
+        """For a kernel that `moves_pixels`: where to."""
+        raise NotImplementedError
+
 
 def no_numbers(image: Pixels) -> Sequence[Scalar]:
     return ()
@@ -53,15 +57,16 @@ class Op:
 
     def numbers(self, image: Pixels, strength: Sequence[jax.Array]) -> jax.Array:
         """The kernel's float32 vector."""
-        if self.kernel.needs_colour and image.channels not in (1, 3):
-            raise InputError(
-                "Colour layers take 1 or 3 channels, with the channels last; got an image of "
-                f"shape {(*image.size, image.channels)}."
-            )
+        if self.kernel.needs_colour:
+            check_colour(image)
         return vector(self.plan(image, *strength[: len(self.units)]), NUMBERS)
 
     def __call__(self, image: Pixels, strength: Sequence[jax.Array]) -> Pixels:
         return self.kernel(image, self.numbers(image, strength))
+
+    def numbers_at(self, size: Size, strength: Sequence[jax.Array]) -> jax.Array:
+        """`numbers` for an op that moves pixels, whose plan reads nothing but the image's size."""
+        return self.numbers(Pixels(jnp.zeros(size, jnp.uint32), 1, 255.0), strength)
 
 
 @dataclasses.dataclass(frozen=True)

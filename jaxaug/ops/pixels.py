@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug.errors import InputError
+from jaxaug.ops.indexing import gather
 
 SLACK = 1e-3
 """In levels. Keeps float32's 99.99999 from being cut to 99, or from missing a threshold of 100."""
@@ -82,9 +83,7 @@ class Pixels:
         if self.is_uint8:
             return self.with_levels([to_level(plane) for plane in planes])
         white = self.white or 255
-        values = jnp.stack(planes, axis=-1) * (white / 255)
-        # Not jnp.clip, which halves the gradient of a value that is exactly black or white.
-        values = jnp.where(values < 0, 0, jnp.where(values > white, white, values))
+        values = clipped(jnp.stack(planes, axis=-1) * (white / 255), white)
         return self.with_data(values.astype(self.data.dtype))
 
     def with_levels(self, levels: Sequence[jax.Array]) -> Self:
@@ -103,8 +102,7 @@ class Pixels:
         """The pixels at in-bounds int32 positions, in one gather."""
         height, width = self.size
         flat = self.data.reshape(height * width, *self.data.shape[2:])
-        index = (rows * width + columns).astype(jnp.uint32)  # unsigned: no test for negatives
-        return self.with_data(flat.at[index].get(mode="promise_in_bounds"))
+        return self.with_data(gather(flat, rows * width + columns))
 
     def where(self, keep: jax.Array, other: Self) -> Self:
         """This image where the (H, W) mask is true, and `other` elsewhere."""
@@ -122,10 +120,16 @@ class Pixels:
         values = list(colour) * (self.channels // len(colour))
         return self.with_planes([self.rounded(jnp.full((1, 1), v, jnp.float32)) for v in values])
 
-    def grid(self) -> tuple[jax.Array, jax.Array]:
-        """The int32 row and column of every pixel."""
-        rows, columns = (lax.broadcasted_iota(jnp.int32, self.size, axis) for axis in (0, 1))
-        return rows, columns
+
+def grid(size: tuple[int, int]) -> tuple[jax.Array, jax.Array]:
+    """The int32 row and column of every pixel."""
+    rows, columns = (lax.broadcasted_iota(jnp.int32, size, axis) for axis in (0, 1))
+    return rows, columns
+
+
+def clipped(values: jax.Array, white: float = 255) -> jax.Array:
+    # Not jnp.clip, which halves the gradient of a value that is exactly black or white.
+    return jnp.where(values < 0, 0, jnp.where(values > white, white, values))
 
 
 def to_level(plane: jax.Array) -> jax.Array:

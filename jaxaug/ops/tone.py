@@ -49,7 +49,7 @@ def _curve(
     return (*scales, *offsets, knee - SLACK, *upper, dropped_bits)
 
 
-def _mean(image: Pixels, plane: jax.Array) -> jax.Array:
+def mean(image: Pixels, plane: jax.Array) -> jax.Array:
     # Whole numbers add up to the same sum in any order, so the batch's shape cannot move it.
     rows = plane.astype(jnp.int32).sum(axis=1) if image.is_uint8 else plane.sum(axis=1)
     return rows.astype(jnp.float32).sum() / plane.size
@@ -77,11 +77,11 @@ def _add(image: Pixels, levels: jax.Array) -> Sequence[Scalar]:
 
 
 def _contrast(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
-    return _curve(factor, (1 - factor) * image.rounded(_mean(image, luma(image))))
+    return _curve(factor, (1 - factor) * image.rounded(mean(image, luma(image))))
 
 
 def _channel_contrast(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
-    return _curve(factor, [(1 - factor) * _mean(image, plane) for plane in image.planes()])
+    return _curve(factor, [(1 - factor) * mean(image, plane) for plane in image.planes()])
 
 
 def _area_contrast(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:

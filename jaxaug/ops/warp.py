@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxaug.errors import InputError, check_choice
-from jaxaug.ops.checks import check_scalar
+from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.moves import Affine, Move, Size
 from jaxaug.ops.op import Kernel
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.pixels import Pixels, grid
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
 
@@ -48,14 +49,15 @@ class Warp(Kernel):
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         height, width = image.size
         if self.interpolation == "nearest":
-            x, y = _whole_position(image, numbers[:3]), _whole_position(image, numbers[3:6])
+            rows = numbers[:3], numbers[3:6]
+            x, y = (whole_position(image.size, row, *grid(image.size)) for row in rows)
             warped = image.take(self._fold(y, height), self._fold(x, width))
         else:
             x, y = _position(image, numbers[:3]), _position(image, numbers[3:6])
-            planes = self._interpolate(image, x - 0.5, y - 0.5, numbers[6])
+            planes = self.interpolate(image, x, y, numbers[6])
             if self.soft_edge and not isinstance(self.fill, str):
                 share = _covered(x, width) * _covered(y, height)
-                planes = _blend([planes, image.solid(self.fill).planes()], [share, 1 - share])
+                planes = blend([planes, image.solid(self.fill).planes()], [share, 1 - share])
                 return image.with_planes([image.rounded(plane) for plane in planes])
             warped = image.with_planes(planes)
         if isinstance(self.fill, str):
@@ -71,19 +73,31 @@ class Warp(Kernel):
         )
         return jax.lax.cond(numbers[6] > 0, cubic, linear, image, numbers)
 
-    def _interpolate(
-        self, image: Pixels, x: jax.Array, y: jax.Array, cubic: jax.Array
+    def move(self, size: Size, numbers: jax.Array) -> Move:
+        kind = "bilinear" if self.interpolation == "random" else self.interpolation
+        return Affine(
+            list(numbers[:6]),
+            kind == "nearest",
+            source=size,
+            size=size,
+            fill=self.fill,
+            interpolation=kind,
+        )
+
+    def interpolate(
+        self, image: Pixels, x: jax.Array, y: jax.Array, cubic: Scalar = 0.0
     ) -> list[jax.Array]:
-        height, width = image.size
+        """The planes at any positions. Those outside get the edge, or its reflection."""
+        (height, width), x, y = image.size, x - 0.5, y - 0.5
         offsets = (0, 1) if self.interpolation == "bilinear" else (-1, 0, 1, 2)
         left, top = jnp.floor(x), jnp.floor(y)
         columns = [self._fold(left.astype(jnp.int32) + i, width) for i in offsets]
         rows = [self._fold(top.astype(jnp.int32) + i, height) for i in offsets]
         across, down = self._weights(x - left, cubic), self._weights(y - top, cubic)
-        lines = [_blend([image.take(r, c).planes() for c in columns], across) for r in rows]
-        return _blend(lines, down)
+        lines = [blend([image.take(r, c).planes() for c in columns], across) for r in rows]
+        return blend(lines, down)
 
-    def _weights(self, t: jax.Array, cubic: jax.Array) -> list[jax.Array]:
+    def _weights(self, t: jax.Array, cubic: Scalar) -> list[jax.Array]:
         s = 1 - t
         if self.interpolation == "bilinear":
             return [s, t]
@@ -101,7 +115,7 @@ class Warp(Kernel):
         return jnp.clip(index, 0, length - 1)
 
 
-def _blend(pixels: list[list[jax.Array]], weights: list[jax.Array]) -> list[jax.Array]:
+def blend(pixels: list[list[jax.Array]], weights: Sequence[jax.Array]) -> list[jax.Array]:
     """The weighted sum of several pixels, channel by channel."""
     blended = []
     for values in zip(*pixels, strict=True):
@@ -117,17 +131,17 @@ def _covered(position: jax.Array, length: int) -> jax.Array:
 
 def _position(image: Pixels, row: jax.Array) -> jax.Array:
     """One source coordinate of every output pixel, from one row of the matrix."""
-    y, x = (index.astype(jnp.float32) + 0.5 for index in image.grid())
+    y, x = (index.astype(jnp.float32) + 0.5 for index in grid(image.size))
     return row[0] * x + (row[1] * y + row[2])
 
 
-def _whole_position(image: Pixels, row: jax.Array) -> jax.Array:
-    """`_position` rounded down, in Pillow's 16.16 fixed point.
+def whole_position(size: Size, row: jax.Array, y: jax.Array, x: jax.Array) -> jax.Array:
+    """`_position` of the pixels (y, x), rounded down, in Pillow's 16.16 fixed point.
 
     A shear of 0.2 puts every fifth row exactly between two pixels, and float32 breaks those ties
     its own way. Coordinates too large for 16 bits take their room from the fraction.
     """
-    height, width = image.size
+    height, width = size
     reach = jnp.abs(row[0]) * width + jnp.abs(row[1]) * height + jnp.abs(row[2])
     bits = jnp.clip(jax.lax.clz(jnp.clip(reach, 0, 2.0**30).astype(jnp.int32)) - 2, 0, 16)
     one = (jnp.int32(1) << bits).astype(jnp.float32)
@@ -135,5 +149,4 @@ def _whole_position(image: Pixels, row: jax.Array) -> jax.Array:
         jnp.floor(value * one + 0.5).astype(jnp.int32)
         for value in (row[0], row[1], row[2] + (row[0] + row[1]) / 2)
     )
-    y, x = image.grid()
     return (a * x + (b * y + c)) >> bits

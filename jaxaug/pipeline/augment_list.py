@@ -20,13 +20,13 @@ def _from_pix(function: str, **arguments: Any) -> Transform:
     return jaxaug.from_pix(getattr(dm_pix, function), **arguments)
 
 
-_CLASSES = (
-    *("AugMix", "AutoAugment", "Chain", "CutMix", "HorizontalFlip", "MixUp", "MixUpCutMix"),
-    *("OneOf", "RandAugment", "RandomApply", "RandomErasing", "RandomLayers", "ThreeAugment"),
-    "TrivialAugmentWide",
-)
+_PUBLIC = {name: getattr(jaxaug, name) for name in dir(jaxaug) if name[0].isupper()}
 TYPES: dict[str, Callable[..., Transform]] = {
-    **{name: getattr(jaxaug, name) for name in _CLASSES},
+    **{
+        name: kind
+        for name, kind in _PUBLIC.items()
+        if issubclass(kind, Transform) and name not in ("Layer", "Normalize", "Transform")
+    },
     "RandAugment.from_timm": jaxaug.RandAugment.from_timm,
     "from_pix": _from_pix,
     **{name: lambda layer=layer: layer for name, layer in BY_NAME.items()},

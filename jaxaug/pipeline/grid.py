@@ -2,11 +2,15 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from jaxaug.errors import InputError
+from jaxaug.ops.checks import summary
+from jaxaug.pipeline.overlay import overlaid
 from jaxaug.pipeline.sections import NormalizeConfig
 
 _CELL, _GAP, _LINE = 224, 6, 13  # pixels
@@ -18,23 +22,39 @@ def viewable(images: np.ndarray, normalize: NormalizeConfig) -> np.ndarray:
     return np.clip(np.round(levels), 0, 255).astype(np.uint8)
 
 
-def grid(images: np.ndarray, captions: Sequence[Sequence[str]] = ()) -> Image.Image:
-    """(N, H, W, 3) uint8 images, small ones enlarged by whole pixels, over their lines of text."""
-    count, height, width, _ = images.shape
+def grid(
+    batch: Any,
+    captions: Sequence[str | Sequence[str]] = (),
+    *,
+    columns: int | None = None,
+    class_names: Sequence[str] | None = None,
+    mask_fill: int = 255,
+) -> Image.Image:
+    """One picture of a batch, each image over its line or lines of text.
+
+    `batch` is (N, H, W, C) uint8, or a dict of that and of masks, xyxy boxes and points to draw.
+    Small images are enlarged by whole pixels.
+    """
+    fields = batch if isinstance(batch, Mapping) else {"image": batch}
+    fields = {name: np.asarray(values) for name, values in fields.items()}
+    if fields["image"].ndim != 4 or fields["image"].dtype != np.uint8:
+        raise InputError(f"grid takes (N, H, W, C) uint8 images, got {summary(fields['image'])}.")
+    count, height, width, _ = fields["image"].shape
     zoom = max(1, _CELL // max(height, width))
     cell = max(width * zoom, _CELL)
     texts = [
         [part for line in lines for part in textwrap.wrap(line, cell // 6, subsequent_indent="  ")]
-        for lines in captions
+        for lines in ([text] if isinstance(text, str) else text for text in captions)
     ]
     pitch = cell + _GAP, height * zoom + max(map(len, texts), default=0) * _LINE + 2 * _GAP
-    columns = math.ceil(math.sqrt(count))
+    columns = columns or math.ceil(math.sqrt(count))
     size = columns * pitch[0] + _GAP, math.ceil(count / columns) * pitch[1] + _GAP
     sheet = Image.new("RGB", size, "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
-    for i, image in enumerate(images):
+    for i in range(count):
         x, y = _GAP + i % columns * pitch[0], _GAP + i // columns * pitch[1]
-        sheet.paste(Image.fromarray(image.repeat(zoom, 0).repeat(zoom, 1)), (x, y))
+        sample = {name: values[i] for name, values in fields.items()}
+        sheet.paste(overlaid(sample, zoom, class_names, mask_fill), (x, y))
         for row, line in enumerate(texts[i] if texts else ()):
             pen.text((x, y + height * zoom + 2 + row * _LINE), line, "black", font)
     return sheet

@@ -1,21 +1,26 @@
-"""A config's `data`, `augment` and `normalize` sections, and what is built from them."""
+"""The sections of a config that make a loader and its transform, and what is built from them."""
 
+import dataclasses
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import jax
+import jax.numpy as jnp
+import jmp
 import pydantic
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt
 
 import jaxaug
 from jaxaug.data.options import LoaderOptions, Size
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, check_choice
 from jaxaug.ops.checks import Scalar
 from jaxaug.pipeline import augment_list
 from jaxaug.pipeline.config_file import shipped_folder
 from jaxaug.schema import Schema
 from jaxaug.transforms.base import Trait, Transform
 from jaxaug.transforms.normalize import IMAGENET_MEAN, IMAGENET_STD
+from jaxaug.transforms.targets import Targets
 
 if TYPE_CHECKING:
     from jaxaug.data.loader import Loader
@@ -82,11 +87,47 @@ class NormalizeConfig(Schema):
         return jaxaug.Normalize(self.mean, self.std)
 
 
+class Batches(Schema):
+    """As much of the `train` section as a loader needs. The length sets the pace of schedules."""
+
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    batch_size: PositiveInt = 256
+
+    @pydantic.model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give steps or epochs, not both.")
+        return self
+
+
 class PipelineConfig(Schema):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
     data: DataConfig = DataConfig()
     augment: list[Any] = Field(default_factory=list)
     normalize: NormalizeConfig = NormalizeConfig()
+    targets: dict[str, Any] = Field(default_factory=dict)
+    outputs: dict[str, str] | None = None
+    train: Batches = Batches()
+
+    @pydantic.field_validator("targets")
+    @classmethod
+    def _known_targets(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for name in options:
+            check_choice("key", name, [field.name for field in dataclasses.fields(Targets)])
+        Targets(**options)
+        return options
+
+    @property
+    def policy(self) -> jmp.Policy:
+        return jmp.get_policy(f"params=float32,compute={self.precision},output=float32")
+
+    def steps_for(self, epochs: float, num_examples: int) -> int:
+        return math.ceil(round(epochs * num_examples / self.train.batch_size, 6))
+
+    def total_steps(self, num_examples: int) -> int:
+        return self.train.steps or self.steps_for(self.train.epochs or 1, num_examples)
 
     @pydantic.model_validator(mode="after")
     def _transforms_build(self) -> Self:
@@ -109,6 +150,10 @@ class PipelineConfig(Schema):
             if Trait.MIXES in step.traits or Trait.MOVES_PIXELS not in step.traits:
                 place = i
         return jaxaug.Chain(*steps[:place], self.normalize.transform(), *steps[place:])
+
+    def transform_at(self, step: Any, total_steps: int, num_classes: int | None) -> Transform:
+        """The transform once `step` steps are done, which may be traced."""
+        return self.transform(num_classes, jnp.minimum(step / max(total_steps - 1, 1), 1))
 
     def key(self, step: int | jax.Array) -> jax.Array:
         """The key of a step's augmentation."""

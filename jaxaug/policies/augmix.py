@@ -10,12 +10,13 @@ from jax import lax
 
 from jaxaug.errors import check_count
 from jaxaug.ops.checks import Scalar
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
-from jaxaug.transforms.base import Context, Step
+from jaxaug.transforms.base import Context, Step, Trait, spare_key
 from jaxaug.transforms.dirichlet import check_alpha, gamma_slots, log_gamma
-from jaxaug.transforms.switch import ROUND_SLOTS, Choice, Round, pick, spare_key
+from jaxaug.transforms.switch import ROUND_SLOTS, Choice, Round, pick
 
 
 class Mixture(NamedTuple):
@@ -60,10 +61,15 @@ class AugMix(TablePolicy):
         applied = (jnp.arange(3) <= pick(noise[1, 0], 3)) if self.chain_depth == -1 else True
         return Choice(self._pick(noise[0]), applied, pick(noise[2], self.severity) / 9, 0.0)
 
-    def draw(self, key: jax.Array) -> Any:
+    @property
+    def slots(self) -> int:
+        return self.mixture_width * super().slots + (2 + self.mixture_width) * gamma_slots(
+            self.alpha
+        )
+
+    def roll(self, noise: jax.Array, key: jax.Array) -> Any:
         shape = self.mixture_width, self.rounds, ROUND_SLOTS
-        count, used = 2 + self.mixture_width, math.prod(shape)
-        noise = jax.random.uniform(key, (used + count * gamma_slots(self.alpha),), jnp.float32)
+        used = math.prod(shape)
         logs = log_gamma(noise[used:], self.alpha)
         blend, shares = jax.nn.softmax(logs[:2]), jax.nn.softmax(logs[2:])
         keys = jax.random.split(spare_key(key), self.mixture_width)
@@ -86,6 +92,13 @@ class AugMix(TablePolicy):
             for i in range(self.mixture_width):
                 total = add_chain(total, jax.tree.map(lambda x, i=i: x[i], chains))[0]
         return image.with_planes(total)
+
+    def carries(self, target: str) -> bool:
+        """Its chains move an object to several places at once."""
+        return Trait.MOVES_PIXELS not in self.traits
+
+    def moves(self, draw: Any, size: Size) -> list[Move]:
+        return []
 
     def describe(self, draw: Any, size: tuple[int, int]) -> list[Step]:
         steps = [Step("AugMix", {"original": float(draw.weights[0])})]

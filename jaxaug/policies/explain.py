@@ -8,11 +8,12 @@ import jmp
 
 from jaxaug.errors import InputError, check_count
 from jaxaug.policies.random_layers import RandomLayers
-from jaxaug.transforms.arguments import check_key, check_policy, images_of, white_of
+from jaxaug.transforms.arguments import check_key, images_of
 from jaxaug.transforms.base import Draw, Step, Trait, Transform, check_transform
 from jaxaug.transforms.compiled import compiled
 from jaxaug.transforms.compose import Chain
-from jaxaug.transforms.run import draw_share, replay_sample
+from jaxaug.transforms.run import draw_share, on_sample, replay_sample
+from jaxaug.transforms.targets import Targets
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,20 +30,19 @@ class Record:
 
     def replay(
         self,
-        image: jax.Array,
+        image: Any,
         *,
         policy: jmp.Policy | None = None,
         value_range: tuple[float, float] = (0, 255),
-    ) -> jax.Array:
-        """Gives one (H, W, C) image, of any size, the same layers at the same strengths."""
+        targets: Targets | None = None,
+    ) -> Any:
+        """Gives one (H, W, C) image of any size, or a sample, the same layers and strengths."""
         if Trait.MIXES in self._chain.traits:
             raise InputError(
                 "A batch mix cannot be replayed on one image: explain a chain without it."
             )
-        image = images_of(image, self._chain, batched=False)
-        check_policy(policy)
-        return compiled(replay_sample, self._chain, policy, white_of(value_range, image))(
-            self._draw, image
+        return on_sample(
+            replay_sample, self._draw, image, self._chain, policy, value_range, targets
         )
 
 
@@ -55,7 +55,7 @@ def explain(
     """
     key = check_key(key, "explain(key, batch)")
     transform = check_transform("explain", RandomLayers() if transform is None else transform)
-    count, height, width, _ = images_of(batch, transform, batched=True).shape
+    count, height, width, _ = images_of(batch, batched=True).shape
     check_count("devices", devices, 1)
     if count % devices:
         raise InputError(f"A batch of {count} does not split over {devices} devices.")

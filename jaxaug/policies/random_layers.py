@@ -15,6 +15,7 @@ from jaxaug.transforms.base import Transform
 from jaxaug.transforms.layers import BY_NAME, randomLayers
 from jaxaug.transforms.run import augment_many
 from jaxaug.transforms.switch import Choice, Switch, pick
+from jaxaug.transforms.targets import Targets
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +63,7 @@ def augment_batch(
     axis_name: Hashable | None = None,
     value_range: tuple[float, float] = (0, 255),
     strategy: str = "auto",
+    targets: Targets | None = None,
 ) -> Any:
     """Gives every image of a batch its own draw of `transform`.
 
@@ -76,12 +78,13 @@ def augment_batch(
         axis_name: the mapped axis that the global batch is split over.
         value_range: (0, 255) or, for floats, (0, 1).
         strategy: "map" suits a CPU and "vmap" an accelerator; "auto" picks by the platform.
+        targets: how to read and move the masks, boxes and keypoints beside the images.
 
     Returns:
         The batch in the form it came in.
     """
     transform = RandomLayers() if transform is None else transform
-    return augment_many(key, batch, transform, policy, axis_name, value_range, strategy)
+    return augment_many(key, batch, transform, policy, axis_name, value_range, strategy, targets)
 
 
 def randomAugmentJax(

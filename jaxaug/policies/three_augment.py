@@ -4,14 +4,14 @@ import dataclasses
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
-from jaxaug.transforms.base import Context, Step, Trait, Transform
-from jaxaug.transforms.switch import ROUND_SLOTS, Choice, Switch, pick_distinct, spare_key
+from jaxaug.transforms.base import Context, Step, Trait, Transform, spare_key
+from jaxaug.transforms.switch import ROUND_SLOTS, Choice, Switch, pick_distinct
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,14 +49,21 @@ class ThreeAugment(TablePolicy):
     def choose(self, noise: jax.Array) -> Choice:
         return Choice(self._pick(noise[0]), True, 1.0, 0.0)
 
-    def draw(self, key: jax.Array) -> Any:
+    @property
+    def slots(self) -> int:
+        return super().slots + _Jitter(self.color_jitter).slots
+
+    def roll(self, noise: jax.Array, key: jax.Array) -> Any:
         jitter, spare = _Jitter(self.color_jitter), spare_key(key)
-        noise = jax.random.uniform(key, (1 + jitter.rounds, ROUND_SLOTS), jnp.float32)
+        noise = noise.reshape(-1, ROUND_SLOTS)
         return self.draw_from(noise[:1], spare), jitter.draw_from(noise[1:], spare)
 
     def apply(self, draw: Any, image: Pixels, context: Context) -> Pixels:
         image = super().apply(draw[0], image, context)
         return _Jitter(self.color_jitter).apply(draw[1], image, context)
+
+    def moves(self, draw: Any, size: Size) -> list[Move]:
+        return super().moves(draw[0], size)
 
     def describe(self, draw: Any, size: tuple[int, int]) -> list[Step]:
         return super().describe(draw[0], size) + _Jitter(self.color_jitter).describe(draw[1], size)

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import jmp
 import numpy as np
 
-from jaxaug.errors import InputError, InputTypeError
+from jaxaug.errors import InputError, InputTypeError, check_count
 from jaxaug.ops.checks import check_images, summary
-from jaxaug.transforms.base import Trait, Transform
+from jaxaug.transforms.base import BatchTransform, Trait, Transform
+from jaxaug.transforms.targets import FLAGS, TARGETS, Fields, Targets
 
-_SPATIAL_TARGETS = ("mask", "dense", "boxes", "keypoints")
 _NEAR_MISSES = {
     "images": "image",
     "img": "image",
@@ -25,6 +25,7 @@ _NEAR_MISSES = {
     "bounding_boxes": "boxes",
     "box_label": "box_labels",
     "keypoint": "keypoints",
+    "contour": "contours",
     "keypoints_visible": "keypoint_visible",
 }
 
@@ -44,31 +45,101 @@ def check_key(key: Any, call: str) -> jax.Array:
     )
 
 
-def images_of(batch: Any, transform: Transform, *, batched: bool) -> jax.Array:
-    """The checked images of an array or a dict, if `transform` can carry all else in the dict."""
+def check_names(batch: Mapping[str, Any]) -> None:
+    for name in batch:
+        if name in _NEAR_MISSES:
+            raise InputError(f"The batch has a key {name!r}: name it {_NEAR_MISSES[name]!r}.")
+
+
+def images_of(batch: Any, *, batched: bool) -> jax.Array:
+    """The checked images of an array or a dict."""
     if isinstance(batch, Mapping):
-        for name in batch:
-            if name in _NEAR_MISSES:
-                raise InputError(f"The batch has a key {name!r}: name it {_NEAR_MISSES[name]!r}.")
+        check_names(batch)
         if "image" not in batch:
             raise InputError(f"The batch needs the key 'image', but has only {list(batch)}.")
-        targets = [name for name in _SPATIAL_TARGETS if name in batch]
-        for step in transform.steps:
-            if targets and Trait.MOVES_PIXELS in step.traits:
-                raise InputError(
-                    f"{step.name} moves pixels and cannot carry {targets[0]!r} along with them."
-                )
         batch = batch["image"]
     check_images(batch, batched=batched)
     return batch
 
 
-def labels_of(batch: Any, transform: Transform) -> dict[str, jax.Array]:
-    """The batch's labels, if `transform` changes them."""
-    mix = next((step for step in transform.steps if Trait.MIXES in step.traits), None)
-    if mix is None:
+def check_targets(targets: Any) -> Targets:
+    if targets is not None and not isinstance(targets, Targets):
+        raise InputTypeError(f"targets must be a jaxaug.Targets or None, got {summary(targets)}.")
+    return targets or Targets()
+
+
+def targets_of(
+    batch: Any, transform: Transform, shape: tuple[int, ...], options: Targets
+) -> Fields:
+    """The checked targets that `transform` moves, each with its flags.
+
+    `shape` is the images' without their channels: (H, W) or (B, H, W).
+    """
+    if not isinstance(batch, Mapping) or Trait.MOVES_PIXELS not in transform.traits:
         return {}
-    if not isinstance(batch, Mapping) or "label" not in batch:
+    fields = {}
+    for name in (name for name in TARGETS if name in batch):
+        for step in transform.steps:
+            if not step.carries(name):
+                raise InputError(f"{step.name} moves pixels and cannot carry {name!r} along.")
+        values = fields[name] = _checked_target(name, batch[name], shape, options)
+        if name in FLAGS:
+            flags = batch.get(FLAGS[name], np.ones(values.shape[:-1], bool))
+            fields[FLAGS[name]] = _beside(name, values, FLAGS[name], flags, exactly=True)
+        if name == "boxes" and "box_labels" in batch:
+            fields["box_labels"] = _beside(name, values, "box_labels", batch["box_labels"])
+    return fields
+
+
+def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targets) -> jax.Array:
+    if not isinstance(given, jax.Array | np.ndarray):
+        raise InputTypeError(f"{name!r} must be an array, got {summary(given)}.")
+    values, lead = jnp.asarray(given), shape[:-2]
+    if name in FLAGS:
+        rank, last = values.ndim - len(lead), 4 if name == "boxes" else 2
+        fits = values.shape[: len(lead)] == lead and values.shape[-1:] == (last,)
+        if not fits or not (rank == 2 or (rank > 2 and name != "boxes")):
+            inner = "boxes, 4" if name == "boxes" else "..., points, 2"
+            wanted = ", ".join([*map(str, lead), inner])
+            raise InputError(f"{name!r} must have shape ({wanted}), got {values.shape}.")
+        highest = max(map(max, options.flip_pairs), default=-1)
+        if name == "keypoints" and highest >= values.shape[-2]:
+            raise InputError(f"flip_pairs names keypoint {highest}, but they are {values.shape}.")
+        return values.astype(jnp.float32)
+    if values.shape[: len(shape)] != shape or values.ndim > len(shape) + 1:
+        raise InputError(
+            f"{name!r} must have the image's shape {shape}, with or without channels after it; "
+            f"got {values.shape}."
+        )
+    if name == "mask" and jnp.issubdtype(values.dtype, jnp.integer):
+        limits = jnp.iinfo(values.dtype)
+        check_count(
+            f"mask_fill for a {values.dtype} mask", options.mask_fill, limits.min, limits.max
+        )
+    return values
+
+
+def _beside(name: str, values: jax.Array, key: str, given: Any, exactly: bool = False) -> jax.Array:
+    """An array with an entry for each of a target's boxes or points."""
+    array, wanted = jnp.asarray(given), values.shape[:-1]
+    if (array.shape if exactly else array.shape[: len(wanted)]) != wanted:
+        raise InputError(f"{key!r} must have shape {wanted}, to match {name!r}; got {array.shape}.")
+    return array
+
+
+def labels_of(batch: Any, transform: Transform) -> Fields:
+    """The batch's labels, if `transform` changes them."""
+    mixes = [step for step in transform.steps if isinstance(step, BatchTransform)]
+    labelled = isinstance(batch, Mapping) and "label" in batch
+    for mix in mixes:
+        if labelled and not mix.mixes_labels:
+            raise InputError(
+                f"{mix.name} joins images and cannot carry 'label', which is about one whole image."
+            )
+    if not any(mix.mixes_labels for mix in mixes):
+        return {}
+    mix = next(mix for mix in mixes if mix.mixes_labels)
+    if not labelled:
         given = f"the keys {list(batch)}" if isinstance(batch, Mapping) else "images alone"
         raise InputError(
             f"{mix.name} mixes labels too, but got {given}. Valid: a dict with 'image' and "

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,9 @@ import jmp
 
 from jaxaug.errors import InputError, InputTypeError
 from jaxaug.ops.checks import summary
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
+from jaxaug.transforms.targets import Fields, Targets
 
 Draw = Any
 """A small pytree of arrays: all that is random about one image."""
@@ -24,6 +27,10 @@ class Trait(enum.Flag):
     """Reads or writes levels of 0..255, so it cannot follow `Normalize`."""
     LEAVES_RANGE = enum.auto()
     MOVES_PIXELS = enum.auto()
+    TO_UNIT_RANGE = enum.auto()
+    """Makes floats of 0..1."""
+    AIMS = enum.auto()
+    """Its draw depends on the boxes, as they are at its place in the chain."""
     MIXES = enum.auto()
     """Works on a batch's images and labels together: a `BatchTransform`."""
 
@@ -53,6 +60,28 @@ class Context:
             return self.policy.compute_dtype
         return given if jnp.issubdtype(given, jnp.floating) else jnp.float32
 
+    def apart(
+        self, work: Callable[[Pixels], Pixels], image: Pixels, draw: Draw, size: Size | None = None
+    ) -> Pixels:
+        """Runs one pass, whose result has `size` if not the image's, apart from its neighbours.
+
+        On a CPU, XLA would fuse neighbouring passes into one loop that takes four times as long.
+        A branch stops it: one that is always taken, which XLA cannot know.
+        """
+        if not self.branches:
+            return work(image)
+        for leaf in jax.tree.leaves(draw):
+            if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+                leaf = jax.random.key_data(leaf)
+            image = image.with_data(varying_like(image.data, leaf))
+        corner = image.data[(0,) * image.data.ndim]
+        shape = (*(size or image.size), *image.data.shape[2:])
+
+        def never(image: Pixels) -> Pixels:
+            return image.with_data(jnp.zeros_like(image.data, shape=shape))
+
+        return jax.lax.cond((corner != 1) | (corner != 2), work, never, image)
+
 
 class Transform:
     """The base of all transforms. Subclasses are frozen dataclasses."""
@@ -70,7 +99,20 @@ class Transform:
         """The transforms that run one after another: a chain's members, or this one alone."""
         return (self,)
 
+    @property
+    def slots(self) -> int:
+        """How many uniform numbers `roll` takes."""
+        return 0
+
     def draw(self, key: jax.Array) -> Draw:
+        return self.roll(jax.random.uniform(key, (self.slots,), jnp.float32), key)
+
+    def roll(self, noise: jax.Array, key: jax.Array) -> Draw:
+        """Makes a draw of `slots` numbers in [0, 1) from `key`. For more, use its `spare_key`.
+
+        A chain draws the numbers of all its steps at once, since each use of the generator adds
+        half a second of compiling on a CPU.
+        """
         return ()
 
     def step_draws(self, draw: Draw) -> tuple[Draw, ...]:
@@ -79,6 +121,26 @@ class Transform:
 
     def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
         raise NotImplementedError
+
+    @property
+    def only_moves(self) -> bool:
+        """Whether `moves` says all that it does to the image, so that it can fuse with its like."""
+        return False
+
+    def carries(self, target: str) -> bool:
+        """Whether a target of that name, such as "boxes", can go through it."""
+        return Trait.MOVES_PIXELS not in self.traits
+
+    def moves(self, draw: Draw, size: Size) -> list[Move]:
+        """Where a draw takes the positions of an image of that (height, width), step by step."""
+        return []
+
+    def aim(self, draw: Draw, size: Size, boxes: jax.Array, valid: jax.Array) -> Draw:
+        """For `Trait.AIMS`: the draw, given the (N, 4) xyxy boxes that reach it."""
+        raise NotImplementedError
+
+    def size_after(self, size: Size) -> Size:
+        return size
 
     def describe(self, draw: Draw, size: tuple[int, int]) -> list[Step]:
         """What a draw, as NumPy arrays, does to an image of that (height, width)."""
@@ -91,11 +153,12 @@ class Transform:
         *,
         policy: jmp.Policy | None = None,
         value_range: tuple[float, float] = (0, 255),
+        targets: Targets | None = None,
     ) -> Any:
         """Transforms one (H, W, C) image, or a dict that has it under "image"."""
         from jaxaug.transforms.run import augment_sample  # that module is built on this one
 
-        return augment_sample(key, sample, self, policy, value_range)
+        return augment_sample(key, sample, self, policy, value_range, targets)
 
     def _store(self, **fields: Any) -> None:
         """Sets fields of a frozen dataclass while it is being built."""
@@ -110,12 +173,16 @@ class BatchTransform(Transform):
     def traits(self) -> Trait:
         return Trait.MIXES | Trait.MOVES_PIXELS
 
+    @property
+    def mixes_labels(self) -> bool:
+        return True
+
     def agree(self, draws: Draw) -> Draw:
         """Takes the draws of a device's images, and makes equal what they must share."""
         return draws
 
-    def mix(self, draws: Draw, batch: dict[str, jax.Array]) -> dict[str, jax.Array]:
-        """`draws` have been through `agree`."""
+    def mix(self, draws: Draw, batch: Fields, white: float | None, targets: Targets) -> Fields:
+        """`draws` have been through `agree`. `white` is the stored value of full brightness."""
         raise NotImplementedError
 
     def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
@@ -144,12 +211,25 @@ def check_option(owner: str, value: Any) -> Transform:
             f"{owner} cannot hold Normalize, which must reach every image: put it in a Chain, "
             f"after {owner}."
         )
+    if option.traits & (Trait.TO_UNIT_RANGE | Trait.AIMS):
+        raise InputError(
+            f"{owner} cannot hold {option.name}, which must reach every image: put it directly in "
+            "a Chain."
+        )
     if Trait.MIXES in option.traits:
         raise InputError(
             f"{owner} chooses for one image at a time, so it cannot hold a batch mix. Use the "
             "mix's own p, or MixUpCutMix to switch between the two."
         )
     return option
+
+
+def spare_key(key: jax.Array) -> jax.Array:
+    """A second key beside one that gives a few uniform numbers. Unused, it compiles to nothing.
+
+    Those numbers take the generator's lowest counters, and this takes one far above them.
+    """
+    return jax.random.fold_in(key, 2**31 - 1)
 
 
 def varying_like(value: jax.Array, other: jax.Array) -> jax.Array:

@@ -5,9 +5,11 @@ import functools
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 from jaxaug.transforms.base import (
     Context,
@@ -18,6 +20,7 @@ from jaxaug.transforms.base import (
     check_option,
     check_transform,
 )
+from jaxaug.transforms.fusion import apply_steps, moves_of
 from jaxaug.transforms.switch import Choice, Switch, check_weights, pick
 
 
@@ -51,23 +54,50 @@ class Chain(Transform):
 
     def draw(self, key: jax.Array) -> tuple[Draw, ...]:
         # fold_in, not split: appending a step leaves the earlier steps' draws as they were.
-        return tuple(step.draw(jax.random.fold_in(key, i)) for i, step in enumerate(self.steps))
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(len(self.steps)))
+        most = max((step.slots for step in self.steps), default=0)
+        noise = jax.vmap(lambda key: jax.random.uniform(key, (most,), jnp.float32))(keys)
+        return tuple(
+            step.roll(noise[i, : step.slots], keys[i]) if step.slots else step.draw(keys[i])
+            for i, step in enumerate(self.steps)
+        )
 
     def step_draws(self, draw: tuple[Draw, ...]) -> tuple[Draw, ...]:
         return draw
 
     def apply(self, draw: tuple[Draw, ...], image: Pixels, context: Context) -> Pixels:
-        for step, drawn in zip(self.steps, draw, strict=True):
-            image = step.apply(drawn, image, context)
-        return image
+        return apply_steps(self.steps, draw, image, context)
 
-    def describe(self, draw: tuple[Draw, ...], size: tuple[int, int]) -> list[Step]:
-        pairs = zip(self.steps, draw, strict=True)
-        return [done for step, drawn in pairs for done in step.describe(drawn, size)]
+    @property
+    def only_moves(self) -> bool:
+        return bool(self.steps) and all(step.only_moves for step in self.steps)
+
+    def carries(self, target: str) -> bool:
+        return all(step.carries(target) for step in self.steps)
+
+    def moves(self, draw: tuple[Draw, ...], size: Size) -> list[Move]:
+        return moves_of(self.steps, draw, size)
+
+    def size_after(self, size: Size) -> Size:
+        return functools.reduce(lambda size, step: step.size_after(size), self.steps, size)
+
+    def describe(self, draw: tuple[Draw, ...], size: Size) -> list[Step]:
+        done: list[Step] = []
+        for step, drawn in zip(self.steps, draw, strict=True):
+            done, size = done + step.describe(drawn, size), step.size_after(size)
+        return done
+
+
+class _Chooser(Switch):
+    """Unlike a policy, whose rounds keep its reference's pixels, this fuses if its options do."""
+
+    @property
+    def only_moves(self) -> bool:
+        return all(option.only_moves for option in self.options)
 
 
 @dataclasses.dataclass(frozen=True, init=False)
-class OneOf(Switch):
+class OneOf(_Chooser):
     """Gives each image one of the transforms: all equally likely, or by `weights`."""
 
     transforms: tuple[Transform, ...]
@@ -90,7 +120,7 @@ class OneOf(Switch):
 
 
 @dataclasses.dataclass(frozen=True)
-class RandomApply(Switch):
+class RandomApply(_Chooser):
     """Applies `transform` to each image with probability `p`."""
 
     transform: Transform

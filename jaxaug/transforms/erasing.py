@@ -1,7 +1,6 @@
 """Random erasing (Zhong et al. 2020), as timm does it."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,10 +8,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxaug.errors import InputError, check_choice
-from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.checks import Scalar, check_range, check_scalar
 from jaxaug.ops.erase import box_mask
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context, Step, Trait, Transform, varying_like
+from jaxaug.transforms.base import Context, Step, Trait, Transform, spare_key, varying_like
 
 _TRIES = 10
 
@@ -43,17 +42,20 @@ class RandomErasing(Transform):
         check_choice("fill", self.fill, ("zero", "normal"))
         self._store(
             p=check_scalar("p", self.p, 0, 1),
-            area=_range("area", self.area, 0, 1),
-            aspect=_range("aspect", self.aspect, 1e-6, math.inf),
+            area=check_range("area", self.area, 0, 1),
+            aspect=check_range("aspect", self.aspect, 1e-6),
         )
 
     @property
     def traits(self) -> Trait:
         return Trait.NONE
 
-    def draw(self, key: jax.Array) -> Erasure:
-        box_key, fill_key = jax.random.split(key)
-        return Erasure(jax.random.uniform(box_key, (_TRIES + 2, 2), jnp.float32), fill_key)
+    @property
+    def slots(self) -> int:
+        return 2 * (_TRIES + 2)
+
+    def roll(self, noise: jax.Array, key: jax.Array) -> Erasure:
+        return Erasure(noise.reshape(-1, 2), spare_key(key))
 
     def apply(self, draw: Erasure, image: Pixels, context: Context) -> Pixels:
         if self.fill == "normal" and image.white is not None:
@@ -85,10 +87,3 @@ class RandomErasing(Transform):
         sides = jnp.stack([heights[first], widths[first]]) * (fits.any() & (coin < self.p))
         corner = jnp.floor(place * (jnp.array(size, jnp.float32) - sides + 1))
         return jnp.concatenate([corner, corner + sides])
-
-
-def _range(what: str, ends: Sequence[float], low: float, high: float) -> tuple[float, ...]:
-    if not isinstance(ends, tuple | list) or len(ends) != 2:
-        raise InputError(f"{what} must be (lowest, highest), got {ends!r}.")
-    start = float(check_scalar(f"The lowest {what}", ends[0], low, high))
-    return start, float(check_scalar(f"The highest {what}", ends[1], start, high))

@@ -9,9 +9,10 @@ import jmp
 
 from jaxaug.errors import InputError, InputTypeError
 from jaxaug.ops.checks import Scalar, summary
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import Op, vector
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context, Draw, Step, Trait, Transform, varying_like
+from jaxaug.transforms.base import Context, Draw, Step, Trait, Transform
 
 SLOTS = 5
 """How many random numbers a layer gets, and how many values its strength may have."""
@@ -78,22 +79,32 @@ class KernelLayer(Transform):
     def strength(self, dice: Dice) -> jax.Array:
         return vector(self.rule(dice), SLOTS)
 
-    def draw(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        noise = jax.random.uniform(key, (SLOTS,), jnp.float32)
-        return self.strength(Dice(noise)), noise[0] < 1
+    @property
+    def slots(self) -> int:
+        return SLOTS
 
-    def apply(self, draw: tuple[jax.Array, jax.Array], image: Pixels, context: Context) -> Pixels:
-        strength, always = draw
-        numbers = self.op.numbers(image, list(strength))
-        if not context.branches:
-            return self.op.kernel(image, numbers)
-        # A branch that is always taken, which XLA cannot know. On a CPU it would otherwise fuse
-        # neighbouring kernels into one loop that takes four times as long as they do apart.
-        image = image.with_data(varying_like(image.data, always))
-        return jax.lax.cond(always, lambda: self.op.kernel.branching(image, numbers), lambda: image)
+    def roll(self, noise: jax.Array, key: jax.Array) -> jax.Array:
+        return self.strength(Dice(noise))
 
-    def describe(self, draw: Draw, size: tuple[int, int]) -> list[Step]:
-        return [Step(self.name, dict(zip(self.op.units, draw[0].tolist(), strict=False)))]
+    def apply(self, draw: jax.Array, image: Pixels, context: Context) -> Pixels:
+        kernel, numbers = self.op.kernel, self.op.numbers(image, list(draw))
+        run = kernel.branching if context.branches else kernel
+        return context.apart(lambda image: run(image, numbers), image, draw)
+
+    @property
+    def only_moves(self) -> bool:
+        return self.op.kernel.moves_pixels
+
+    def carries(self, target: str) -> bool:
+        return True
+
+    def moves(self, draw: jax.Array, size: Size) -> list[Move]:
+        if not self.only_moves:
+            return []
+        return [self.op.kernel.move(size, self.op.numbers_at(size, list(draw)))]
+
+    def describe(self, draw: Draw, size: Size) -> list[Step]:
+        return [Step(self.name, dict(zip(self.op.units, draw.tolist(), strict=False)))]
 
 
 @dataclasses.dataclass(frozen=True)

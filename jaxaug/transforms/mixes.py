@@ -11,6 +11,7 @@ from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.erase import box_mask
 from jaxaug.transforms.base import BatchTransform, Step
 from jaxaug.transforms.dirichlet import check_alpha, gamma_slots, log_gamma
+from jaxaug.transforms.targets import Fields, Targets
 
 
 class Mixing(NamedTuple):
@@ -75,12 +76,15 @@ class _Mix(BatchTransform):
                 "label_smoothing needs labels='soft'; with 'pair', smooth in the loss."
             )
 
-    def draw(self, key: jax.Array) -> Mixing:
+    @property
+    def slots(self) -> int:
+        return 4 + 2 * max(map(gamma_slots, self._recipe()[:2]))
+
+    def roll(self, noise: jax.Array, key: jax.Array) -> Mixing:
         mixup_alpha, cutmix_alpha, cutmix_p = self._recipe()
-        slots = max(gamma_slots(mixup_alpha), gamma_slots(cutmix_alpha))
-        noise = jax.random.uniform(key, (4 + 2 * slots,), jnp.float32)
         cut = noise[0] < cutmix_p
-        alpha = mixup_alpha if slots == 1 else jnp.where(cut, cutmix_alpha, mixup_alpha)
+        plain = gamma_slots(mixup_alpha) == gamma_slots(cutmix_alpha) == 1
+        alpha = mixup_alpha if plain else jnp.where(cut, cutmix_alpha, mixup_alpha)
         lam = jax.nn.softmax(log_gamma(noise[4:], alpha))[0]
         return Mixing(jnp.where(noise[1] < self.p, lam, 1), cut, noise[2:4])
 
@@ -89,13 +93,13 @@ class _Mix(BatchTransform):
             return draws
         return jax.tree.map(lambda x: jnp.broadcast_to(x[:1], x.shape), draws)
 
-    def mix(self, draws: Mixing, batch: dict[str, jax.Array]) -> dict[str, jax.Array]:
+    def mix(self, draws: Mixing, batch: Fields, white: float | None, targets: Targets) -> Fields:
         if "lam" in batch:
             raise InputError("A mix with labels='pair' must be the last mix of its chain.")
         images, labels = batch["image"], batch["label"]
         size = images.shape[1], images.shape[2]
         lam = jax.vmap(lambda draw: draw.kept(size))(draws)
-        mixed = {"image": jax.vmap(_mix_two)(draws, images, images[::-1])}
+        mixed = {**batch, "image": jax.vmap(mix_two)(draws, images, images[::-1])}
         if self.labels == "pair":
             return {**mixed, "label": labels, "partner_label": labels[::-1], "lam": lam}
         soft = self._weights(labels)
@@ -119,7 +123,7 @@ class _Mix(BatchTransform):
         return labels.astype(jnp.float32)
 
 
-def _mix_two(draw: Mixing, image: jax.Array, partner: jax.Array) -> jax.Array:
+def mix_two(draw: Mixing, image: jax.Array, partner: jax.Array) -> jax.Array:
     size = image.shape[0], image.shape[1]
     share = jnp.where(draw.cut, box_mask(size, draw.box(size)), 1 - draw.lam)[..., None]
     own, other = image.astype(jnp.float32), partner.astype(jnp.float32)

@@ -1,4 +1,4 @@
-"""The step from pixels to a model's input."""
+"""The steps from pixels to a model's input."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_scalar
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.pixels import Pixels, clipped
 from jaxaug.transforms.base import Context, Draw, Trait, Transform
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -48,3 +48,18 @@ class Normalize(Transform):
 def _fractions(what: str, values: float | Sequence[float]) -> tuple[float, ...]:
     name = f"Normalize's {what} (a fraction of the range: divide levels by 255)"
     return tuple(float(check_scalar(name, value, 0, 1)) for value in np.ravel(values))
+
+
+@dataclasses.dataclass(frozen=True)
+class ByteToFloat(Transform):
+    """Makes floats of 0..1. Later steps go on in that range."""
+
+    @property
+    def traits(self) -> Trait:
+        return Trait.NEEDS_RANGE | Trait.TO_UNIT_RANGE
+
+    def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
+        assert image.white is not None  # Chain refuses it after Normalize
+        pixels = image.array()
+        result = clipped(pixels.astype(jnp.float32) / image.white, 1)
+        return Pixels.of(result.astype(context.float_dtype(pixels.dtype)), white=1.0)

@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,88 +12,123 @@ from jax import lax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from jaxaug.errors import InputError, check_choice
+from jaxaug.ops.moves import Move
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.arguments import check_key, check_policy, images_of, labels_of, white_of
+from jaxaug.transforms import arguments
 from jaxaug.transforms.base import BatchTransform, Context, Draw, Trait, Transform, check_transform
 from jaxaug.transforms.compiled import compiled
+from jaxaug.transforms.fusion import apply_steps
+from jaxaug.transforms.targets import TARGETS, Fields, Targets
 
 STRATEGIES = ("auto", "map", "vmap")
+_BOXES = ("boxes", "box_valid")
 
 AxisName = Hashable | None
-Fields = dict[str, jax.Array]
-"""The part of a batch that a transform changes: the images and, for a mix, the labels."""
+
+
+class Settings(NamedTuple):
+    """What a caller says of a batch."""
+
+    policy: jmp.Policy | None
+    white: float | None
+    """The stored value of full brightness; None once normalised."""
+    targets: Targets
+
+    @classmethod
+    def checked(cls, policy: Any, value_range: Any, targets: Any, images: jax.Array) -> Self:
+        arguments.check_policy(policy)
+        white = arguments.white_of(value_range, images)
+        return cls(policy, white, arguments.check_targets(targets))
+
+    def after(self, steps: Sequence[Transform]) -> Self:
+        if any(Trait.LEAVES_RANGE in step.traits for step in steps):
+            return self._replace(white=None)
+        unit = any(Trait.TO_UNIT_RANGE in step.traits for step in steps)
+        return self._replace(white=1.0) if unit else self
 
 
 def augment_sample(
-    key: Any, sample: Any, transform: Transform, policy: jmp.Policy | None, value_range: Any
+    key: Any, sample: Any, transform: Transform, policy: Any, value_range: Any, targets: Any
 ) -> Any:
     """What `transform(key, sample)` does."""
-    key = check_key(key, "transform(key, image)")
-    image = images_of(sample, transform, batched=False)
-    check_policy(policy)
-    image = compiled(_one_sample, transform, policy, white_of(value_range, image))(key, image)
-    return {**sample, "image": image} if isinstance(sample, Mapping) else image
+    key = arguments.check_key(key, "transform(key, image)")
+    return on_sample(_one_sample, key, sample, transform, policy, value_range, targets)
+
+
+def on_sample(
+    function: Callable[..., Fields], chance: Any, sample: Any, transform: Transform, *options: Any
+) -> Any:
+    """Checks a sample and the `Settings`, and calls `function` with a key or a draw."""
+    image = arguments.images_of(sample, batched=False)
+    settings = Settings.checked(*options, image)  # type: ignore[call-arg]
+    targets = arguments.targets_of(sample, transform, image.shape[:-1], settings.targets)
+    fields = compiled(function, transform, settings)(chance, {"image": image, **targets})
+    return {**sample, **fields} if isinstance(sample, Mapping) else fields["image"]
 
 
 def augment_many(
     key: Any,
     batch: Any,
     transform: Transform,
-    policy: jmp.Policy | None,
+    policy: Any,
     axis_name: AxisName,
     value_range: Any,
     strategy: str,
+    targets: Any,
 ) -> Any:
     """What `augment_batch` does."""
-    key = check_key(key, "augment_batch(key, batch)")
+    key = arguments.check_key(key, "augment_batch(key, batch)")
     check_transform("augment_batch", transform)
-    images = images_of(batch, transform, batched=True)
-    check_policy(policy)
+    images = arguments.images_of(batch, batched=True)
     check_choice("strategy", strategy, STRATEGIES)
-    white = white_of(value_range, images)
-    fields = {"image": images, **labels_of(batch, transform)}
-    fields = compiled(_sharded, transform, policy, white, strategy, axis_name)(key, fields)
+    settings = Settings.checked(policy, value_range, targets, images)
+    fields = arguments.targets_of(batch, transform, images.shape[:-1], settings.targets)
+    fields |= {"image": images, **arguments.labels_of(batch, transform)}
+    fields = compiled(_sharded, transform, settings, strategy, axis_name)(key, fields)
     return {**batch, **fields} if isinstance(batch, Mapping) else fields["image"]
 
 
-def replay_sample(
-    transform: Transform, policy: jmp.Policy | None, white: float, draw: Draw, image: jax.Array
-) -> jax.Array:
-    """Applies a draw to one image."""
-    image = _apply(transform.steps, Context(policy), white, transform.step_draws(draw), image)
-    return _finished(image, policy)
+def replay_sample(transform: Transform, settings: Settings, draw: Draw, fields: Fields) -> Fields:
+    """Applies a draw to one sample."""
+    fields = _apply(transform.steps, settings, False, transform.step_draws(draw), fields)
+    return _finished(fields, settings.policy)
 
 
-def _one_sample(
-    transform: Transform, policy: jmp.Policy | None, white: float, key: jax.Array, image: jax.Array
-) -> jax.Array:
-    return replay_sample(transform, policy, white, transform.draw(key), image)
+def _one_sample(transform: Transform, settings: Settings, key: jax.Array, fields: Fields) -> Fields:
+    return replay_sample(transform, settings, transform.draw(key), fields)
 
 
 def _apply(
     steps: Sequence[Transform],
-    context: Context,
-    white: float | None,
+    settings: Settings,
+    branches: bool,
     draws: Sequence[Draw],
-    image: jax.Array,
-) -> jax.Array:
-    """Takes one image through `steps`."""
+    fields: Fields,
+) -> Fields:
+    """Takes one sample through `steps`. The targets follow the moves, and never see a kernel."""
+    context, image, draws = Context(settings.policy, branches), fields["image"], list(draws)
+    moves: list[Move] = []
+    if fields.keys() & TARGETS:
+        for i, step in enumerate(steps):
+            size = moves[-1].size if moves else (image.shape[0], image.shape[1])
+            if Trait.AIMS in step.traits and "boxes" in fields:
+                so_far = settings.targets.moved({k: fields[k] for k in _BOXES}, moves)
+                boxes = settings.targets.to_corners(so_far["boxes"], size)
+                draws[i] = step.aim(draws[i], size, boxes, so_far["box_valid"].astype(bool))
+            moves += step.moves(draws[i], size)
     if image.dtype != jnp.uint8:
         image = image.astype(context.float_dtype(image.dtype))
-    pixels = Pixels.of(image, white)
-    for step, draw in zip(steps, draws, strict=True):
-        pixels = step.apply(draw, pixels, context)
-    return pixels.array()
+    pixels = apply_steps(steps, draws, Pixels.of(image, settings.white), context)
+    return {**settings.targets.moved(fields, moves), "image": pixels.array()}
 
 
-def _finished(images: jax.Array, policy: jmp.Policy | None) -> jax.Array:
-    return images.astype(policy.compute_dtype) if policy else images
+def _finished(fields: Fields, policy: jmp.Policy | None) -> Fields:
+    return {**fields, "image": fields["image"].astype(policy.compute_dtype)} if policy else fields
 
 
 def _sharded(
     transform: Transform,
-    policy: jmp.Policy | None,
-    white: float,
+    settings: Settings,
     strategy: str,
     axis_name: AxisName,
     key: jax.Array,
@@ -107,7 +142,7 @@ def _sharded(
     free = [name for name, kind in kinds.items() if kind != AxisType.Manual]
     explicit = [name for name in free if kinds[name] == AxisType.Explicit]
     wide = [name for name in free if mesh.shape[name] > 1]
-    first = 0 if axis_name is None else _first_index(axis_name, len(images))
+    first = 0 if axis_name is None else first_index(axis_name, len(images))
 
     if explicit:
         axes = sharding.spec[0]
@@ -115,12 +150,12 @@ def _sharded(
         axes = wide[0]  # an Auto mesh does not say what is sharded; with one axis, it is the batch
     else:
         strategy = "vmap" if wide and strategy == "auto" else strategy
-        return _local(transform, policy, white, strategy, key, first, fields)
+        return _local(transform, settings, strategy, key, first, fields)
 
     def share(key: jax.Array, first: jax.Array, fields: Fields) -> Fields:
         if axes is not None:
-            first += _first_index(axes, len(fields["image"]))
-        return _local(transform, policy, white, strategy, key, first, fields)
+            first += first_index(axes, len(fields["image"]))
+        return _local(transform, settings, strategy, key, first, fields)
 
     whole, split = PartitionSpec(), PartitionSpec(axes)
     if explicit and any(sharding.spec[1:]):
@@ -136,7 +171,7 @@ def _sharded(
     )(key, jnp.int32(first), fields)
 
 
-def _first_index(axis_name: AxisName, count: int) -> jax.Array:
+def first_index(axis_name: AxisName, count: int) -> jax.Array:
     """Where this device's `count` images start in the global batch."""
     try:
         return lax.axis_index(axis_name) * count
@@ -162,8 +197,7 @@ def draw_share(
 
 def _local(
     transform: Transform,
-    policy: jmp.Policy | None,
-    white: float | None,
+    settings: Settings,
     strategy: str,
     key: jax.Array,
     first: jax.Array | int,
@@ -176,29 +210,26 @@ def _local(
         steps, drawn = zip(*group, strict=True)
         if mixes:
             for step, draw in zip(steps, drawn, strict=True):
-                fields = step.mix(draw, fields)
+                fields = step.mix(draw, fields, settings.white, settings.targets)
         else:
-            images = _each_image(steps, policy, white, strategy, drawn, fields["image"])
-            fields = {**fields, "image": images}
-            white = None if any(Trait.LEAVES_RANGE in step.traits for step in steps) else white
-    return {**fields, "image": _finished(fields["image"], policy)}
+            fields = _each_sample(steps, settings, strategy, drawn, fields)
+            settings = settings.after(steps)
+    return _finished(fields, settings.policy)
 
 
-def _each_image(
+def _each_sample(
     steps: Sequence[Transform],
-    policy: jmp.Policy | None,
-    white: float | None,
+    settings: Settings,
     strategy: str,
     draws: Sequence[Draw],
-    images: jax.Array,
-) -> jax.Array:
-    def mapped(draws: Sequence[Draw], images: jax.Array) -> jax.Array:
-        one = functools.partial(_apply, steps, Context(policy, branches=True), white)
-        return lax.map(lambda arguments: one(*arguments), (draws, images))
+    fields: Fields,
+) -> Fields:
+    def mapped(draws: Sequence[Draw], fields: Fields) -> Fields:
+        return lax.map(lambda pair: _apply(steps, settings, True, *pair), (draws, fields))
 
-    def vmapped(draws: Sequence[Draw], images: jax.Array) -> jax.Array:
-        return jax.vmap(functools.partial(_apply, steps, Context(policy), white))(draws, images)
+    def vmapped(draws: Sequence[Draw], fields: Fields) -> Fields:
+        return jax.vmap(functools.partial(_apply, steps, settings, False))(draws, fields)
 
     if strategy == "auto":
-        return lax.platform_dependent(draws, images, cpu=mapped, default=vmapped)
-    return (mapped if strategy == "map" else vmapped)(draws, images)
+        return lax.platform_dependent(draws, fields, cpu=mapped, default=vmapped)
+    return (mapped if strategy == "map" else vmapped)(draws, fields)

@@ -15,9 +15,11 @@ from jax import lax
 
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.colour import running_sums
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import NUMBERS, Keep, Kernel
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context, Draw, Step, Trait, Transform, varying_like
+from jaxaug.transforms.base import Context, Draw, Step, Trait, Transform, spare_key, varying_like
 from jaxaug.transforms.compiled import compiled
 from jaxaug.transforms.layer import SLOTS, Dice, KernelLayer
 
@@ -64,9 +66,12 @@ class Switch(Transform):
     def traits(self) -> Trait:
         return functools.reduce(Trait.__or__, (o.traits for o in self.options), Trait.NONE)
 
-    def draw(self, key: jax.Array) -> Round:
-        noise = jax.random.uniform(key, (self.rounds, ROUND_SLOTS), jnp.float32)
-        return self.draw_from(noise, spare_key(key))
+    @property
+    def slots(self) -> int:
+        return self.rounds * ROUND_SLOTS
+
+    def roll(self, noise: jax.Array, key: jax.Array) -> Draw:
+        return self.draw_from(noise.reshape(self.rounds, ROUND_SLOTS), spare_key(key))
 
     def draw_from(self, noise: jax.Array, key: jax.Array) -> Round:
         """`noise` is (rounds, ROUND_SLOTS). `key` is only for options that draw for themselves."""
@@ -96,11 +101,18 @@ class Switch(Transform):
             image = one_round(jax.tree.map(lambda x, i=i: x[i], draw), image)
         return image
 
+    def carries(self, target: str) -> bool:
+        return all(option.carries(target) for option in self.options)
+
+    def moves(self, draw: Round, size: Size) -> list[Move]:
+        rounds = (jax.tree.map(lambda x, i=i: x[i], draw) for i in range(self.rounds))
+        return [move for drawn in rounds for move in _round_moves(self.options, drawn, size)]
+
     def describe(self, draw: Round, size: tuple[int, int]) -> list[Step]:
         steps = []
         for i, index in enumerate(draw.option.tolist()):
             if index < len(self.options):
-                own = jax.tree.map(lambda x, i=i: x[i], draw.own.get(index, (draw.strength,)))
+                own = jax.tree.map(lambda x, i=i: x[i], draw.own.get(index, draw.strength))
                 steps += self.options[index].describe(own, size)
         return steps
 
@@ -134,11 +146,7 @@ def apply_round(
 
     def own(index: int, image: Pixels) -> Pixels:
         result = options[index].apply(drawn.own[index], image, context)
-        if result.size != image.size:
-            raise InputError(
-                f"{options[index].name} changes the size from {image.size} to {result.size}, so "
-                "every image must get it: put it directly in a Chain."
-            )
+        _check_size(options[index], image.size, result.size)
         return result
 
     branches = [functools.partial(shared, i, kernel) for i, kernel in enumerate(kernels)]
@@ -146,13 +154,28 @@ def apply_round(
     return lax.switch(branch, branches, image)
 
 
-def spare_key(key: jax.Array) -> jax.Array:
-    """A second key beside one that gives a few uniform numbers. Unused, it compiles to nothing.
+def _round_moves(options: Sequence[Transform], drawn: Round, size: Size) -> list[Move]:
+    """A move for each kernel that moves pixels, active if the round chose one of its layers."""
+    plans: dict[Kernel, tuple[Any, Any]] = {}
+    moves = []
+    for i, option in enumerate(options):
+        chosen = drawn.option == i
+        if not isinstance(option, KernelLayer):
+            _check_size(option, size, option.size_after(size))
+            moves += [move.when(chosen) for move in option.moves(drawn.own[i], size)]
+        elif option.only_moves:
+            active, others = plans.get(option.op.kernel, (False, 0))
+            numbers = option.op.numbers_at(size, list(drawn.strength))
+            plans[option.op.kernel] = active | chosen, jnp.where(chosen, numbers, others)
+    return moves + [k.move(size, numbers).when(active) for k, (active, numbers) in plans.items()]
 
-    Each split or draw adds half a second of compiling on a CPU. Those numbers take the generator's
-    lowest counters, and this takes one far above them.
-    """
-    return jax.random.fold_in(key, 2**31 - 1)
+
+def _check_size(option: Transform, before: Size, after: Size) -> None:
+    if after != before:
+        raise InputError(
+            f"{option.name} changes the size from {before} to {after}, so every image must get "
+            "it: put it directly in a Chain."
+        )
 
 
 def pick(
@@ -161,7 +184,7 @@ def pick(
     """Turns numbers in [0, 1) into indices below `count`, equally likely or by `weights`."""
     if weights is None:
         return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
-    edges = jnp.cumsum(jnp.array(weights, jnp.float32))
+    edges = running_sums(jnp.array(weights, jnp.float32))
     return jnp.sum(
         uniform[..., None] >= lax.expand_dims(edges[:-1] / edges[-1], range(uniform.ndim)),
         axis=-1,

@@ -65,7 +65,7 @@ def test_layer_matches_its_reference_at_the_strength_it_drew(photos, name):
     layer, (kind, reference) = getattr(layers, name), REFERENCES[name]
     for seed, photo in enumerate(photos // 4 * 3 + 20):
         key = jax.random.key(seed)
-        strength = layer.draw(key)[0][: len(layer.op.units)].tolist()
+        strength = layer.draw(key)[: len(layer.op.units)].tolist()
         ours = layer(key, photo)
         assert_matches(kind, ours, reference(Image.fromarray(photo), *strength))
         assert difference(ours, photo).max() > 0

@@ -27,6 +27,16 @@ TRANSFORMS = {
     "ThreeAugment": jaxaug.ThreeAugment(),
     "OneOf": jaxaug.OneOf(jaxaug.HorizontalFlip(), jaxaug.RandomApply(_INVERT)),
     "from_pix": jaxaug.from_pix(dm_pix.random_gamma, 0.5, 2),
+    "geometry": jaxaug.Chain(
+        *(jaxaug.Rotate(interpolation="bicubic"), jaxaug.Warp(p=0.5), jaxaug.GridShuffle(1)),
+        *(jaxaug.RandomAffine(9, 0.2, 0.5, 9, fill="reflect"), jaxaug.VerticalFlip()),
+    ),
+    "colour": jaxaug.Chain(
+        *(jaxaug.ColorJitter(1, 1, 1, 0.5), jaxaug.HSVJitter(), jaxaug.RandomGamma()),
+        *(jaxaug.ChannelShuffle(), jaxaug.RandomGrayscale(), jaxaug.Solarize()),
+    ),
+    "filters": jaxaug.Chain(jaxaug.Blur(3), jaxaug.MedianBlur(p=0.5), jaxaug.CLAHE(tiles=2)),
+    "Mosaic": jaxaug.Chain(jaxaug.Mosaic(), jaxaug.DetectionMixUp()),
     "RandomErasing": jaxaug.RandomErasing(),
     "mixes": jaxaug.Chain(
         jaxaug.MixUp(num_classes=2), jaxaug.CutMix(per_image=True), jaxaug.MixUpCutMix()
@@ -42,6 +52,10 @@ FORMS = [
 BATCH = 64
 
 
+def labels(name, count):
+    return {} if name == "Mosaic" else {"label": np.arange(count) % 2}
+
+
 def check_dtype(name, given_dtype, result):
     normalised_bytes = name == "Normalize" and given_dtype == "uint8"
     assert result.dtype == ("float32" if normalised_bytes else given_dtype)
@@ -54,7 +68,7 @@ def check_dtype(name, given_dtype, result):
 def test_results_are_finite_in_range_and_repeatable(name, shape, dtype, strategy, seed, ends):
     images = np.clip(noise(BATCH, *shape, seed=seed), min(ends), max(ends))
     images[:16], images[16:24], images[24:32] = ends[0], 0, 255  # constant images
-    batch = {"image": images.astype(jnp.dtype(dtype)), "label": np.arange(BATCH) % 2}
+    batch = {"image": images.astype(jnp.dtype(dtype)), **labels(name, BATCH)}
     run = functools.partial(jaxaug.augment_batch, jax.random.key(seed), batch, TRANSFORMS[name])
     result = np.asarray(run(strategy=strategy)["image"])
     check_dtype(name, dtype, result)
@@ -73,7 +87,7 @@ def test_results_are_finite_in_range_and_repeatable(name, shape, dtype, strategy
     strategy=st.sampled_from(["vmap", "map"]),
 )
 def test_any_form_keeps_its_shape_and_dtype(name, shape, dtype, strategy):
-    batch = {"image": jax.ShapeDtypeStruct(shape, dtype), "label": np.zeros(shape[0], np.int32)}
+    batch = {"image": jax.ShapeDtypeStruct(shape, dtype), **labels(name, shape[0])}
     run = functools.partial(jaxaug.augment_batch, transform=TRANSFORMS[name], strategy=strategy)
     with jax.numpy_rank_promotion("raise"):
         result = jax.eval_shape(run, jax.random.key(0), batch)["image"]

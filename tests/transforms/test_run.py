@@ -135,7 +135,7 @@ def test_nothing_relies_on_rank_promotion_or_on_32_bit_defaults(dtype, x64):
         (lambda: augment_batch(KEY, {"image": IMAGES, "bboxes": 0}), "name it 'boxes'"),
         (lambda: augment_batch(KEY, {"image": IMAGES, "labels": 0}), "name it 'label'"),
         (lambda: augment_batch(KEY, {"x": IMAGES}), "needs the key 'image'"),
-        (lambda: augment_batch(KEY, {"image": IMAGES, "mask": 0}), "cannot carry 'mask'"),
+        (lambda: augment_batch(KEY, {"image": IMAGES, "mask": 0}), "'mask' must be an array"),
         (lambda: augment_batch(KEY, IMAGES, policy="bf16"), "jmp.Policy"),
         (lambda: augment_batch(KEY, IMAGES, strategy="vamp"), "mean 'vmap'"),
         (lambda: augment_batch(KEY, IMAGES, value_range=(-1, 1)), "value_range"),

@@ -1,13 +1,16 @@
 """What a source is."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxaug.data.options import SourceOptions
 from jaxaug.errors import InputError
+
+IGNORED = 255
+"""A mask's value on crowds, and outside the image."""
 
 
 class BrokenImage(Exception):
@@ -26,6 +29,10 @@ class Example(NamedTuple):
     box_labels: np.ndarray = np.zeros(0, np.int32)
     size: tuple[int, int] | None = None
     """The (height, width) that the boxes were drawn on, if known."""
+    keypoints: np.ndarray | None = None
+    """(boxes, points, 3): x and y as shares, and COCO's visibility."""
+    mask: Callable[[], np.ndarray] | None = None
+    """Draws the (H, W) uint8 class map, which is too large to be cached."""
 
     def check_size(self, height: int, width: int) -> None:
         if self.size and self.size != (height, width):
@@ -41,6 +48,8 @@ class Source:
     class_names: list[str] | None = None
     has_labels: bool = True
     max_boxes: int | None = None
+    has_masks: bool = False
+    keypoint_count: int = 0
     ignored: Sequence[str] = ()
     """Files that were passed over as not being images."""
 

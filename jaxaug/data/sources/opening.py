@@ -31,6 +31,9 @@ def open_source(
         raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
     if not len(opened):
         raise InputError(f"{source} holds no images.")
+    for option, found in (("masks", opened.has_masks), ("keypoints", opened.keypoint_count)):
+        if getattr(options, option) and not found:
+            raise InputError(f"{source} gives no {option}: only a COCO file that has them does.")
     names = opened.class_names
     if names and options.num_classes not in (None, len(names)):
         raise InputError(

@@ -1,5 +1,7 @@
 """A captioned picture of what the model sees at one step."""
 
+import dataclasses
+
 import jax
 import numpy as np
 from PIL import Image
@@ -7,10 +9,11 @@ from PIL import Image
 import jaxaug
 from jaxaug.errors import check_count
 from jaxaug.pipeline.grid import grid, viewable
-from jaxaug.train.config import Config
+from jaxaug.pipeline.sections import PipelineConfig
+from jaxaug.transforms.targets import Targets
 
 
-def preview(config: Config, step: int, count: int) -> Image.Image:
+def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
     """The first `count` images that the first device trains on once `step` steps are done."""
     check_count("--count", count, 1)
     batch_size = config.train.batch_size
@@ -18,11 +21,13 @@ def preview(config: Config, step: int, count: int) -> Image.Image:
         True, batch_size=batch_size, seed=config.seed, start_step=step, shard_index=0, shard_count=1
     )
     share = max(1, batch_size // jax.device_count())
-    batch = {k: v[:share] for k, v in next(iter(loader)).items() if k in ("image", "label")}
-    names = loader.class_names
-    progress = min(1, step / max(config.total_steps(loader.num_examples) - 1, 1))
-    transform, key = config.transform(len(names) if names else None, progress), config.key(step)
-    images = jaxaug.augment_batch(key, batch, transform, policy=config.policy)["image"][:count]
+    batch = {name: values[:share] for name, values in next(iter(loader)).items()}
+    names, key = loader.class_names, config.key(step)
+    total = config.total_steps(loader.num_examples)
+    transform = config.transform_at(step, total, len(names) if names else None)
+    targets = dataclasses.replace(Targets(**config.targets), box_format="xyxy", box_units="pixels")
+    seen = jaxaug.augment_batch(key, batch, transform, policy=config.policy, targets=targets)
+    seen = {name: np.asarray(values[:count]) for name, values in seen.items()}
 
     captions = []
     for i, record in enumerate(jaxaug.explain(key, batch, transform)[:count]):
@@ -33,4 +38,5 @@ def preview(config: Config, step: int, count: int) -> Image.Image:
         )
         done = [str(each) for each in record.steps if each.name != "Normalize"]
         captions.append([*title, *(done or ["unchanged"])])
-    return grid(viewable(np.asarray(images), config.normalize), captions)
+    seen["image"] = viewable(seen["image"], config.normalize)
+    return grid(seen, captions, class_names=names, mask_fill=targets.mask_fill)

@@ -1,0 +1,232 @@
+"""Moves: where a geometric step takes each position. Images and all targets follow the same ones.
+
+A position is (x, y) in pixels from the top-left corner, with pixel centres at halves.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+
+from jaxaug.ops.checks import Scalar
+
+Size = tuple[int, int]
+"""(height, width)."""
+Position = tuple[jax.Array, jax.Array]
+Matrix = Sequence[Scalar]
+"""(a, b, c, d, e, f): output position (x, y) shows input position (ax + by + c, dx + ey + f)."""
+Rectangle = Sequence[Scalar]
+"""(x0, y0, x1, y1)."""
+
+UNMOVED: Matrix = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+_EVERYWHERE: Rectangle = (-1e9, -1e9, 1e9, 1e9)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Move:
+    """One step, from an image of size `source` to one of `size`."""
+
+    source: Size
+    size: Size
+    active: jax.Array | bool = True
+    """If false, positions stay, and neither size limits them."""
+    fill: tuple[float, ...] | str | None = None
+    """Levels, or "reflect". None if every output pixel lies on the input."""
+    interpolation: str | None = None
+    """None if it takes whole pixels to whole pixels."""
+    shrink: float | None = None
+    """For a resize, which antialiases: the most input pixels that one output pixel can span."""
+    window: Rectangle | None = None
+    """The part of the output that is shown, if not all of it."""
+
+    def back(self, x: jax.Array, y: jax.Array) -> Position:
+        """The input positions that output positions show."""
+        return self._if_active(self._back(x, y), (x, y))
+
+    def forth(self, x: jax.Array, y: jax.Array) -> Position:
+        """The output positions that input positions go to."""
+        return self._if_active(self._forth(x, y), (x, y))
+
+    def _back(self, x: jax.Array, y: jax.Array) -> Position:
+        raise NotImplementedError
+
+    def _forth(self, x: jax.Array, y: jax.Array) -> Position:
+        raise NotImplementedError
+
+    @property
+    def mirrors(self) -> jax.Array | bool:
+        return False
+
+    @property
+    def shown(self) -> Rectangle:
+        return self.window or whole(self.size)
+
+    def limits(self, rectangle: Rectangle) -> Rectangle:
+        """`rectangle`, or no limit if the move is not active."""
+        return self._if_active(rectangle, _EVERYWHERE)
+
+    def when(self, active: jax.Array | bool) -> Self:
+        return self if active is True else dataclasses.replace(self, active=active & self.active)
+
+    def undone(self) -> "Move":
+        """The opposite move. What this one cut away comes back as 0."""
+        return _Undone(move=self, **self._opposite())
+
+    def _opposite(self) -> dict:
+        sizes = {"source": self.size, "size": self.source}
+        return {**sizes, "active": self.active, "fill": (0.0,), "interpolation": self.interpolation}
+
+    def _if_active(self, values: Sequence, others: Sequence) -> tuple:
+        if self.active is True:
+            return tuple(values)
+        return tuple(jnp.where(self.active, a, b) for a, b in zip(values, others, strict=True))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Affine(Move):
+    coefficients: Matrix
+    snaps: bool = False
+    """It is a pass of its own with nearest interpolation, whose rounding a mask must repeat."""
+
+    @property
+    def matrix(self) -> Matrix:
+        return self._if_active(self.coefficients, UNMOVED)
+
+    def back(self, x: jax.Array, y: jax.Array) -> Position:
+        return through(self.matrix, x, y)
+
+    def forth(self, x: jax.Array, y: jax.Array) -> Position:
+        return through(inverse(self.matrix), x, y)
+
+    @property
+    def mirrors(self) -> jax.Array | bool:
+        a, b, _, d, e, _ = self.matrix
+        return a * e < b * d
+
+    def undone(self) -> "Affine":
+        return Affine(inverse(self.matrix), **self._opposite())
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Elastic(Move):
+    """Displaces smoothly between the knots of a square grid."""
+
+    knots: jax.Array
+    """(rows, columns, 2) displacements in pixels."""
+    spacing: float
+
+    def _back(self, x: jax.Array, y: jax.Array) -> Position:
+        dx, dy = self._displacement(x, y)
+        return x + dx, y + dy
+
+    def _forth(self, x: jax.Array, y: jax.Array) -> Position:
+        def closer(_: int, guess: Position) -> Position:
+            dx, dy = self._displacement(*guess)
+            return x - dx, y - dy
+
+        # The field's slope is under 1, so each turn takes off most of the error.
+        return jax.lax.fori_loop(0, 16, closer, closer(0, (x, y)))
+
+    def _displacement(self, x: jax.Array, y: jax.Array) -> Position:
+        rows, columns, _ = self.knots.shape
+        (left, across), (top, down) = self._cell(x, columns), self._cell(y, rows)
+        corner = top * columns + left
+
+        def along(values: jax.Array) -> jax.Array:
+            a, b, c, d = (
+                values.ravel().at[corner + step].get(mode="promise_in_bounds")
+                for step in (0, 1, columns, columns + 1)
+            )
+            upper, lower = a + across * (b - a), c + across * (d - c)
+            return upper + down * (lower - upper)
+
+        return along(self.knots[..., 0]), along(self.knots[..., 1])
+
+    def _cell(self, position: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+        """The knot before a position, and the weight of the one after, which leaves no kinks."""
+        place = jnp.clip(position / self.spacing, 0, count - 1)
+        first = jnp.minimum(jnp.floor(place), count - 2)
+        return first.astype(jnp.uint32), (place - first) ** 2 * (3 - 2 * (place - first))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Shuffle(Move):
+    """Swaps equal tiles. The strip that they leave at the right and bottom stays."""
+
+    order: jax.Array
+    """For each tile of the output, row by row, the tile of the input that it shows."""
+    grid: Size
+
+    def _back(self, x: jax.Array, y: jax.Array) -> Position:
+        return self._swapped(self.order, x, y)
+
+    def _forth(self, x: jax.Array, y: jax.Array) -> Position:
+        return self._swapped(jnp.argsort(self.order), x, y)
+
+    def _swapped(self, order: jax.Array, x: jax.Array, y: jax.Array) -> Position:
+        rows, columns = self.grid
+        height, width = self.size[0] // rows, self.size[1] // columns
+        row, column = jnp.floor(y / height), jnp.floor(x / width)
+        tiled = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+        tile = jnp.where(tiled, row * columns + column, 0).astype(jnp.int32)
+        down, across = (part.astype(jnp.float32)[tile] for part in jnp.divmod(order, columns))
+        return x + tiled * (across - column) * width, y + tiled * (down - row) * height
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Undone(Move):
+    move: Move
+
+    def _back(self, x: jax.Array, y: jax.Array) -> Position:
+        return self.move.forth(x, y)
+
+    def _forth(self, x: jax.Array, y: jax.Array) -> Position:
+        return self.move.back(x, y)
+
+
+def whole(size: Size) -> Rectangle:
+    return 0.0, 0.0, float(size[1]), float(size[0])
+
+
+def through(matrix: Matrix, x: jax.Array, y: jax.Array) -> Position:
+    # Not a matrix product, which a TPU would do in bfloat16.
+    a, b, c, d, e, f = matrix
+    return a * x + (b * y + c), d * x + (e * y + f)
+
+
+def then(first: Matrix, second: Matrix) -> Matrix:
+    """The matrix that takes a position through `first`, then through `second`."""
+    (g, h, i, j, k, m), (a, b, c, d, e, f) = first, second
+    top = a * g + b * j, a * h + b * k, a * i + b * m + c
+    return *top, d * g + e * j, d * h + e * k, d * i + e * m + f
+
+
+def inverse(matrix: Matrix) -> Matrix:
+    a, b, c, d, e, f = matrix
+    scale = 1 / (a * e - b * d)
+    return tuple(value * scale for value in (e, -b, b * f - c * e, -d, a, c * d - a * f))
+
+
+def shift(x: Scalar = 0.0, y: Scalar = 0.0) -> Matrix:
+    """Moves the picture right and down."""
+    return 1.0, 0.0, -x, 0.0, 1.0, -y
+
+
+def about_centre(size: Size, a: Scalar, b: Scalar, d: Scalar, e: Scalar) -> Matrix:
+    y, x = (side / 2 for side in size)
+    return a, b, x - a * x - b * y, d, e, y - d * x - e * y
+
+
+def rotation(size: Size, degrees: jax.Array) -> Matrix:
+    """Turns the picture counter-clockwise about its centre."""
+    radians = jnp.deg2rad(degrees)
+    # Quarter turns are exact: float32 makes cos(90 degrees) -4e-8, which loses an edge.
+    cos, sin = (jnp.where(jnp.abs(v) < 1e-6, 0, v) for v in (jnp.cos(radians), jnp.sin(radians)))
+    return about_centre(size, cos, -sin, sin, cos)
+
+
+def mirror(size: Size) -> Matrix:
+    """Flips left to right."""
+    return about_centre(size, -1.0, 0.0, 0.0, 1.0)

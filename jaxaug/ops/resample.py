@@ -1,0 +1,173 @@
+"""Takes an image, a mask or a dense map through any number of moves, sampling it once."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxaug.ops.moves import UNMOVED, Affine, Matrix, Move, then, through, whole
+from jaxaug.ops.pixels import Pixels, grid
+from jaxaug.ops.warp import INTERPOLATIONS, Warp, blend, whole_position
+
+_UNROLLED = 4  # rows of a filter; more go into a loop, which compiles no slower for being long
+
+
+class Origins(NamedTuple):
+    """Where each output pixel lies in the first input."""
+
+    x: jax.Array
+    y: jax.Array
+    covers: list[tuple[jax.Array, tuple[float, ...]]]
+    """From the first move to the last: where a pixel lies on that move's input, and its fill."""
+    matrix: Matrix
+    """The product of the affine moves."""
+
+
+def origins(moves: Sequence[Move], snap: bool = False) -> Origins:
+    """Walks back from the last output. With `snap`, it rounds where a nearest pass would."""
+    y, x = (index.astype(jnp.float32) + 0.5 for index in grid(moves[-1].size))
+    covers, pending, total = [], UNMOVED, UNMOVED
+    for move in reversed(moves):
+        if isinstance(move, Affine):
+            total = then(total, move.matrix)
+        if isinstance(move, Affine) and not (snap and move.snaps):
+            pending = then(pending, move.matrix)
+        else:
+            (x, y), pending = _stepped(move, *through(pending, x, y)), UNMOVED
+        if move.fill is None:
+            continue
+        here = through(pending, x, y)
+        if isinstance(move.fill, str):
+            height, width = move.source
+            folded = _reflected(here[0], width), _reflected(here[1], height)
+            x, y = (jnp.where(move.active, a, b) for a, b in zip(folded, here, strict=True))
+            pending = UNMOVED
+        else:
+            x0, y0, x1, y1 = move.limits(whole(move.source))
+            inside = (here[0] >= x0) & (here[0] < x1) & (here[1] >= y0) & (here[1] < y1)
+            covers.append((inside, move.fill))
+    return Origins(*through(pending, x, y), covers[::-1], total)
+
+
+def _stepped(move: Move, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array]:
+    if not isinstance(move, Affine):
+        return move.back(x, y)
+    pixel = jnp.floor(y).astype(jnp.int32), jnp.floor(x).astype(jnp.int32)
+    row = jnp.array(move.matrix, jnp.float32)
+    x, y = (whole_position(move.size, part, *pixel) + 0.5 for part in (row[:3], row[3:]))
+    return x.astype(jnp.float32), y.astype(jnp.float32)
+
+
+def _reflected(position: jax.Array, length: int) -> jax.Array:
+    position -= jnp.floor(position * (0.5 / length)) * (2 * length)
+    return jnp.minimum(position, 2 * length - position)
+
+
+def move_image(image: Pixels, moves: Sequence[Move]) -> Pixels:
+    """With the finest interpolation that any of the moves asks for."""
+    found = origins(moves)
+    asked = [move.interpolation or "nearest" for move in moves]
+    kind = max(asked, key=INTERPOLATIONS.index)
+    if kind == "nearest":
+        result = _nearest(image, found)
+    else:
+        planes = _interpolated(image, found, moves, kind)
+        result = image.with_planes([image.rounded(plane) for plane in planes])
+    for inside, fill in found.covers:
+        result = result.where(inside, image.solid(fill))
+    return result
+
+
+def move_mask(mask: jax.Array, moves: Sequence[Move], fill: int) -> jax.Array:
+    """(H, W) or (H, W, C) values of any dtype, which are only ever copied."""
+    return _copied(mask, origins(moves, snap=True), fill)
+
+
+def move_dense(dense: jax.Array, moves: Sequence[Move]) -> jax.Array:
+    """(H, W) or (H, W, C) values of any range: bilinear, and 0 where nothing is known."""
+    found = origins(moves)
+    if all(move.interpolation is None for move in moves):
+        return _copied(dense, found, 0)
+    values = jnp.atleast_3d(dense).astype(jnp.float32)
+    planes = _interpolated(Pixels.of(values, white=None), found, moves, "bilinear")
+    result = jnp.stack(planes, axis=-1).reshape(*moves[-1].size, *dense.shape[2:])
+    result = result if jnp.issubdtype(dense.dtype, jnp.floating) else jnp.round(result)
+    return _covered(result.astype(dense.dtype), found, 0)
+
+
+def _copied(values: jax.Array, found: Origins, fill: int) -> jax.Array:
+    return _covered(_nearest(Pixels(values, 1, None), found).data, found, fill)
+
+
+def _covered(values: jax.Array, found: Origins, fill: int) -> jax.Array:
+    for inside, _ in found.covers:
+        inside = lax.expand_dims(inside, range(2, values.ndim))
+        values = jnp.where(inside, values, jnp.array(fill, values.dtype))
+    return values
+
+
+def _nearest(image: Pixels, found: Origins) -> Pixels:
+    return image.take(*_inside(image.size, jnp.floor(found.y), jnp.floor(found.x)))
+
+
+def _inside(size: Sequence[int], *indices: jax.Array) -> list[jax.Array]:
+    pairs = zip(indices, size, strict=True)
+    return [jnp.clip(index, 0, side - 1).astype(jnp.int32) for index, side in pairs]
+
+
+def _interpolated(
+    image: Pixels, found: Origins, moves: Sequence[Move], kind: str
+) -> list[jax.Array]:
+    resizes = [move for move in moves if move.shrink is not None]
+    # A move that may be left out counts only if it shrinks.
+    shrink = math.prod(max(m.shrink or 1, 0 if m.active is True else 1) for m in resizes)
+    if resizes and (shrink > 1 or kind == "bicubic"):
+        return _filtered(image, found, kind, max(shrink, 1))
+    return Warp(kind).interpolate(image, found.x, found.y)
+
+
+def _filtered(image: Pixels, found: Origins, kind: str, shrink: float) -> list[jax.Array]:
+    """Pillow's resizing filters, as wide as an output pixel is on the input, up to `shrink`."""
+    radius = 1 if kind == "bilinear" else 2
+    count = math.ceil(2 * radius * shrink - 1e-6)
+    a, b, _, d, e, _ = found.matrix
+    spans = [jnp.clip(jnp.hypot(*row), 1, shrink) for row in ((d, e), (a, b))]
+
+    def tap(axis: int, number: jax.Array | int) -> tuple[jax.Array, jax.Array]:
+        """The index and the weight of one row or column of the filter."""
+        length, span = image.size[axis], spans[axis]
+        centre = jnp.clip((found.y, found.x)[axis], 0, length) - 0.5
+        index = jnp.floor(centre - radius * span) + 1 + number
+        weight = _filter(jnp.abs(index - centre) * (1 / span), kind)
+        weight = jnp.where((index >= 0) & (index < length), weight, 0)
+        return _inside((length,), index)[0], weight
+
+    columns, across = zip(*(tap(1, number) for number in range(count)), strict=True)
+
+    def add_row(number: jax.Array | int, sums: list[jax.Array]) -> list[jax.Array]:
+        row, weight = tap(0, number)
+        line = blend([image.take(row, column).planes() for column in columns], across)
+        return [
+            total + weight * part for total, part in zip(sums, [*line, jnp.float32(1)], strict=True)
+        ]
+
+    sums = add_row(0, [jnp.float32(0)] * (image.channels + 1))
+    if count > _UNROLLED:
+        sums = lax.fori_loop(1, count, add_row, sums)
+    else:
+        for number in range(1, count):
+            sums = add_row(number, sums)
+    *planes, weight = sums
+    scale = 1 / (weight * sum(across))
+    return [plane * scale for plane in planes]
+
+
+def _filter(distance: jax.Array, kind: str) -> jax.Array:
+    if kind == "bilinear":
+        return jnp.maximum(1 - distance, 0)
+    near = (1.5 * distance - 2.5) * distance**2 + 1
+    far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
+    return jnp.where(distance < 1, near, jnp.where(distance < 2, far, 0))

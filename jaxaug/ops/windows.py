@@ -1,0 +1,35 @@
+"""Filters over a square window of any size, with OpenCV's borders."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxaug.ops.pixels import Pixels
+
+
+def weighted(values: jax.Array, weights: jax.Array, axis: int) -> jax.Array:
+    """Filters (H, W, C) values along one axis, mirrored about the edge pixel. Gives float32."""
+    widths = [(len(weights) // 2,) * 2 if each == axis else (0, 0) for each in range(3)]
+    padded, length = jnp.pad(values, widths, "reflect"), values.shape[axis]
+    taps = [
+        weight * lax.slice_in_dim(padded, i, i + length, axis=axis).astype(jnp.float32)
+        for i, weight in enumerate(weights)
+    ]
+    return sum(taps[1:], taps[0])
+
+
+def median(image: Pixels, size: int) -> Pixels:
+    """The edge pixel is repeated."""
+    height, width = image.size
+    padded = jnp.pad(image.array(), [(size // 2,) * 2] * 2 + [(0, 0)], "edge")
+    waiting = [padded[y : y + height, x : x + width] for y in range(size) for x in range(size)]
+    # Of more than half the values, neither the least nor the greatest can be the median.
+    held = [waiting.pop() for _ in range(size * size // 2 + 1)]
+    while waiting:
+        held.append(waiting.pop())
+        for i in range(1, len(held)):
+            held[0], held[i] = jnp.minimum(held[0], held[i]), jnp.maximum(held[0], held[i])
+        for i in range(1, len(held) - 1):
+            held[i], held[-1] = jnp.minimum(held[i], held[-1]), jnp.maximum(held[i], held[-1])
+        held = held[1:-1]
+    return Pixels.of(held[0], image.white)

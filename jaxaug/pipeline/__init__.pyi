@@ -1,0 +1,2 @@
+from .whole import Pipeline as Pipeline
+from .whole import load as load

@@ -1,0 +1,44 @@
+"""Draws one sample's mask, boxes and points on its image."""
+
+import colorsys
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from jaxaug.transforms.targets import FLAGS
+
+
+def overlaid(
+    sample: Mapping[str, np.ndarray], zoom: int, class_names: Sequence[str] | None, mask_fill: int
+) -> Image.Image:
+    """Enlarged `zoom` times. The image is uint8, and boxes are xyxy in pixels."""
+    pixels = np.broadcast_to(sample["image"], (*sample["image"].shape[:2], 3)).copy()
+    if "mask" in sample:
+        mask = np.atleast_3d(sample["mask"])[..., 0]
+        for value in set(np.unique(mask).tolist()) - {0, mask_fill}:
+            pixels[mask == value] = pixels[mask == value] // 2 + np.array(_colour(value - 1)) // 2
+    picture = Image.fromarray(pixels.repeat(zoom, 0).repeat(zoom, 1))
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
+    shown = {
+        name: sample.get(flag, np.ones(sample[name].shape[:-1])).astype(bool)
+        for name, flag in FLAGS.items()
+        if name in sample
+    }
+    for i in np.flatnonzero(shown.get("boxes", ())):
+        label = int(sample["box_labels"][i]) if "box_labels" in sample else 0
+        x0, y0, x1, y1 = (sample["boxes"][i] * zoom).tolist()
+        pen.rectangle((x0, y0, max(x0, x1 - 1), max(y0, y1 - 1)), outline=_colour(label), width=2)
+        if "box_labels" in sample:
+            text = class_names[label] if class_names else str(label)
+            pen.text((x0 + 3, y0 + 1), text, "white", font, stroke_width=1, stroke_fill="black")
+    for name in shown.keys() - {"boxes"}:
+        for index in map(tuple, np.argwhere(shown[name])):
+            # COCO's left and right points alternate, so a missed swap shows as swapped colours.
+            colour = "white" if name == "contours" else ("cyan", "yellow")[index[-1] % 2]
+            pen.circle(tuple(sample[name][index] * zoom - 0.5), 2.5, colour, "black")
+    return picture
+
+
+def _colour(label: float) -> tuple[int, ...]:
+    return tuple(round(255 * v) for v in colorsys.hsv_to_rgb(label * 0.381966 % 1, 0.85, 1))

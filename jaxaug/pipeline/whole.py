@@ -1,0 +1,88 @@
+"""`load`: one config file as a whole loader, for a training loop of your own."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxaug
+from jaxaug.errors import check_choice
+from jaxaug.pipeline.config_file import overridden, read_config
+from jaxaug.pipeline.placement import prefetch
+from jaxaug.pipeline.sections import Batches, PipelineConfig
+from jaxaug.transforms.targets import Targets
+
+_AXIS = "devices"
+_TRAINERS_OWN = ("model", "optimizer", "distributed")
+
+
+def load(
+    config: str | os.PathLike[str],
+    overrides: Sequence[str] = (),
+    *,
+    training: bool = True,
+    start_step: int = 0,
+    class_names: Sequence[str] | None = None,
+) -> "Pipeline":
+    """Opens a YAML file or a shipped config, with `dotted.key=value` overrides.
+
+    With `training=False` it makes one pass over `data.val`, with `normalize` but not `augment`.
+    """
+    values = overridden(read_config(os.fspath(config)), overrides)
+    if "model" in values:  # a trainer's config, of which a loader needs only part
+        values = {key: value for key, value in values.items() if key not in _TRAINERS_OWN}
+        train = values.get("train") or {}
+        values["train"] = {key: train[key] for key in Batches.model_fields if key in train}
+    checked = PipelineConfig.parse(values, os.fspath(config))
+    return Pipeline(checked, training, start_step, class_names)
+
+
+class Pipeline:
+    """Yields dicts of augmented, normalised arrays, shaped (devices, images per device, ...).
+
+    Attributes:
+        loader: the host stage, with `class_names`, `num_examples`, `steps_per_epoch` and `skipped`.
+    """
+
+    def __init__(
+        self,
+        config: PipelineConfig,
+        training: bool,
+        start_step: int,
+        class_names: Sequence[str] | None,
+    ) -> None:
+        self.config, self._training = config, training
+        arguments = {"seed": config.seed, "start_step": start_step, "class_names": class_names}
+        self.loader = config.data.loader(training, batch_size=config.train.batch_size, **arguments)
+        self._finish = jax.pmap(self._finished, _AXIS, in_axes=(0, None))
+
+    def __iter__(self) -> Iterator[dict[str, jax.Array]]:
+        with contextlib.closing(prefetch(self.loader)) as batches:
+            for step, batch in enumerate(batches, self.loader.start_step):
+                yield self._finish(batch, np.int32(step))
+
+    def _finished(self, batch: dict[str, Any], step: jax.Array) -> dict[str, Any]:
+        config, loader, targets = self.config, self.loader, Targets(**self.config.targets)
+        transform = config.normalize.transform()
+        if self._training:
+            classes = len(loader.class_names) if loader.class_names else None
+            transform = config.transform_at(step, config.total_steps(loader.num_examples), classes)
+        if "boxes" in batch:  # the host stage gives xyxy in pixels
+            batch["boxes"] = targets.from_corners(batch["boxes"], batch["image"].shape[1:3])
+        batch = jaxaug.augment_batch(
+            config.key(step),
+            batch,
+            transform,
+            policy=config.policy,
+            axis_name=_AXIS,
+            targets=targets,
+        )
+        if config.outputs is None:
+            return batch
+        for name, field in config.outputs.items():
+            check_choice(f"field in outputs.{name}:", field, batch)
+        padding = {"valid": batch["valid"]} if "valid" in batch else {}
+        return padding | {name: batch[field] for name, field in config.outputs.items()}

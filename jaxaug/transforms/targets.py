@@ -1,0 +1,113 @@
+"""What stands beside an image and must move with it: masks, dense maps, boxes and points."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxaug.errors import InputError, check_choice, check_count
+from jaxaug.ops.checks import check_scalar
+from jaxaug.ops.moves import Move, Size
+from jaxaug.ops.outlines import move_boxes, move_points
+from jaxaug.ops.resample import move_dense, move_mask
+
+Fields = dict[str, jax.Array]
+"""The part of a sample or a batch that a transform changes."""
+
+FLAGS = {"boxes": "box_valid", "keypoints": "keypoint_visible", "contours": "contour_visible"}
+"""The targets that can leave the picture, and the key that says which have not."""
+TARGETS = ("mask", "dense", *FLAGS)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Targets:
+    """How a batch's masks, boxes and keypoints are to be read and moved.
+
+    Attributes:
+        box_format: "xyxy", "xywh" or "cxcywh", for the boxes given and those returned.
+        box_units: "pixels", or "fractions" of the image's width and height.
+        min_box_share: a box is dropped if less than this share of its area is left.
+        min_box_side: or if a side is shorter than this many pixels.
+        mask_fill: the mask's value where nothing is known. A mask of booleans gets false.
+        flip_pairs: the keypoints that trade places in a mirror, such as (left eye, right eye).
+    """
+
+    box_format: str = "xyxy"
+    box_units: str = "pixels"
+    min_box_share: float = 0.1
+    min_box_side: float = 1.0
+    mask_fill: int = 255
+    flip_pairs: Sequence[Sequence[int]] = ()
+
+    def __post_init__(self) -> None:
+        check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
+        check_choice("box_units", self.box_units, ("pixels", "fractions"))
+        check_scalar("min_box_share", self.min_box_share, 0, 1)
+        check_scalar("min_box_side", self.min_box_side, 0)
+        check_count("mask_fill", self.mask_fill, -(2**31), 2**31 - 1)
+        if any(np.shape(pair) != (2,) for pair in self.flip_pairs):
+            raise InputError(f"flip_pairs must be pairs of indices, got {self.flip_pairs!r}.")
+        indices = [index for pair in self.flip_pairs for index in pair]
+        for index in indices:
+            check_count("An index in flip_pairs", index)
+        if len(set(indices)) < len(indices):
+            raise InputError(f"flip_pairs names a keypoint twice: {self.flip_pairs!r}.")
+        object.__setattr__(self, "flip_pairs", tuple(map(tuple, self.flip_pairs)))
+
+    def to_corners(self, boxes: jax.Array, size: Size) -> jax.Array:
+        """(..., 4) boxes as float32 xyxy in pixels."""
+        first, second = jnp.split(boxes.astype(jnp.float32) * self._unit(size, boxes.ndim), 2, -1)
+        if self.box_format == "cxcywh":
+            first -= second / 2
+        return jnp.concatenate([first, second if self.box_format == "xyxy" else first + second], -1)
+
+    def from_corners(self, boxes: jax.Array, size: Size) -> jax.Array:
+        low, high = jnp.split(boxes / self._unit(size, boxes.ndim), 2, -1)
+        first = (low + high) / 2 if self.box_format == "cxcywh" else low
+        return jnp.concatenate([first, high if self.box_format == "xyxy" else high - low], -1)
+
+    def _unit(self, size: Size, rank: int) -> np.ndarray:
+        unit = size[::-1] * 2 if self.box_units == "fractions" else (1,) * 4
+        return np.array(unit, np.float32, ndmin=rank)
+
+    def moved(self, fields: Fields, moves: Sequence[Move]) -> Fields:
+        """One sample's `fields`, with the targets among them taken through `moves`."""
+        if not moves:
+            return fields
+        result = dict(fields)
+        if "mask" in fields:
+            fill = 0 if fields["mask"].dtype == bool else self.mask_fill
+            result["mask"] = move_mask(fields["mask"], moves, fill)
+        if "dense" in fields:
+            result["dense"] = move_dense(fields["dense"], moves)
+        if "boxes" in fields:
+            result |= self._moved_boxes(fields, moves)
+        for name in fields.keys() & {"keypoints", "contours"}:
+            result[name], seen = move_points(fields[name], moves)
+            result[FLAGS[name]] = kept(fields[FLAGS[name]], seen)
+        if "keypoints" in fields and self.flip_pairs:
+            mirrored = functools.reduce(operator.xor, (move.mirrors for move in moves))
+            order = np.arange(fields["keypoints"].shape[-2])
+            order[np.ravel(self.flip_pairs)] = np.ravel(np.fliplr(self.flip_pairs))
+            for name, axis in (("keypoints", -2), ("keypoint_visible", -1)):
+                result[name] = jnp.where(mirrored, result[name].take(order, axis), result[name])
+        return result
+
+    def _moved_boxes(self, fields: Fields, moves: Sequence[Move]) -> Fields:
+        boxes, share = move_boxes(self.to_corners(fields["boxes"], moves[0].source), moves)
+        side = (boxes[:, 2:] - boxes[:, :2]).min(axis=1)
+        enough = (share >= self.min_box_share - 1e-4) & (side >= self.min_box_side - 1e-3)
+        stays = fields["box_valid"].astype(bool) & enough & (side > 0)
+        result = {**fields, "boxes": self.from_corners(boxes, moves[-1].size)}
+        names = [name for name in ("boxes", "box_labels", "box_valid") if name in fields]
+        return {name: kept(result[name], stays) for name in names}
+
+
+def kept(values: jax.Array, keep: jax.Array) -> jax.Array:
+    """Zero, as padding is, where not `keep`."""
+    keep = jax.lax.expand_dims(keep, range(keep.ndim, values.ndim))
+    return jnp.where(keep, values, jnp.zeros_like(values))
