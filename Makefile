@@ -28,7 +28,7 @@ parity-record: $(VENV)/peers
 	PYTHONPATH=tests $(BIN)/python tests/parity/record.py
 
 benchmark: $(VENV)/installed
-	$(BIN)/python benchmarks/device_stage.py
+	$(BIN)/python benchmarks/report.py
 
 $(VENV)/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "jaxaug needs Python 3.11 or newer: try make PYTHON=python3.12")'

@@ -17,25 +17,67 @@ def _each(transform: Callable[[Any], Any], images: list[Any]) -> Contender:
     return lambda: len([transform(image) for image in images])
 
 
-def rand_augment_peers(batch: np.ndarray, interpolation: str) -> dict[str, Contender]:
-    if not importlib.util.find_spec("torchvision"):
-        return {}
-    import torch
-    from torchvision.transforms import InterpolationMode, v2
+def has(package: str) -> bool:
+    try:
+        return importlib.util.find_spec(package) is not None
+    except ModuleNotFoundError:  # its parent is missing
+        return False
 
-    torch.set_num_threads(1)  # as in a DataLoader's worker
-    transform = v2.RandAugment(interpolation=InterpolationMode(interpolation))
-    tensors = [torch.from_numpy(image).permute(2, 0, 1).contiguous() for image in batch]
-    return {
-        "torchvision on Pillow": _each(transform, list(map(Image.fromarray, batch))),
-        "torchvision on tensors": _each(transform, tensors),
-    }
+
+def rand_augment_peers(batch: np.ndarray, interpolation: str) -> dict[str, Contender]:
+    """Each with two layers at magnitude 9 of 30, always applied."""
+    peers, images = {}, list(map(Image.fromarray, batch))
+    if has("torchvision"):
+        import torch
+        from torchvision.transforms import InterpolationMode, v2
+
+        torch.set_num_threads(1)  # as in a DataLoader's worker
+        transform = v2.RandAugment(interpolation=InterpolationMode(interpolation))
+        tensors = [torch.from_numpy(image).permute(2, 0, 1).contiguous() for image in batch]
+        peers["torchvision on Pillow"] = _each(transform, images)
+        peers["torchvision on tensors"] = _each(transform, tensors)
+    if has("timm"):
+        from timm.data import rand_augment_transform
+
+        style = {"interpolation": Image.Resampling[interpolation.upper()]}
+        peers["timm"] = _each(rand_augment_transform("rand-m3-n2-p1-inc1", style), images)
+    if has("nvidia.dali"):
+        peers["DALI on the CPU"] = _dali(batch, interpolation)
+    return peers
+
+
+def _dali(batch: np.ndarray, interpolation: str) -> Contender:
+    from nvidia.dali import fn, pipeline_def, types
+    from nvidia.dali.auto_aug.rand_augment import rand_augment
+
+    kind = types.INTERP_NN if interpolation == "nearest" else types.INTERP_LINEAR
+
+    @pipeline_def(enable_conditionals=True, exec_async=False, exec_pipelined=False)
+    def graph() -> Any:
+        images = fn.external_source(lambda: batch, layout="HWC", no_copy=True)
+        return rand_augment(images, 2, 9, shape=images.shape(), interp_type=kind, fill_value=0)
+
+    pipeline = graph(batch_size=len(batch), num_threads=1, device_id=None, prefetch_queue_depth=1)
+    return lambda: len(pipeline.run()[0])
+
+
+def albumentations_chain(batch: np.ndarray) -> dict[str, Contender]:
+    if not has("albumentations"):
+        return {}
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # it would ask PyPI for its latest version
+    import albumentations as al
+    import cv2
+
+    cv2.setNumThreads(0)
+    jitter = al.ColorJitter(0.2, 0.2, 0.2, 0.05, p=1)
+    chain = al.Compose([al.RandomCrop(224, 224), al.HorizontalFlip(), al.Rotate(30, p=1), jitter])
+    return {"Albumentations": _each(lambda image: chain(image=image), list(batch))}
 
 
 def policy_peers(batch: np.ndarray) -> dict[str, tuple[str, Contender]]:
     """By the policy's name in device_stage.py: the peer's name, and the peer."""
     peers, images = {}, list(map(Image.fromarray, batch))
-    if importlib.util.find_spec("torchvision"):
+    if has("torchvision"):
         from torchvision.transforms import v2
 
         for name in ("TrivialAugmentWide", "AutoAugment", "AugMix"):
@@ -49,11 +91,11 @@ def policy_peers(batch: np.ndarray) -> dict[str, tuple[str, Contender]]:
         ]
         recipe = _each(lambda image: jitter(random.choice(three)(image)), images)
         peers["ThreeAugment"] = "its recipe in torchvision and Pillow", recipe
-    if importlib.util.find_spec("timm"):
+    if has("timm"):
         from timm.data import rand_augment_transform
 
         peers["RandAugment timm"] = "timm", _each(rand_augment_transform(TIMM_SPEC), images)
-    if importlib.util.find_spec("keras_cv"):
+    if has("keras_cv"):
         os.environ["NO_GCE_CHECK"] = "true"
         import keras_cv
 

@@ -5,16 +5,22 @@ python benchmarks/host_stage.py
 Every loader gets one worker, where each is at its best per CPU-second.
 """
 
-import argparse
 import importlib.util
 import itertools
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image
-from timing import Contender, photo_paths, print_setting, print_table, race, wait_until_idle
+from timing import (
+    Contender,
+    arguments,
+    photo_paths,
+    print_setting,
+    print_table,
+    race,
+    wait_until_idle,
+)
 
 import jaxaug
 
@@ -71,12 +77,9 @@ def ffcv_peer(paths: list[Path], mode: str, file: Path) -> dict[str, Contender]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=Path, help="a folder of JPEG photos")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser = arguments(__doc__)
     parser.add_argument("--only", help="run the cases whose title has this in it")
     options = parser.parse_args()
-    os.environ["NO_GCE_CHECK"] = "true"
     photos = photo_paths(options.images)
     paths = list(itertools.islice(itertools.cycle(photos), 12 * BATCH))
     print_setting("tensorflow", "torchvision", "pillow", "ffcv")

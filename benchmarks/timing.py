@@ -1,5 +1,6 @@
 """Times contenders in turns, so that a noisy machine is equally unkind to all."""
 
+import argparse
 import os
 import platform
 import statistics
@@ -26,10 +27,24 @@ class Rates(NamedTuple):
             f"{statistics.median(self.wall):,.0f}",
         ]
 
+    def median(self, clock: str) -> float:
+        return statistics.median(getattr(self, clock))
+
     def over(self, other: "Rates", clock: str = "cpu") -> str:
         """The median of the rounds' ratios."""
         pairs = zip(getattr(self, clock), getattr(other, clock), strict=True)
         return f"{statistics.median(a / b for a, b in pairs):.2f}x"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    """The options that all benchmarks share."""
+    os.environ["NO_GCE_CHECK"] = "true"
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--images", type=Path, help="a folder of JPEG photos")
+    parser.add_argument("--batch-size", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.3, help="of each contender's turn")
+    return parser
 
 
 def race(contenders: dict[str, Contender], rounds: int, seconds: float) -> dict[str, Rates]:

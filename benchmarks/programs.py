@@ -1,0 +1,66 @@
+"""Our own contenders: compiled programs, and the photos that they run on."""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from PIL import Image, ImageOps
+from timing import Contender, photo_paths
+
+import jaxaug
+
+
+def clock() -> str:
+    """A CPU is judged by CPU-seconds, and an accelerator by seconds."""
+    return "cpu" if jax.default_backend() == "cpu" else "wall"
+
+
+@functools.cache
+def photos(folder: Path | None, count: int, side: int) -> np.ndarray:
+    paths = photo_paths(folder)[:count]
+    fitted = [ImageOps.fit(Image.open(path).convert("RGB"), (side, side)) for path in paths]
+    return np.stack(list(itertools.islice(itertools.cycle(fitted), count)))
+
+
+class Program(NamedTuple):
+    contender: Contender
+    tracing: float
+    compiling: float
+    """In seconds."""
+    memory: float
+    """Temporary, in units of the batch."""
+
+    def costs(self) -> list[str]:
+        return [f"{self.tracing:.1f} + {self.compiling:.1f}", f"{self.memory:.1f}x"]
+
+
+def compiled(augment: Callable[[jax.Array, jax.Array], Any], batch: np.ndarray) -> Program:
+    """`augment(key, batch)`, compiled from nothing, and given a fresh key at each call."""
+    images, fresh = jax.device_put(batch), itertools.cycle(_keys())
+    start = time.perf_counter()
+    lowered = jax.jit(augment).lower(next(fresh), images)
+    traced = time.perf_counter()
+    program = lowered.compile()
+    seconds = traced - start, time.perf_counter() - traced
+    # An accelerator is given work ahead, as a training loop gives it, to hide the launch.
+    ahead = 1 if clock() == "cpu" else 32
+
+    def contender() -> int:
+        jax.block_until_ready([program(next(fresh), images) for _ in range(ahead)])
+        return ahead * len(batch)
+
+    return Program(contender, *seconds, program.memory_analysis().temp_size_in_bytes / batch.nbytes)
+
+
+def ours(transform: jaxaug.Transform, batch: np.ndarray, **options: Any) -> Program:
+    return compiled(functools.partial(jaxaug.augment_batch, transform=transform, **options), batch)
+
+
+@functools.cache
+def _keys() -> list[jax.Array]:
+    return list(jax.random.split(jax.random.key(0), 1024))
