@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 TESTS ?= tests
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet
 export NO_GCE_CHECK := true
 
 .PHONY: quickstart test lint parity parity-record benchmark
@@ -22,7 +23,7 @@ lint: $(VENV)/installed
 	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache jaxaug
 
 parity: $(VENV)/peers
-	PYTHONPATH=tests/parity $(BIN)/python -m pytest -q -n 2 tests/parity/test_policies.py
+	PYTHONPATH=tests/parity $(BIN)/python -m pytest -q -n 2 tests/parity/test_*.py
 
 parity-record: $(VENV)/peers
 	PYTHONPATH=tests $(BIN)/python tests/parity/record.py
@@ -33,9 +34,9 @@ benchmark: $(VENV)/installed
 $(VENV)/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "jaxaug needs Python 3.11 or newer: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	touch $@
 
 $(VENV)/peers: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet -e '.[dev,peers]'
+	$(INSTALL) -e '.[dev,peers]'
 	touch $@

@@ -5,6 +5,7 @@ from . import pipeline as pipeline
 from . import train as train
 from .errors import InputError as InputError
 from .pipeline.grid import grid as grid
+from .pipeline.photos import sample_photos as sample_photos
 from .pipeline.placement import prefetch as prefetch
 from .policies.augmix import AugMix as AugMix
 from .policies.auto_augment import AutoAugment as AutoAugment

@@ -12,6 +12,10 @@ class InputTypeError(InputError, TypeError):
     """An argument of the wrong kind."""
 
 
+class MissingPackage(InputError, ModuleNotFoundError):
+    """The message says what to install."""
+
+
 def suggest(name: object, valid: Iterable[str]) -> str:
     """A sentence with the valid name nearest to `name`, if one is near, then all of them."""
     by_lower_case = {option.lower(): option for option in valid}

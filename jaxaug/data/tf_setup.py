@@ -6,6 +6,8 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
+from jaxaug.errors import MissingPackage
+
 
 @contextlib.contextmanager
 def _without_start_up_notes() -> Iterator[None]:
@@ -33,9 +35,8 @@ with _without_start_up_notes():
     try:
         import tensorflow as tf
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            "jaxaug.data needs TensorFlow (its CPU build is enough): pip install tensorflow",
-            name=error.name,
+        raise MissingPackage(
+            "jaxaug.data needs TensorFlow (its CPU build is enough): pip install tensorflow"
         ) from error
     try:
         for kind in ("GPU", "TPU"):

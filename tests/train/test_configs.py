@@ -54,6 +54,7 @@ def test_no_config_is_left_out():
     assert load_config("base") == load_config("resnet50")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_a_shipped_config_takes_real_steps(name, tmp_path):
     source, changes = CASES[name]

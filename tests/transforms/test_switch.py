@@ -73,3 +73,11 @@ def test_auto_picks_by_the_platform_it_is_lowered_for(platform, branches):
     module = jax.export.export(step, platforms=[platform])(KEY, IMAGES).mlir_module()
     assert ("stablehlo.while" in module) == branches
     assert "f64" not in module and "callback" not in module
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("interpolation", TAPS)
+def test_vmaps_temporary_memory_is_at_most_16_batches(interpolation):
+    images, transform = noise(16, 224, 224, 3), jaxaug.RandAugment(interpolation=interpolation)
+    compiled = jax.jit(vmapped, static_argnums=2).lower(KEY, images, transform).compile()
+    assert 0 < compiled.memory_analysis().temp_size_in_bytes <= 16 * images.nbytes

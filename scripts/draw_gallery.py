@@ -1,0 +1,113 @@
+"""Draws the pictures of the README and of docs/transforms.md: python scripts/draw_gallery.py"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxaug as ja
+from jaxaug.pipeline.augment_list import TYPES
+
+OUT = Path(__file__).resolve().parents[1] / "docs" / "images"
+KEY = jax.random.key(3)
+PHOTOS = ja.sample_photos()
+ASTRONAUT, CAT, CUP, _ = PHOTOS
+
+# Stronger than the defaults, so that a small picture shows what each does.
+GEOMETRY = [
+    *(ja.HorizontalFlip(1), ja.VerticalFlip(1), ja.Rotate90(1), ja.Rotate((25, 25))),
+    *(ja.Translate((40, 40), (20, 20)), ja.RandomAffine(20, 0.1, (0.6, 0.8), (15, 15))),
+    *(ja.Warp(8, 48), ja.GridShuffle(), ja.Crop(0, 40, 150, 150), ja.CenterCrop(150)),
+    *(ja.RandomCrop(224, padding=60), ja.Resize(224, 130), ja.RandomResizedCrop(224)),
+    *(ja.RandomBoxCrop(224), ja.Chain(ja.Resize(160), ja.Pad(32, fill="reflect"))),
+    ja.Resize(130, 224, mode="letterbox"),
+    ja.Chain(ja.RandomResizedCrop(224, area=(0.6, 1)), ja.HorizontalFlip(1), ja.Rotate()),
+]
+COLOUR = [
+    *(ja.ColorJitter(0.5, 0.5, 0.8, 0.1), ja.HSVJitter((0.3, 0.3)), ja.RandomGamma(2)),
+    *(ja.RandomBrightness((1.5, 1.5)), ja.RandomContrast((0.4, 0.4)), ja.RandomGrayscale(1)),
+    *(ja.ChannelShuffle(1), ja.ChannelDrop(1), ja.Solarize(p=1), ja.Blur(9), ja.GaussianBlur(3)),
+    *(ja.MedianBlur(5), ja.CLAHE(4), ja.RandomErasing(1)),
+]
+MIXES = [ja.MixUp(8), ja.CutMix(), ja.Mosaic(), ja.DetectionMixUp()]
+POLICIES = [
+    *(ja.RandomLayers(), ja.RandAugment(), ja.TrivialAugmentWide()),
+    *(ja.AutoAugment(), ja.AugMix(), ja.ThreeAugment()),
+]
+
+
+def annotated() -> dict[str, np.ndarray]:
+    """The astronaut, with rough targets for show: two boxes, the helmet's mask, and the eyes."""
+    rows, columns = np.indices((224, 224))
+    return {
+        "image": ASTRONAUT,
+        "mask": np.uint8(2 * (np.hypot(rows - 200, columns - 171) < 49)),
+        "boxes": np.float32([[67, 6, 132, 83], [155, 0, 207, 124]]),
+        "keypoints": np.float32([[89, 45], [109, 46]]),
+    }
+
+
+def save(name: str, samples: Sequence[Any], captions: Sequence[Any], columns: int = 6) -> None:
+    """Results of another size lie on white, at the top left of their cell."""
+    samples = [sample if isinstance(sample, dict) else {"image": sample} for sample in samples]
+    batch = {}
+    for field in (field for field in samples[0] if all(field in s for s in samples)):
+        values = [np.asarray(sample[field]) for sample in samples]
+        if field in ("image", "mask"):
+            sides = [[(0, 224 - side) for side in x.shape[:2]] for x in values]
+            values = [
+                np.pad(x, pads + [(0, 0)] * (x.ndim - 2), constant_values=255)
+                for x, pads in zip(values, sides, strict=True)
+            ]
+        batch[field] = np.stack(values)
+    ja.grid(batch, captions, columns=columns).save(OUT / f"{name}.jpg", quality=80, optimize=True)
+
+
+def named(transform: ja.Transform) -> str:
+    return " + ".join(step.name for step in transform.steps)
+
+
+def main() -> None:
+    shown = {step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES) for step in t.steps}
+    without_a_look = {"Chain", "OneOf", "RandomApply", "ByteToFloat", "MixUpCutMix"}
+    if (
+        missing := {name for name in TYPES if name in dir(ja)}
+        - shown
+        - without_a_look
+        - {"from_pix"}
+    ):
+        raise SystemExit(f"The gallery lacks {', '.join(sorted(missing))}.")
+    OUT.mkdir(exist_ok=True)
+
+    batch = PHOTOS[[0, 1, 2, 3, 1, 0]]
+    records = ja.explain(KEY, batch)
+    names = [", ".join(step.name for step in record.steps) for record in records]
+    save("readme", list(ja.augment_batch(KEY, batch)), names)
+
+    layers = [getattr(ja.layers, name) for name in ja.layers.__all__]
+    save("layers", [CUP, *(t(KEY, CUP) for t in layers)], ["original", *map(named, layers)], 5)
+    eyes, sample = ja.Targets(flip_pairs=[(0, 1)]), annotated()
+    moved = [t(KEY, sample, targets=eyes) if t.carries("boxes") else None for t in GEOMETRY]
+    shuffled = ja.GridShuffle()(KEY, {k: v for k, v in sample.items() if k != "boxes"})
+    moved = [
+        each or {**shuffled, "boxes": sample["boxes"], "box_valid": np.zeros(2, bool)}
+        for each in moved
+    ]
+    flags = {"box_valid": np.ones(2, bool), "keypoint_visible": np.ones(2, bool)}
+    save("geometry", [sample | flags, *moved], ["original", *map(named, GEOMETRY)])
+    save("colour", [CAT, *(t(KEY, CAT) for t in COLOUR)], ["original", *map(named, COLOUR)], 5)
+
+    labelled = {"image": PHOTOS, "label": np.eye(4, dtype=np.float32)}
+    mixed = [
+        ja.augment_batch(KEY, labelled if t.name in ("MixUp", "CutMix") else {"image": PHOTOS}, t)
+        for t in MIXES
+    ]
+    save("mixes", [each["image"][0] for each in mixed], list(map(named, MIXES)), 4)
+    columns = [ja.augment_batch(KEY, PHOTOS[:3], policy) for policy in POLICIES]
+    save("policies", [c[row] for row in range(3) for c in columns], [*map(named, POLICIES)] * 3)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Runs each example of the README and the docs, in a folder with small stand-ins for their data."""
+
+import functools
+import itertools
+import re
+import shlex
+import shutil
+import subprocess
+
+import jax
+import jax.numpy as jnp
+import jmp
+import numpy as np
+import optax
+import pytest
+from flax.training.train_state import TrainState
+from support import ROOT, encoded, shared_data, tagged, write_folder
+
+import jaxaug
+from jaxaug.cli.main import main
+from jaxaug.pipeline.augment_list import TYPES
+from jaxaug.train import devices
+from jaxaug.train.config import Config, load_config
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+SHORT_RUN = ["model.name=resnet_small", "data.size=8", "train.steps=2", "train.batch_size=4"]
+SHORT_RUN += ["precision=float32", "optimizer.warmup_steps=1"]
+SMALL_MOSAIC = ["data.size=32", "augment.0.height=64", "augment.2.height=32"]
+
+
+def examples(page):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+    return [(language, code) for language, code in blocks if language != "text"]
+
+
+def names_taken_for_granted():
+    def loss(params, batch):
+        logits = batch["image"].mean(axis=(1, 2)) @ params["w"]
+        return optax.softmax_cross_entropy_with_integer_labels(logits, batch["label"]).mean()
+
+    state = TrainState.create(apply_fn=None, params={"w": jnp.ones((3, 3))}, tx=optax.sgd(0.1))
+    modules = {module.__name__: module for module in (functools, itertools, jax, jaxaug, jmp)}
+    return modules | {
+        "jnp": jnp,
+        "np": np,
+        "key": jax.random.key(0),
+        "policy": jmp.get_policy("params=float32,compute=bfloat16,output=float32"),
+        "state": devices.replicate(state),
+        "loss": loss,
+        "steps": 1,
+    }
+
+
+def run_command(line):
+    program, *words = shlex.split(line, comments=True)
+    if program == "make":  # CI runs these itself
+        subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True, capture_output=True)
+        return
+    assert program == "jaxaug"
+    words += SHORT_RUN if words[0] == "train" else SMALL_MOSAIC if "coco_detection" in words else []
+    words += ["train.batch_size=4", "data.size=32"] if "--weights" in words else []
+    assert main(words) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for split in ("train", "val"):
+        write_folder(tmp_path / "imagenet" / split, 6)
+    (tmp_path / "cat.jpg").write_bytes(encoded(tagged(0), "JPEG"))
+    if "coco/" in page.read_text():
+        shutil.copytree(shared_data("coco_sample"), tmp_path / "coco")
+    names = names_taken_for_granted()
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "yaml":
+            (tmp_path / "example.yaml").write_text(code)
+            batch = {"image": jaxaug.sample_photos(16), "label": np.arange(4)}
+            jaxaug.augment_batch(names["key"], batch, load_config("example.yaml").transform(4))
+        else:
+            assert language == "sh"
+            for line in code.splitlines():
+                run_command(line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_every_transform_and_config_key_is_in_the_docs():
+    words = set(re.findall(r"\w+", "".join(page.read_text() for page in PAGES)))
+    keys = set(Config.model_fields)
+    for section in ("data", "normalize", "model", "optimizer", "train"):
+        keys |= set(Config.model_fields[section].annotation.model_fields)
+    assert not {name.split(".")[-1] for name in (*TYPES, *keys, *dir(jaxaug))} - words

@@ -1,0 +1,53 @@
+import importlib.metadata
+import subprocess
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+from run_notebooks import executed
+from support import ROOT
+
+# How many pictures each shows, and what must hold at its end.
+NOTEBOOKS = {
+    "tour": (10, "assert mosaic['box_valid'].sum() >= 4"),
+    "train_step": (2, "assert len(scores) == 3 and min(scores.values()) > 0.7, scores"),
+    "your_images": (3, "assert trained.evaluate()['val_top1'] > 0.6"),
+}
+
+
+def first_cell(name):
+    cells = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4).cells
+    return next(cell.source for cell in cells if cell.cell_type == "code")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_runs_and_shows_its_pictures(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
+    pictures, checks = NOTEBOOKS[name]
+    notebook = executed(ROOT / "notebooks" / f"{name}.ipynb", tmp_path, checks)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == pictures
+
+
+def test_all_notebooks_are_run_and_install_alike():
+    assert {path.stem for path in ROOT.glob("notebooks/*.ipynb")} == set(NOTEBOOKS)
+    assert len(set(map(first_cell, NOTEBOOKS))) == 1
+
+
+def test_the_first_cell_installs_only_a_missing_jaxaug_and_keeps_jax(monkeypatch):
+    def commands(source, *present):
+        calls, packages = [], [SimpleNamespace(name=name, version="0.11") for name in present]
+        done = SimpleNamespace(returncode=0)
+        monkeypatch.setattr(importlib.metadata, "distributions", lambda: packages)
+        monkeypatch.setattr(subprocess, "run", lambda command, **_: calls.append(command) or done)
+        exec(first_cell("tour").replace('SOURCE = ""', f"SOURCE = {source!r}"), {})
+        return [command[5:] for command in calls]
+
+    assert commands("/clone", "jaxaug", "jax") == []
+    assert commands("/clone") == [["/clone", "dm-haiku"]]
+    assert commands("file:///clone", "jax", "jaxlib") == [
+        ["git+file:///clone", "dm-haiku", "jax==0.11", "jaxlib==0.11"]
+    ]
+    with pytest.raises(RuntimeError, match="Set SOURCE"):
+        commands("", "jax")

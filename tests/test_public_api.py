@@ -1,0 +1,111 @@
+"""Pins the names, signatures, flags and config keys that users' programs are written against.
+
+Run as a script, it rewrites public_api.txt.
+"""
+
+import argparse
+import dataclasses
+import inspect
+import re
+import typing
+from pathlib import Path
+
+import pydantic
+
+import jaxaug
+from jaxaug.cli.main import _parser
+from jaxaug.data.checking import Report
+from jaxaug.data.packing import PackSettings
+from jaxaug.policies.explain import Record
+from jaxaug.train.config import Config
+
+PINNED = Path(__file__).with_name("public_api.txt")
+RETURNED = (jaxaug.data.Loader, jaxaug.pipeline.Pipeline, jaxaug.train.Run, Record, Report)
+
+
+def shown(value):
+    if isinstance(value, jaxaug.Transform):
+        return value.name
+    return f"({', '.join(map(shown, value))})" if isinstance(value, tuple) else repr(value)
+
+
+class Default:
+    def __init__(self, value):
+        self.value = value
+
+    def __repr__(self):
+        return shown(self.value)
+
+
+def signature(function):
+    parameters = [
+        p.replace(
+            annotation=p.empty, default=p.empty if p.default is p.empty else Default(p.default)
+        )
+        for p in inspect.signature(function).parameters.values()
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def members(kind, where):
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    attributes = re.findall(r"self\.(\w+)(?:: .*|, \S+)? = ", inspect.getsource(kind))
+    for name in sorted({*vars(kind), *attributes, *(field.name for field in fields)}):
+        member = getattr(kind, name, None)
+        if not name.startswith("_"):
+            yield f"{where}.{name}{signature(member) if inspect.isfunction(member) else ''}"
+
+
+def names(module):
+    for name in sorted(module.__all__):
+        value, where = getattr(module, name), f"{module.__name__}.{name}"
+        if inspect.ismodule(value):
+            yield from names(value)
+        elif value in (*RETURNED, jaxaug.InputError, jaxaug.Transform):  # users make none of these
+            yield where
+        elif inspect.isclass(value) or inspect.isfunction(value):
+            yield where + signature(value)
+        else:
+            yield f"{where} = {shown(value)}"
+
+
+def keys(model, where):
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *typing.get_args(field.annotation))
+        sections = [k for k in kinds if inspect.isclass(k) and issubclass(k, pydantic.BaseModel)]
+        choices = [typing.get_args(k) for k in kinds if typing.get_origin(k) is typing.Literal]
+        if sections:
+            yield from keys(sections[0], f"{where}{name}.")
+        else:
+            default = shown(field.get_default(call_default_factory=True))
+            yield f"{where}{name} = {default}" + "".join(f" of {shown(c)}" for c in choices)
+
+
+def flags():
+    [commands] = [a for a in _parser()._actions if isinstance(a, argparse._SubParsersAction)]
+    for command, parser in commands.choices.items():
+        for action in parser._actions[1:]:
+            name = " ".join(action.option_strings) or action.metavar
+            yield f"jaxaug {command} {name}" + (" (required)" if action.required else "")
+
+
+def public_api():
+    yield from names(jaxaug)
+    yield "jaxaug.RandAugment.from_timm" + signature(jaxaug.RandAugment.from_timm)
+    yield "jaxaug.Transform.__call__" + signature(jaxaug.Transform.__call__)
+    for kind in RETURNED:
+        yield from members(kind, kind.__name__)
+    yield from flags()
+    yield from keys(Config, "config ")
+    yield from keys(PackSettings, "pack ")
+    yield from (
+        f"shipped {p.stem}" for p in sorted(Path(__file__).parents[1].glob("configs/*.yaml"))
+    )
+
+
+def test_the_public_interface_is_the_pinned_one():
+    assert list(public_api()) == PINNED.read_text().splitlines()
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in public_api()))
