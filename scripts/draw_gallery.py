@@ -105,7 +105,7 @@ def main() -> None:
         for t in MIXES
     ]
     save("mixes", [each["image"][0] for each in mixed], list(map(named, MIXES)), 4)
-    columns = [ja.augment_batch(KEY, PHOTOS[:3], policy) for policy in POLICIES]
+    columns = [ja.augment_batch(jax.random.key(1), PHOTOS[:3], policy) for policy in POLICIES]
     save("policies", [c[row] for row in range(3) for c in columns], [*map(named, POLICIES)] * 3)
 
 

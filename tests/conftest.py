@@ -1,12 +1,16 @@
 import os
 import tempfile
+from importlib import metadata
 
 # Before JAX or TensorFlow loads, and inherited by every process that a test starts.
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
-# Halves the time spent compiling. Set XLA_FLAGS to nothing for the full optimiser.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+# The suite is nearly all compiling, which these cut to a quarter. The second is gone from newer
+# releases. Set XLA_FLAGS to nothing for the compiler as users have it.
+_flags = ["--xla_backend_optimization_level=0"]
+_flags += ["--xla_cpu_use_fusion_emitters=false"] * metadata.version("jaxlib").startswith("0.10.")
+os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
 _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
 os.environ["JAXAUG_CACHE_DIR"] = _cache.name
 os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name  # runs that repeat a program share it

@@ -58,12 +58,12 @@ def run_command(line):
         return
     assert program == "jaxaug"
     words += SHORT_RUN if words[0] == "train" else SMALL_MOSAIC if "coco_detection" in words else []
-    words += ["train.batch_size=4", "data.size=32"] if "--weights" in words else []
+    words += ["train.batch_size=4", "data.num_classes=null"] if "--weights" in words else []
     assert main(words) == 0
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for split in ("train", "val"):

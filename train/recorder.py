@@ -7,13 +7,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from jaxaug.files import write_atomically
 from jaxaug.pipeline.grid import grid, viewable
 from jaxaug.train import devices, workdir
 from jaxaug.train.checkpoints import Checkpoints
+from jaxaug.train.curves import curves
 from jaxaug.train.evaluation import summary
 from jaxaug.train.step import State
 
@@ -113,7 +113,7 @@ class Recorder(Silent):
 
     def finish(self) -> None:
         self._bar.close()
-        _curves(self._metrics.lines).savefig(self._folder / "curves.png")
+        curves(self._metrics.lines).savefig(self._folder / "curves.png")
         evaluations = [line for line in self._metrics.lines if "val_top1" in line]
         if evaluations:
             print(f"Final {summary(evaluations[-1])}.")
@@ -136,21 +136,3 @@ def note_skipped(folder: Path, skipped: dict[str, str]) -> None:
         earlier = json.loads(path.read_bytes()) if path.exists() else {}
         if skipped.keys() - earlier.keys():
             write_atomically(path, json.dumps(earlier | skipped, indent=1).encode() + b"\n")
-
-
-def _curves(lines: list[dict[str, Any]]) -> Figure:
-    panels = {
-        "Loss": ("loss", "val_loss"),
-        "Validation accuracy": ("val_top1", "val_top5"),
-        "Images a second": ("images_per_second",),
-        "Share of time waiting for input": ("input_wait",),
-    }
-    figure = Figure((10, 6.5), layout="constrained")
-    for axes, (title, names) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
-        for name in names:
-            points = [(line["step"], line[name]) for line in lines if line.get(name) is not None]
-            axes.plot(*np.reshape(points, (-1, 2)).T, ".-", label=name)
-        axes.set(title=title, xlabel="step")
-        axes.set_ylim(bottom=0)
-        axes.legend()
-    return figure

@@ -3,9 +3,8 @@
 import jax
 import jax.numpy as jnp
 
-from jaxaug.ops.colour import running_sums
 from jaxaug.ops.hues import from_lab, to_lab
-from jaxaug.ops.indexing import gather, histogram
+from jaxaug.ops.indexing import gather, histogram, running_sums
 from jaxaug.ops.moves import Size
 from jaxaug.ops.pixels import Pixels, grid, to_level
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import ArrayLike
 
-from jaxaug.ops.indexing import gather, histogram
+from jaxaug.ops.indexing import gather, histogram, running_sums
 from jaxaug.ops.op import Kernel, Op, one_number
 from jaxaug.ops.pixels import Pixels
 
@@ -88,12 +87,6 @@ def _tables(counts: list[jax.Array]) -> jax.Array:
 def _looked_up(image: Pixels, tables: jax.Array) -> Pixels:
     pairs = zip(tables, _indices(image), strict=True)
     return image.with_levels([gather(table, i) for table, i in pairs])
-
-
-def running_sums(values: jax.Array) -> jax.Array:
-    """`cumsum` of a vector, which jax 0.12 would export for CUDA as a loop."""
-    zero, length = np.zeros((), values.dtype), len(values)
-    return jax.lax.reduce_window(values, zero, jax.lax.add, [length], [1], [(length - 1, 0)])
 
 
 def _equalizing_table(counts: jax.Array) -> jax.Array:

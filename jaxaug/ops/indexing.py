@@ -1,4 +1,4 @@
-"""Gathers and scatters that stay one-dimensional under vmap.
+"""Gathers, scatters and sums that stay cheap under vmap and on every platform.
 
 vmap would add the image's number as a second index of each pixel. XLA then keeps both in memory,
 which takes a policy's temporary memory on a CPU from 9 to 16 times the batch.
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.custom_batching import custom_vmap
 
 
@@ -23,16 +24,21 @@ def histogram(index: jax.Array, length: int) -> jax.Array:
     return _count(jnp.zeros_like(index, jnp.int32, shape=length), index.astype(jnp.uint32).ravel())
 
 
+def running_sums(values: jax.Array) -> jax.Array:
+    """`cumsum` of a vector, which jax 0.12 would export for CUDA as a loop."""
+    zero, length = np.zeros((), values.dtype), len(values)
+    return jax.lax.reduce_window(values, zero, jax.lax.add, [length], [1], [(length - 1, 0)])
+
+
 def _plain(values: jax.Array, index: jax.Array) -> jax.Array:
     return values.at[index].get(mode="promise_in_bounds")
 
 
-_gather = custom_vmap(_plain)
-
-
-@custom_vmap
-def _count(counts: jax.Array, index: jax.Array) -> jax.Array:
+def _plain_count(counts: jax.Array, index: jax.Array) -> jax.Array:
     return counts.at[index].add(1, mode="promise_in_bounds")
+
+
+_gather, _count = custom_vmap(_plain), custom_vmap(_plain_count)
 
 
 @_gather.def_vmap
@@ -41,7 +47,7 @@ def _gather_all(
 ) -> tuple[jax.Array, bool]:
     if not batched[0]:
         return _gather(values, index), True
-    if not batched[1] or size * values.shape[1] >= 2**31:
+    if not batched[1] or size * values.shape[1] >= 2**31 or _spread(values, index):
         return jax.vmap(_plain, (0, 0 if batched[1] else None))(values, index), True
     return _gather(*_end_to_end(values, index)), True
 
@@ -54,8 +60,16 @@ def _count_all(
         x if has_axis else jnp.broadcast_to(x, (size, *x.shape))
         for x, has_axis in zip((counts, index), batched, strict=True)
     )
+    if _spread(counts, index):
+        return jax.vmap(_plain_count)(counts, index), True
     joined, index = _end_to_end(counts, index)
     return _count(joined, index.ravel()).reshape(counts.shape), True
+
+
+def _spread(*arrays: jax.Array) -> bool:
+    """Whether the batch may lie on several devices, so that joining it would gather it."""
+    meshes = [jax.typeof(array).sharding.mesh for array in arrays]
+    return any(n > 1 and k not in m.manual_axes for m in meshes for k, n in m.shape.items())
 
 
 def _end_to_end(values: jax.Array, index: jax.Array) -> tuple[jax.Array, jax.Array]:

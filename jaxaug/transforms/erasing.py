@@ -12,6 +12,7 @@ from jaxaug.ops.checks import Scalar, check_range, check_scalar
 from jaxaug.ops.erase import box_mask
 from jaxaug.ops.pixels import Pixels
 from jaxaug.transforms.base import Context, Step, Trait, Transform, spare_key, varying_like
+from jaxaug.transforms.chance import between, log_between
 
 _TRIES = 10
 
@@ -79,8 +80,8 @@ class RandomErasing(Transform):
     def _box(self, draw: Erasure, size: tuple[int, int]) -> jax.Array:
         """The first try that fits, as (top, left, bottom, right). Empty if nothing is erased."""
         tries, place, coin = draw.noise[:_TRIES], draw.noise[_TRIES], draw.noise[_TRIES + 1, 0]
-        area = size[0] * size[1] * (self.area[0] + (self.area[1] - self.area[0]) * tries[:, 0])
-        aspect = self.aspect[0] * (self.aspect[1] / self.aspect[0]) ** tries[:, 1]
+        area = size[0] * size[1] * between(self.area, tries[:, 0])
+        aspect = log_between(self.aspect, tries[:, 1])
         heights, widths = jnp.round(jnp.sqrt(area * aspect)), jnp.round(jnp.sqrt(area / aspect))
         fits = (heights < size[0]) & (widths < size[1])
         first = jnp.argmax(fits)

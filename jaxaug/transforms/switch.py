@@ -15,7 +15,7 @@ from jax import lax
 
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Scalar, check_scalar
-from jaxaug.ops.colour import running_sums
+from jaxaug.ops.indexing import running_sums
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import NUMBERS, Keep, Kernel
 from jaxaug.ops.pixels import Pixels

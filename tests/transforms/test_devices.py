@@ -1,6 +1,7 @@
 """One key gives the same pixels however the batch is spread over devices."""
 
 import functools
+import re
 
 import jax
 import numpy as np
@@ -98,6 +99,17 @@ def test_other_meshes_with_vmap(images, expected, shape, kinds, spec):
         result = step(KEY, sharded)
         assert "all-gather" not in step.lower(KEY, sharded).compile().as_text()
     assert np.array_equal(result, expected("vmap", LIGHT))
+
+
+@pytest.mark.parametrize("own_vmap", [False, True])
+def test_warps_and_histograms_stay_on_their_device_in_an_auto_mesh(images, own_vmap):
+    transform = jaxaug.OneOf(layers.rotate, layers.equalize)
+    mesh, sharded = placed(images, (2, 2), (AxisType.Auto,) * 2, P("d"))
+    keys = jax.device_put(jax.random.split(KEY, len(images)), NamedSharding(mesh, P("d")))
+    step, key = (jax.vmap(transform), keys) if own_vmap else (augment("vmap", transform), KEY)
+    program = jax.jit(step).lower(key, sharded).compile()
+    assert not re.findall("all-gather|all-reduce|all-to-all|collective-permute", program.as_text())
+    assert np.array_equal(program(key, sharded), jax.jit(step)(key, images))
 
 
 def test_draws_differ_between_images_devices_and_steps_with_one_compilation(images):

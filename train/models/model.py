@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import jmp
 
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, MissingPackage
 from jaxaug.train.config import ModelConfig
 from jaxaug.train.models import resnet, vit
 
@@ -55,7 +55,7 @@ def _haiku(name: str, num_classes: int, policy: jmp.Policy, axis_name: str | Non
     try:
         from jaxaug.train.models.haiku_resnet import haiku_resnet
     except ModuleNotFoundError:
-        raise InputError("model.library=haiku needs Haiku: pip install dm-haiku") from None
+        raise MissingPackage("model.library=haiku needs Haiku: pip install dm-haiku") from None
     layout = resnet.LAYOUTS[name]
 
     def init(key: jax.Array, images: jax.Array) -> Weights:
