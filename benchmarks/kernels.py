@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from programs import clock, compiled, ours, photos
-from timing import arguments, print_setting, print_table, race
+from timing import arguments, figure, print_setting, print_table, race
 
 import jaxaug
 from jaxaug import layers
@@ -27,11 +27,13 @@ KERNELS = {
 
 def kernels(options: Namespace) -> None:
     batch = photos(options.images, options.batch_size, 224)
-    contenders = {"copy": compiled(lambda key, images: ~images, batch).contender}
+    contenders = {
+        "copy": compiled(lambda key, rows: ~rows, batch.reshape(len(batch), -1)).contender
+    }
     contenders |= {name: ours(layer, batch).contender for name, layer in KERNELS.items()}
     rates = race(contenders, options.rounds, options.seconds / 2)
     rows = [
-        [name, f"{1e6 / rate.median(clock()):.3g}", rates["copy"].over(rate, clock())]
+        [name, figure(1e6 / rate.median(clock())), rates["copy"].over(rate, clock())]
         for name, rate in rates.items()
     ]
     print_table(["kernel", "microseconds an image", "against the copy"], rows)

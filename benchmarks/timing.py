@@ -21,19 +21,23 @@ class Rates(NamedTuple):
     wall: list[float]
 
     def cells(self) -> list[str]:
-        spread = f"{min(self.cpu):,.0f} to {max(self.cpu):,.0f}"
-        return [
-            f"{statistics.median(self.cpu):,.0f} ({spread})",
-            f"{statistics.median(self.wall):,.0f}",
-        ]
+        spread = f"{figure(min(self.cpu))} to {figure(max(self.cpu))}"
+        return [f"{figure(self.median('cpu'))} ({spread})", figure(self.median("wall"))]
 
     def median(self, clock: str) -> float:
         return statistics.median(getattr(self, clock))
 
-    def over(self, other: "Rates", clock: str = "cpu") -> str:
+    def ratio(self, other: "Rates", clock: str = "cpu") -> float:
         """The median of the rounds' ratios."""
         pairs = zip(getattr(self, clock), getattr(other, clock), strict=True)
-        return f"{statistics.median(a / b for a, b in pairs):.2f}x"
+        return statistics.median(a / b for a, b in pairs)
+
+    def over(self, other: "Rates", clock: str = "cpu") -> str:
+        return f"{self.ratio(other, clock):.2f}x"
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:

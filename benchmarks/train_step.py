@@ -53,8 +53,7 @@ def train_step(options: Namespace) -> None:
     rates = race(contenders, options.rounds, options.seconds)
     base = rates["Normalize alone"]
     rows = [
-        [title, *rate.cells(), f"{base.median(clock()) / rate.median(clock()):.1%}"]
-        for title, rate in rates.items()
+        [title, *rate.cells(), f"{base.ratio(rate, clock()):.2%}"] for title, rate in rates.items()
     ]
     title = f"{name} step, {precision}, batch {len(images)}"
     print_table([title, "per CPU-second", "per second", "time"], rows)

@@ -1,6 +1,7 @@
 """Checkpoints with orbax: written in the background, and whole or absent."""
 
 import contextlib
+import logging
 import shutil
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ import orbax.checkpoint as ocp
 from jaxaug.errors import InputError
 
 _TRASH = ".trash"  # an old checkpoint is renamed before it is deleted, so none is left half there
+
+# orbax warns that a folder is read only, even when it was asked only to read.
+logging.getLogger("absl").addFilter(lambda record: "directory is read only" not in str(record.msg))
 
 
 class Checkpoints:
@@ -28,6 +32,7 @@ class Checkpoints:
                 shutil.rmtree(unfinished)
         options = ocp.CheckpointManagerOptions(
             read_only=not keep,
+            save_interval_steps=int(self._writes),
             create=False,
             best_fn=_top1,
             preservation_policy=kinds.AnyPreservationPolicy([kinds.LatestN(keep or 1), best]),

@@ -37,8 +37,7 @@ class Pixels:
         """Takes an (H, W, C) array."""
         channels = image.shape[-1]
         if image.dtype == jnp.uint8 and channels <= 4:
-            padded = jnp.pad(image, [(0, 0), (0, 0), (0, 4 - channels)])
-            image = lax.bitcast_convert_type(padded, jnp.uint32)
+            image = _pack([image[..., c] for c in range(channels)])
         return cls(image, channels, white)
 
     def array(self) -> jax.Array:
@@ -47,7 +46,7 @@ class Pixels:
             return self.data
         # Without the barrier, the kernel before this is fused in and runs once for each channel.
         words = lax.optimization_barrier(self.data)
-        return lax.bitcast_convert_type(words, jnp.uint8)[..., : self.channels]
+        return jnp.stack([(words >> 8 * c).astype(jnp.uint8) for c in range(self.channels)], -1)
 
     @property
     def packed(self) -> bool:

@@ -225,7 +225,11 @@ def _each_sample(
     fields: Fields,
 ) -> Fields:
     def mapped(draws: Sequence[Draw], fields: Fields) -> Fields:
-        return lax.map(lambda pair: _apply(steps, settings, True, *pair), (draws, fields))
+        def one(pair: tuple[Sequence[Draw], Fields]) -> Fields:
+            # Fused with its store into the batch, the last pass would not vectorise.
+            return lax.optimization_barrier(_apply(steps, settings, True, *pair))
+
+        return lax.map(one, (draws, fields))
 
     def vmapped(draws: Sequence[Draw], fields: Fields) -> Fields:
         return jax.vmap(functools.partial(_apply, steps, settings, False))(draws, fields)

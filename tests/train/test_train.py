@@ -84,6 +84,11 @@ def test_a_run_leaves_its_logs_and_the_best_and_last_checkpoints(finished):
     assert b"train_step" in trace.read_bytes()
 
 
+def test_loading_a_run_warns_of_nothing(finished, caplog):
+    jaxaug.train.load_run(finished[1])
+    assert not caplog.records
+
+
 def test_a_run_stored_in_format_1_loads_and_resumes(tmp_path, monkeypatch):
     """tests/train/run_v1 is what the first release wrote. It must never be written anew."""
     out = shutil.copytree(ROOT / "tests/train/run_v1", tmp_path / "out")
