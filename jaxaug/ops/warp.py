@@ -66,12 +66,16 @@ class Warp(Kernel):
         return warped.where(inside, image.solid(self.fill))
 
     def branching(self, image: Pixels, numbers: jax.Array) -> Pixels:
-        if self.interpolation != "random":
+        if self.interpolation == "nearest":
             return self(image, numbers)
-        cubic, linear = (
-            dataclasses.replace(self, interpolation=k) for k in ("bicubic", "bilinear")
+        kinds = (
+            INTERPOLATIONS if self.interpolation == "random" else ("nearest", self.interpolation)
         )
-        return jax.lax.cond(numbers[6] > 0, cubic, linear, image, numbers)
+        # A shift by whole pixels has nothing to interpolate, and nearest takes a third of the time.
+        whole = jnp.array([1, 0, jnp.round(numbers[2]), 0, 1, jnp.round(numbers[5])], numbers.dtype)
+        chosen = jnp.where(jnp.all(numbers[:6] == whole), 0, jnp.where(numbers[6] > 0, 2, 1))
+        kernels = [dataclasses.replace(self, interpolation=kind) for kind in kinds]
+        return jax.lax.switch(chosen, kernels, image, numbers)
 
     def move(self, size: Size, numbers: jax.Array) -> Move:
         kind = "bilinear" if self.interpolation == "random" else self.interpolation

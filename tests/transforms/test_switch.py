@@ -60,6 +60,14 @@ def test_the_baseline_gives_the_same_pixels():
     assert share_within(jaxaug.augment_batch(KEY, images, transform), theirs, 1) >= 0.999
 
 
+@pytest.mark.parametrize("kind", ["bilinear", "random"])
+def test_the_shortcut_for_whole_pixels_changes_none(kind):
+    transform = jaxaug.RandAugment(1, layers=["TranslateX", "TranslateY"], interpolation=kind)
+    shifted = jaxaug.augment_batch(KEY, IMAGES, transform, strategy="map")
+    assert np.array_equal(shifted, vmapped(KEY, IMAGES, transform))
+    assert not np.array_equal(shifted, IMAGES)
+
+
 def test_vmap_has_no_control_flow_and_map_has_real_branches():
     transform = jaxaug.Chain(jaxaug.HorizontalFlip(), jaxaug.RandAugment(), jaxaug.RandomLayers())
     assert not {e.primitive.name for e in program(vmapped, transform)} & {"cond", "while", "scan"}
