@@ -100,4 +100,5 @@ def test_every_transform_and_config_key_is_in_the_docs():
     keys = set(Config.model_fields)
     for section in ("data", "normalize", "model", "optimizer", "train"):
         keys |= set(Config.model_fields[section].annotation.model_fields)
-    assert not {name.split(".")[-1] for name in (*TYPES, *keys, *dir(jaxaug))} - words
+    names = [name.split(".")[-1] for name in (*TYPES, *keys, *jaxaug.__all__)]
+    assert [name for name in names if name not in words] == []
