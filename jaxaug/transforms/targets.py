@@ -89,13 +89,21 @@ class Targets:
         for name in fields.keys() & {"keypoints", "contours"}:
             result[name], seen = move_points(fields[name], moves)
             result[FLAGS[name]] = kept(fields[FLAGS[name]], seen)
-        if "keypoints" in fields and self.flip_pairs:
-            mirrored = functools.reduce(operator.xor, (move.mirrors for move in moves))
-            order = np.arange(fields["keypoints"].shape[-2])
-            order[np.ravel(self.flip_pairs)] = np.ravel(np.fliplr(self.flip_pairs))
-            for name, axis in (("keypoints", -2), ("keypoint_visible", -1)):
-                result[name] = jnp.where(mirrored, result[name].take(order, axis), result[name])
+            if (order := self._mirrored_order(name, fields[name].shape[-2])) is not None:
+                mirrored = functools.reduce(operator.xor, (move.mirrors for move in moves))
+                for key, axis in ((name, -2), (FLAGS[name], -1)):
+                    result[key] = jnp.where(mirrored, result[key].take(order, axis), result[key])
         return result
+
+    def _mirrored_order(self, name: str, count: int) -> np.ndarray | None:
+        """The order of the points after a mirror, if it changes. A contour keeps its winding."""
+        order = np.arange(count)
+        if name == "contours":
+            return order[::-1] if count else None
+        if not self.flip_pairs:
+            return None
+        order[np.ravel(self.flip_pairs)] = np.ravel(np.fliplr(self.flip_pairs))
+        return order
 
     def _moved_boxes(self, fields: Fields, moves: Sequence[Move]) -> Fields:
         boxes, share = move_boxes(self.to_corners(fields["boxes"], moves[0].source), moves)

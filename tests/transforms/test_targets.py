@@ -187,9 +187,10 @@ def test_left_and_right_trade_places_in_a_mirror_only():
     once = ja.HorizontalFlip(1)(KEY, sample, targets=targets)
     assert once["keypoints"].tolist() == [[[5, 1], [3, 3], [9, 2]]]
     assert once["keypoint_visible"].tolist() == [[2, 0, 1]]
-    assert once["contours"].tolist() == [[5, 1], [9, 2], [3, 3]]
+    assert once["contours"].tolist() == [[3, 3], [9, 2], [5, 1]]  # the same way round as before
     twice = Chain(ja.HorizontalFlip(1), ja.VerticalFlip(1))(KEY, sample, targets=targets)
     assert twice["keypoints"].tolist() == [[[5, 9], [9, 8], [3, 7]]]
+    assert twice["contours"].tolist() == [[5, 9], [9, 8], [3, 7]]
 
 
 def test_what_a_crop_cut_away_does_not_come_back():
