@@ -1,6 +1,6 @@
 # The small ResNet on five kinds of flowers, from class folders.
 # Source: this project; the photos are TensorFlow's flower_photos.
-# No top-1 has been published or measured.
+# No top-1 has been published. docs/training.md has the measured one.
 #   jaxaug train --config flowers --workdir runs/flowers data.train=TRAIN data.val=VAL
 extends: base.yaml
 precision: float32
