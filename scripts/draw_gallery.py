@@ -71,13 +71,8 @@ def named(transform: ja.Transform) -> str:
 
 def main() -> None:
     shown = {step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES) for step in t.steps}
-    without_a_look = {"Chain", "OneOf", "RandomApply", "ByteToFloat", "MixUpCutMix"}
-    if (
-        missing := {name for name in TYPES if name in dir(ja)}
-        - shown
-        - without_a_look
-        - {"from_pix"}
-    ):
+    without_a_look = {"Chain", "OneOf", "RandomApply", "ByteToFloat", "MixUpCutMix", "from_pix"}
+    if missing := set(TYPES).intersection(dir(ja)) - shown - without_a_look:
         raise SystemExit(f"The gallery lacks {', '.join(sorted(missing))}.")
     OUT.mkdir(exist_ok=True)
 

@@ -62,6 +62,11 @@ def images_of(batch: Any, *, batched: bool) -> jax.Array:
     return batch
 
 
+def in_form_of(given: Any, fields: Fields) -> Any:
+    """The changed `fields` as the caller gave them: in the same dict, or as the images alone."""
+    return {**given, **fields} if isinstance(given, Mapping) else fields["image"]
+
+
 def check_targets(targets: Any) -> Targets:
     if targets is not None and not isinstance(targets, Targets):
         raise InputTypeError(f"targets must be a jaxaug.Targets or None, got {summary(targets)}.")

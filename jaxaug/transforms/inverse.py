@@ -32,7 +32,7 @@ def invert(
     """
     key = arguments.check_key(key, "invert(key, sample, transform, size)")
     fields, settings = _checked(sample, transform, size, targets, batched=False)
-    return _returned(sample, compiled(_undo, transform, *settings)(key, fields))
+    return arguments.in_form_of(sample, compiled(_undo, transform, *settings)(key, fields))
 
 
 def invert_batch(
@@ -49,7 +49,9 @@ def invert_batch(
     fields, settings = _checked(batch, transform, size, targets, batched=True)
     count = len(next(iter(fields.values())))
     keys = image_keys(key, 0 if axis_name is None else first_index(axis_name, count), count)
-    return _returned(batch, jax.vmap(compiled(_undo, transform, *settings))(keys, fields))
+    return arguments.in_form_of(
+        batch, jax.vmap(compiled(_undo, transform, *settings))(keys, fields)
+    )
 
 
 def _checked(
@@ -87,7 +89,3 @@ def _undo(
     if moves and "image" in fields:  # as a dense map, since it may have been normalised
         result["image"] = move_dense(fields["image"], moves)
     return result
-
-
-def _returned(given: Any, fields: Fields) -> Any:
-    return {**given, **fields} if isinstance(given, Mapping) else fields["image"]

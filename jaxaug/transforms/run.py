@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -63,7 +63,7 @@ def on_sample(
     settings = Settings.checked(*options, image)  # type: ignore[call-arg]
     targets = arguments.targets_of(sample, transform, image.shape[:-1], settings.targets)
     fields = compiled(function, transform, settings)(chance, {"image": image, **targets})
-    return {**sample, **fields} if isinstance(sample, Mapping) else fields["image"]
+    return arguments.in_form_of(sample, fields)
 
 
 def augment_many(
@@ -85,7 +85,7 @@ def augment_many(
     fields = arguments.targets_of(batch, transform, images.shape[:-1], settings.targets)
     fields |= {"image": images, **arguments.labels_of(batch, transform)}
     fields = compiled(_sharded, transform, settings, strategy, axis_name)(key, fields)
-    return {**batch, **fields} if isinstance(batch, Mapping) else fields["image"]
+    return arguments.in_form_of(batch, fields)
 
 
 def replay_sample(transform: Transform, settings: Settings, draw: Draw, fields: Fields) -> Fields:
