@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxaug.data import annotations, order, resize
-from jaxaug.data.crops import Cropper, Cut
+from jaxaug.data.crops import Cropper, Cut, Dice
 from jaxaug.data.decode import Job, check_pixels, decode_any, decode_at_once, decode_windows
 from jaxaug.data.headers import plain_header
 from jaxaug.data.sources.base import BrokenImage, Example, Source
@@ -48,36 +48,32 @@ class Assembler:
             fields["valid"] = ((), np.bool_)
         return fields
 
-    def __call__(self, positions: np.ndarray) -> tuple[Chunk, dict[int, list[Problem]]]:
-        """The examples at `positions`, and by slot the broken ones that were skipped."""
-        chunk = {
-            name: _aligned((len(positions), *shape), dtype)
-            for name, (shape, dtype) in self.layout().items()
-        }
+    def __call__(self, chunk: Chunk, positions: np.ndarray) -> list[Problem]:
+        """Writes the examples at `positions` all over `chunk`. Returns those it skipped."""
         if self.training_order is None:
             indices = self.members[positions[positions < len(self.members)]]
             _blank(chunk, slice(len(indices), None))
         else:
             indices = self.training_order[positions]
         wanted = dict(enumerate(indices.tolist()))
-        problems: dict[int, list[Problem]] = {}
+        problems: list[Problem] = []
         for attempt in range(_SUBSTITUTES):
-            broken = self._fill(chunk, wanted, positions.tolist())
+            broken = self._fill(chunk, wanted, order.dice(self.seed, positions))
             for slot, reason in sorted(broken.items()):
                 name = self.source.name(wanted[slot])
                 if self.cropper.options.on_error == "raise":
                     raise BrokenImage(reason).fatal(name)
-                problems.setdefault(slot, []).append((name, reason))
+                problems.append((name, reason))
                 _blank(chunk, slot)
             if not broken or self.training_order is None:
-                return chunk, problems
+                return problems
             substitute = self.training_order.substitute
             wanted = {slot: substitute(int(positions[slot]), attempt) for slot in broken}
         raise InputError(
             f"{_SUBSTITUTES} images in a row are broken; the last is {name}: {reason}."
         )
 
-    def _fill(self, chunk: Chunk, wanted: dict[int, int], positions: list[int]) -> dict[int, str]:
+    def _fill(self, chunk: Chunk, wanted: dict[int, int], dice: list[Dice]) -> dict[int, str]:
         """Puts the `wanted` example in each slot. Returns, by slot, why any is broken."""
         broken: dict[int, str] = {}
         waiting: list[_Waiting] = []
@@ -86,7 +82,7 @@ class Assembler:
             planned = {}
             for slot, example in examples.items():
                 try:
-                    planned[slot] = self._plan(chunk, slot, example, positions[slot])
+                    planned[slot] = self._plan(chunk, slot, example, dice[slot])
                 except BrokenImage as error:
                     broken[slot] = str(error)
             for slot, (work, cut) in planned.items():
@@ -119,17 +115,17 @@ class Assembler:
         yield group
 
     def _plan(
-        self, chunk: Chunk, slot: int, example: Example, position: int
+        self, chunk: Chunk, slot: int, example: Example, dice: Dice
     ) -> tuple[Job | np.ndarray | None, Cut]:
         """Writes an example's targets. Returns what is left to decode or to draw, and the cut."""
         options, data = self.cropper.options, example.image
         header = plain_header(data, options.exif) if isinstance(data, bytes) else None
         if isinstance(data, bytes) and not header:
             data = decode_any(data, options)
-        height, width = header[:2] if header else np.shape(data)[:2]
+        height, width = header[:2] if header else data.shape[:2]  # type: ignore[union-attr]
         check_pixels(height, width, options)
         example.check_size(height, width)
-        cut = self.cropper(height, width, order.generator(self.seed, position))
+        cut = self.cropper(height, width, dice)
         if "label" in chunk:
             chunk["label"][slot] = example.label
         if "valid" in chunk:
@@ -168,11 +164,3 @@ class Assembler:
 def _blank(chunk: Chunk, slots: int | slice) -> None:
     for values in chunk.values():
         values[slots] = 0
-
-
-def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An empty array on a 64-byte boundary, which TensorFlow takes over without a copy."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-import random
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,9 @@ from jaxaug.data.options import LoaderOptions
 from jaxaug.data.tf_setup import tf
 
 _TRIES = 10
+
+Dice = Callable[[], float]
+"""Gives the next random number in [0, 1)."""
 
 
 class Box(NamedTuple):
@@ -56,15 +59,15 @@ class Cropper:
     def kind(self) -> str:
         return self.options.crop or ("random_resized" if self.training else "resize_center")
 
-    def __call__(self, height: int, width: int, dice: random.Random) -> Cut:
+    def __call__(self, height: int, width: int, dice: Dice) -> Cut:
         return getattr(self, self.kind)(height, width, dice)
 
-    def random_resized(self, height: int, width: int, dice: random.Random) -> Cut:
+    def random_resized(self, height: int, width: int, dice: Dice) -> Cut:
         """torchvision's RandomResizedCrop."""
-        narrowest, widest = self.options.aspect
+        (narrowest, widest), (least, most) = self.options.aspect, self.options.area
         for _ in range(_TRIES):
-            area = height * width * dice.uniform(*self.options.area)
-            aspect = narrowest * (widest / narrowest) ** dice.random()
+            area = height * width * (least + (most - least) * dice())
+            aspect = narrowest * (widest / narrowest) ** dice()
             rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
             if 0 < rows <= height and 0 < columns <= width:
                 top, left = _up_to(height - rows, dice), _up_to(width - columns, dice)
@@ -73,7 +76,7 @@ class Cropper:
         columns = max(1, min(width, round(height * widest)))
         return self._filling(Box((height - rows) // 2, (width - columns) // 2, rows, columns))
 
-    def distorted_box(self, height: int, width: int, dice: random.Random) -> Cut:
+    def distorted_box(self, height: int, width: int, dice: Dice) -> Cut:
         """TensorFlow's sampler as the Flax example calls it, with its centre crop on failure."""
         begin, extent, _ = tf.raw_ops.StatelessSampleDistortedBoundingBox(
             image_size=[height, width, 3],
@@ -89,7 +92,7 @@ class Cropper:
             return self.resize_center(height, width, dice)
         return self._filling(window)
 
-    def resize_center(self, height: int, width: int, dice: random.Random) -> Cut:
+    def resize_center(self, height: int, width: int, dice: Dice) -> Cut:
         """Resizes until the image covers size / crop_fraction, then takes the centre."""
         rows, columns = (math.floor(side / self.options.crop_fraction) for side in self.size)
         if rows * width >= columns * height:
@@ -99,7 +102,7 @@ class Cropper:
         top, left = round((rows - self.size[0]) / 2), round((columns - self.size[1]) / 2)
         return Cut(Box(0, 0, height, width), Box(-top, -left, rows, columns))
 
-    def fixed(self, height: int, width: int, dice: random.Random) -> Cut:
+    def fixed(self, height: int, width: int, dice: Dice) -> Cut:
         """No resampling: anywhere in the padded image in training, else the centre."""
         spans = []
         for side, wanted in zip((height, width), self.size, strict=True):
@@ -114,7 +117,7 @@ class Cropper:
         (top, to_top, rows), (left, to_left, columns) = spans
         return Cut(Box(top, left, rows, columns), Box(to_top, to_left, rows, columns))
 
-    def letterbox(self, height: int, width: int, dice: random.Random) -> Cut:
+    def letterbox(self, height: int, width: int, dice: Dice) -> Cut:
         """The whole image at its own aspect, centred, with the rest filled."""
         scale = min(self.size[0] / height, self.size[1] / width)
         rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
@@ -125,6 +128,5 @@ class Cropper:
         return Cut(window, Box(0, 0, *self.size))
 
 
-def _up_to(highest: int, dice: random.Random) -> int:
-    # Not randint: of Python's methods only random() is promised to keep its sequence.
-    return int(dice.random() * (highest + 1))
+def _up_to(highest: int, dice: Dice) -> int:
+    return int(dice() * (highest + 1))

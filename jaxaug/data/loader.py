@@ -12,17 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from jaxaug.data import order, shutdown
+from jaxaug.data import order
 from jaxaug.data.assemble import Assembler
+from jaxaug.data.batches import NOTES, Batches
 from jaxaug.data.crops import Cropper
-from jaxaug.data.options import SizedOptions, usable_cores
+from jaxaug.data.options import SizedOptions
 from jaxaug.data.sources.base import BrokenImage
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError, InputTypeError, check_count
-
-_CHUNK = 64  # examples for each call into Python and the decoder, whose fixed cost they share
-_NOTES = "notes"  # a field that only this module sees: JSON about what was broken at each slot
 
 _log = logging.getLogger("jaxaug")
 
@@ -119,7 +117,7 @@ class Loader:
         if self._training:
             self.steps_per_epoch = max(1, self.num_examples // batch_size)
         share = batch_size // shard_count
-        self._from = functools.partial(_pipeline, assembler, batch_size, share, shard_index, dtype)
+        self._pipeline = Batches(assembler, batch_size, share, shard_index, dtype)
         self.start_step = start_step
 
     def fingerprint(self) -> str:
@@ -134,11 +132,11 @@ class Loader:
     @property
     def _batches(self) -> Any:
         end = 2**48 if self._training else self.steps_per_epoch  # without end, for all purposes
-        return self._from(range(self.start_step, end))
+        return self._pipeline.dataset(range(self.start_step, end))
 
     def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
         for batch in self._batches.as_numpy_iterator():
-            self._take_notes(batch.pop(_NOTES))
+            self._take_notes(batch.pop(NOTES))
             yield batch
 
     @property
@@ -146,69 +144,19 @@ class Loader:
         """The same batches as a `tf.data.Dataset`. An error comes as one of TensorFlow's."""
 
         def without_notes(batch: dict[str, Any]) -> dict[str, Any]:
-            with tf.control_dependencies(
-                [tf.numpy_function(self._take_notes, [batch[_NOTES]], [])]
-            ):
-                return {name: tf.identity(batch[name]) for name in batch if name != _NOTES}
+            with tf.control_dependencies([tf.numpy_function(self._take_notes, [batch[NOTES]], [])]):
+                return {name: tf.identity(batch[name]) for name in batch if name != NOTES}
 
         return self._batches.map(tf.autograph.experimental.do_not_convert(without_notes))
 
-    def _take_notes(self, notes: np.ndarray) -> None:
-        for note in map(json.loads, filter(None, notes)):
-            if isinstance(note, str):
-                raise InputError(note)
-            for name, reason in note:
-                if name not in self.skipped:
-                    _log.warning("Skipped %s: %s.", name, reason)
-                self.skipped[name] = reason
-
-
-def _pipeline(
-    assembler: Assembler, batch_size: int, share: int, shard_index: int, dtype: Any, steps: range
-) -> Any:
-    """The batches of one shard."""
-    options, layout = assembler.cropper.options, assembler.layout()
-    threads = options.threads or usable_cores()
-    # Small images get longer chunks. None crosses a batch's end, so an error waits for its batch.
-    longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 2)
-    parts = math.ceil(share / longest)
-    length = share if parts == 1 else None
-
-    def assemble(number: np.ndarray) -> list[np.ndarray]:
-        step, part = divmod(int(number), parts)
-        columns = np.arange(part * share // parts, (part + 1) * share // parts)
-        notes = np.full(len(columns), b"", object)
-        try:
-            with shutdown.call_from_tensorflow() as wanted:
-                if not wanted:
-                    raise InputError("The loader has stopped, because Python is exiting.")
-                chunk, skipped = assembler(step * batch_size + shard_index * share + columns)
-        except InputError as error:  # raised here, it would come back buried in a TensorFlow error
-            chunk = {name: np.zeros((len(notes), *s), t) for name, (s, t) in layout.items()}
-            notes[0], skipped = json.dumps(str(error)).encode(), {}
-        for slot, problems in skipped.items():
-            notes[slot] = json.dumps(problems).encode()
-        return [*chunk.values(), notes]
-
-    @tf.autograph.experimental.do_not_convert
-    def chunk_at(number: Any) -> dict[str, Any]:
-        kinds = [tf.as_dtype(kind) for _, kind in layout.values()]
-        *fields, notes = tf.numpy_function(assemble, [number], [*kinds, tf.string], stateful=False)
-        chunk = {_NOTES: tf.ensure_shape(notes, [length])}
-        for (name, (shape, _)), field in zip(layout.items(), fields, strict=True):
-            chunk[name] = tf.ensure_shape(field, [length, *shape])
-        return {**chunk, "image": tf.cast(chunk["image"], dtype)}
-
-    numbers = tf.data.Dataset.range(steps.start * parts, steps.stop * parts)
-    chunks = numbers.map(chunk_at, num_parallel_calls=threads, deterministic=True)
-    batches = chunks if parts == 1 else chunks.rebatch(share, drop_remainder=True)  # a copy
-    settings = tf.data.Options()
-    settings.autotune.enabled = False
-    # A pool of its own: the decoder that these threads call runs on TensorFlow's shared one.
-    settings.threading.private_threadpool_size = threads + 1
-    return (batches.prefetch(options.prefetch) if options.prefetch else batches).with_options(
-        settings
-    )
+    def _take_notes(self, text: bytes) -> None:
+        notes = json.loads(text)
+        if isinstance(notes, str):
+            raise InputError(notes)
+        for name, reason in notes:
+            if name not in self.skipped:
+                _log.warning("Skipped %s: %s.", name, reason)
+            self.skipped[name] = reason
 
 
 def _shard(index: int | None, count: int | None, batch_size: int) -> tuple[int, int]:

@@ -6,11 +6,14 @@ Positions count on through the epochs: step s holds positions s * batch_size and
 import functools
 import random
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
 LANES = 64
 """With `read_block`, how many runs of records feed one global batch side by side."""
+ROLLS = 22
+"""The random numbers that one crop may use: two for each of ten tries, and two for its place."""
 
 
 def generator(*parts: int) -> random.Random:
@@ -22,9 +25,21 @@ def generator(*parts: int) -> random.Random:
 
 
 def shuffle_keys(count: int, *parts: int) -> np.ndarray:
-    """`count` distinct uint64 numbers by SplitMix64, since NumPy may change its own streams."""
+    """`count` distinct uint64 numbers."""
+    return _split_mix(np.arange(count, dtype=np.uint64), *parts)
+
+
+def dice(seed: int, positions: np.ndarray) -> list[Callable[[], float]]:
+    """For each position, a function that gives up to `ROLLS` numbers of its own in [0, 1)."""
+    counters = positions.astype(np.uint64)[:, None] * ROLLS + np.arange(ROLLS, dtype=np.uint64)
+    shares = (_split_mix(counters, seed, 0, 7) >> 11) * 2.0**-53
+    return [iter(row).__next__ for row in shares.tolist()]
+
+
+def _split_mix(counters: np.ndarray, *parts: int) -> np.ndarray:
+    """SplitMix64, since NumPy may change its own streams."""
     start = np.uint64(generator(*parts).random() * 2**53)
-    keys = (np.arange(count, dtype=np.uint64) + start) * np.uint64(0x9E3779B97F4A7C15)
+    keys = (counters + start) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
     return keys ^ (keys >> np.uint64(31))

@@ -1,7 +1,6 @@
 """One image, cropped as evaluation crops it: for predicting."""
 
 import os
-import random
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ def read_image(
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
-    cut = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], random.Random(0))
+    cut = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], lambda: 0.0)
     out = np.empty((*checked.size, 3), np.uint8)
     resize.draw(cut.window.of(pixels), cut.target, out, checked.interpolation, checked.fill)
     return out

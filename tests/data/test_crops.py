@@ -1,11 +1,9 @@
-import random
-
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 from support import difference, encoded, joined, load, noise, shared_data
 
-from jaxaug.data import order, resize
+from jaxaug.data import order
 from jaxaug.data.crops import Cropper
 from jaxaug.data.options import LoaderOptions
 
@@ -21,8 +19,11 @@ def sample():
 
 
 def windows(count, height, width, **options):
-    cropper, dice = Cropper((224, 224), LoaderOptions(**options), True), random.Random(0)
-    return np.array([cropper(height, width, dice).window for _ in range(count)])
+    cropper, dice = (
+        Cropper((224, 224), LoaderOptions(**options), True),
+        order.dice(0, np.arange(count)),
+    )
+    return np.array([cropper(height, width, one).window for one in dice])
 
 
 @pytest.mark.parametrize(("interpolation", "fraction"), [("bilinear", 0.875), ("bicubic", 0.95)])
@@ -37,18 +38,17 @@ def test_evaluation_is_resize_then_centre_crop(sample, interpolation, fraction):
         assert difference(ours, theirs).mean() < 0.5
 
 
-@pytest.mark.parametrize("simd", [True, False])
 @pytest.mark.parametrize("interpolation", FILTERS)
-def test_training_is_crop_then_antialiased_resize(sample, interpolation, simd, monkeypatch):
+def test_training_is_crop_then_antialiased_resize(sample, interpolation):
     listing, photos = sample
-    if not simd:
-        monkeypatch.setattr(resize, "simd", None)
     [batch] = load(listing, 1, batch_size=48, size=224, interpolation=interpolation)
     cropper = Cropper((224, 224), LoaderOptions(), True)
     indices = order.TrainingOrder(np.arange(len(photos)), 0, 48, None)[np.arange(48)]
-    for position, (ours, index) in enumerate(zip(batch["image"], indices, strict=True)):
+    for ours, index, dice in zip(
+        batch["image"], indices, order.dice(0, np.arange(48)), strict=True
+    ):
         photo = photos[index]
-        top, left, rows, columns = cropper(*photo.size[::-1], order.generator(0, position)).window
+        top, left, rows, columns = cropper(*photo.size[::-1], dice).window
         theirs = photo.crop((left, top, left + columns, top + rows))
         assert difference(ours, theirs.resize((224, 224), FILTERS[interpolation])).mean() < 0.5
 
@@ -58,6 +58,24 @@ def test_random_crops_have_torchvisions_mean_area_and_reach_every_edge():
     assert abs(np.mean(rows * columns) / (375 * 500) - 0.434) < 0.006
     assert 0.74 < (columns / rows).min() < 0.76 and 1.32 < (columns / rows).max() < 1.35
     assert (top.min(), left.min(), (top + rows).max(), (left + columns).max()) == (0, 0, 375, 500)
+
+
+def test_each_position_and_seed_has_numbers_of_its_own():
+    def rolls(seed, positions):
+        return np.array(
+            [[dice() for _ in range(order.ROLLS)] for dice in order.dice(seed, positions)]
+        )
+
+    numbers = rolls(0, np.arange(4000))
+    assert np.array_equal(rolls(0, np.array([3999, 7])), numbers[[3999, 7]])
+    assert len(np.unique([numbers, rolls(1, np.arange(4000))])) == 2 * numbers.size
+    neighbours = np.corrcoef(np.hstack([numbers[1:], numbers[:-1]]).T)
+    assert np.abs(neighbours - np.eye(2 * order.ROLLS)).max() < 4.5 / np.sqrt(4000)
+
+
+def test_the_crops_of_this_release_are_kept():
+    """A resumed run relies on them."""
+    assert windows(2, 375, 500).tolist() == [[144, 64, 225, 183], [0, 10, 361, 480]]
 
 
 def test_a_strip_falls_back_to_the_centre_at_the_nearest_aspect():

@@ -1,7 +1,6 @@
 """Our policies against the libraries that define them: `make parity`."""
 
 import collections
-import random
 from unittest import mock
 
 import jax
@@ -16,6 +15,7 @@ from support import assert_matches, difference, draws, joined, load, shared_data
 from torchvision.transforms import v2
 
 import jaxaug
+from jaxaug.data import order
 from jaxaug.data.crops import Cropper
 from jaxaug.data.options import LoaderOptions
 
@@ -128,8 +128,8 @@ def test_augmix_weights_have_the_same_distribution(alpha):
 
 @pytest.mark.parametrize("shape", [(375, 500), (500, 200), (60, 900)])
 def test_training_crops_have_torchvisions_areas_aspects_and_places(shape):
-    cropper, dice = Cropper((224, 224), LoaderOptions(), True), random.Random(0)
-    ours = np.array([cropper(*shape, dice).window for _ in range(COUNT)])
+    cropper = Cropper((224, 224), LoaderOptions(), True)
+    ours = np.array([cropper(*shape, dice).window for dice in order.dice(0, np.arange(COUNT))])
     torch.manual_seed(0)
     image, sample = Image.new("L", shape[::-1]), v2.RandomResizedCrop.get_params
     theirs = np.array([sample(image, (0.08, 1), (3 / 4, 4 / 3)) for _ in range(COUNT)])

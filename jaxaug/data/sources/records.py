@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage, Example, Source, check_label, numbered_classes
 from jaxaug.data.sources.record_files import RecordFiles
-from jaxaug.data.sources.wire import split_off
+from jaxaug.data.sources.wire import BYTES, FLOATS, INTEGERS, Features, parse
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError, suggest
 
@@ -18,8 +17,6 @@ FORMAT, HEIGHT, WIDTH = "image/format", "image/height", "image/width"
 RAW = b"raw"
 """The `FORMAT` of a record whose image is H x W x 3 bytes of RGB."""
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-
-_Example, _Features = tf.train.Example, tf.train.Features
 
 
 class Records(Source):
@@ -39,14 +36,14 @@ class Records(Source):
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
         for index in range(min(len(files), 8)):  # a wrong feature name fails now, not mid-run
             try:
-                features = _parse(_Example, files.payload(index)).features.feature
+                features = parse(files.payload(index))
             except BrokenImage:
                 continue
             if self.max_boxes and not options.label_feature:
-                self.has_labels = self._label in features
-            self._require(features, self._image, "bytes_list", "image_feature", index)
+                self.has_labels = any(name == self._label for name, _ in features)
+            self._require(features, self._image, BYTES, "image_feature", index)
             if self.has_labels:
-                self._require(features, self._label, "int64_list", "label_feature", index)
+                self._require(features, self._label, INTEGERS, "label_feature", index)
             break
 
     def __len__(self) -> int:
@@ -59,28 +56,24 @@ class Records(Source):
         self._files.read_in_blocks(block, kept)
 
     def read(self, index: int) -> Example:
-        payload = self._files.payload(index)
-        image: Any
+        features = parse(self._files.payload(index))
         try:
-            if parts := split_off(payload, self._image.encode()):
-                image, features = parts[0], _parse(_Features, parts[1]).feature
-            else:
-                features = _parse(_Example, payload).features.feature
-                image = features[self._image].bytes_list.value[0]
-            label = features[self._label].int64_list.value[0] if self.has_labels else None
-            if FORMAT in features and features[FORMAT].bytes_list.value[:] == [RAW]:
-                height = features[HEIGHT].int64_list.value[0]
-                width = features[WIDTH].int64_list.value[0]
-                image = np.frombuffer(image, np.uint8).reshape(height, width, 3)
+            image = features[self._image, BYTES][0]
+            label = features[self._label, INTEGERS][0] if self.has_labels else None
+            if RAW in features.get((FORMAT, BYTES), ()):
+                shape = features[HEIGHT, INTEGERS][0], features[WIDTH, INTEGERS][0], 3
+                image = np.frombuffer(image, np.uint8).reshape(shape)
+                if not image.size:
+                    raise ValueError
             else:
                 image = bytes(image)
-        except (IndexError, ValueError):
+        except (LookupError, ValueError):
             raise BrokenImage("the record lacks its image, its label or its size") from None
         label = 0 if label is None else self._checked(label, index)
         return Example(image, label, *(self._boxes(features, index) if self.max_boxes else ()))
 
-    def _require(self, features: Any, name: str, kind: str, option: str, index: int) -> None:
-        fitting = sorted(key for key in features if features[key].WhichOneof("kind") == kind)
+    def _require(self, features: Features, name: str, kind: str, option: str, index: int) -> None:
+        fitting = sorted(key for key, its_kind in features if its_kind == kind)
         if name not in fitting:
             raise InputError(
                 f"{self.name(index)} has no {kind} feature {name!r}. "
@@ -91,23 +84,23 @@ class Records(Source):
         if self._renumbering:
             return self._renumbering[stored]
         count = len(self.class_names) if self.class_names else None
+        if 0 <= (label := stored - self._options.label_offset) < (count or 2**31):
+            return label  # without the cost of the name
         return check_label(stored, count, self._options, self.name(index))
 
-    def _boxes(self, features: Any, index: int) -> tuple[Any, ...]:
+    def _boxes(self, features: Features, index: int) -> tuple[Any, ...]:
         options = self._options
         names = [f"{options.box_feature}/{corner}" for corner in CORNERS]
-        others = sorted(k.removesuffix("/xmin") for k in features if k.endswith("/xmin"))
-        if names[0] not in features and others:
+        others = sorted(k.removesuffix("/xmin") for k, _ in features if k.endswith("/xmin"))
+        if others and options.box_feature not in others:
             raise InputError(
                 f"{self.name(index)} has no {names[0]!r}. "
                 f"Set box_feature. {suggest(options.box_feature, others)}"
             )
-        corners = [list(features[name].float_list.value) for name in names]
+        corners = [list(features.get((name, FLOATS), ())) for name in names]
         if corners[0]:
-            self._require(
-                features, options.box_label_feature, "int64_list", "box_label_feature", index
-            )
-        stored = features[options.box_label_feature].int64_list.value
+            self._require(features, options.box_label_feature, INTEGERS, "box_label_feature", index)
+        stored = features.get((options.box_label_feature, INTEGERS), ())
         if any(len(values) != len(stored) for values in corners):
             raise BrokenImage("its boxes' corners and labels differ in number")
         if len(stored) > (self.max_boxes or 0):
@@ -122,17 +115,10 @@ class Records(Source):
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 
 
-def _parse(kind: Any, data: bytes | memoryview) -> Any:
-    try:
-        return kind.FromString(data)
-    except DecodeError:
-        raise BrokenImage("the record is not a tf.train.Example") from None
-
-
 def serialize(features: dict[str, list[Any]]) -> bytes:
     """A `tf.train.Example` of lists of bytes, whole numbers or floats."""
     example = tf.train.Example()
-    kinds = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
+    kinds = {bytes: BYTES, int: INTEGERS, float: FLOATS}
     for name, values in features.items():
         getattr(example.features.feature[name], kinds[type(values[0])]).value.extend(values)
     return example.SerializeToString(deterministic=True)

@@ -1,0 +1,92 @@
+"""The tf.data pipeline: step numbers become batches, each filled in place by many threads."""
+
+import functools
+import json
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from jaxaug.data import shutdown
+from jaxaug.data.assemble import Assembler, Problem
+from jaxaug.data.memory import Arrays, keep_freed_blocks
+from jaxaug.data.options import usable_cores
+from jaxaug.data.tf_setup import tf
+from jaxaug.errors import InputError
+
+NOTES = "notes"
+"""A field of each batch, in JSON: the message of an error, or the problems that were skipped."""
+
+_CHUNK = 64  # examples for each task and call of the decoder, whose fixed cost they share
+
+
+class Batches:
+    """One shard's `share` of every batch."""
+
+    def __init__(
+        self, assembler: Assembler, batch_size: int, share: int, shard_index: int, dtype: Any
+    ) -> None:
+        self._assembler, self._batch_size, self._dtype = assembler, batch_size, dtype
+        self._columns = shard_index * share + np.arange(share)
+        self._layout = {
+            name: ((share, *shape), kind) for name, (shape, kind) in assembler.layout().items()
+        }
+        keep_freed_blocks()
+        self._arrays = {name: Arrays(*form) for name, form in self._layout.items()}
+        longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 2)
+        count = math.ceil(share / longest)
+        self._chunks = [slice(i * share // count, (i + 1) * share // count) for i in range(count)]
+        threads = assembler.cropper.options.threads or usable_cores()
+        self._workers, self._at_once = None, threads
+        if count > 1 and threads > 1:
+            self._workers = ThreadPoolExecutor(threads, "jaxaug")
+            self._at_once = math.ceil(threads / count) + 1  # so that none waits at a batch's end
+
+    def dataset(self, steps: range) -> Any:
+        @tf.autograph.experimental.do_not_convert
+        def batch_at(step: Any) -> dict[str, Any]:
+            kinds = [tf.as_dtype(kind) for _, kind in self._layout.values()]
+            *fields, notes = tf.numpy_function(
+                self._assemble, [step], [*kinds, tf.string], stateful=False
+            )
+            batch = {NOTES: tf.ensure_shape(notes, [])}
+            for (name, (shape, _)), field in zip(self._layout.items(), fields, strict=True):
+                batch[name] = tf.ensure_shape(field, shape)
+            return {**batch, "image": tf.cast(batch["image"], self._dtype)}
+
+        numbers = tf.data.Dataset.range(steps.start, steps.stop)
+        batches = numbers.map(batch_at, num_parallel_calls=self._at_once, deterministic=True)
+        if depth := self._assembler.cropper.options.prefetch:
+            batches = batches.prefetch(depth)
+        settings = tf.data.Options()
+        settings.autotune.enabled = False
+        # A pool of its own: the decoder that these threads call runs on TensorFlow's shared one.
+        settings.threading.private_threadpool_size = self._at_once + 1
+        return batches.with_options(settings)
+
+    def _assemble(self, step: np.ndarray) -> list[Any]:
+        batch = {name: arrays.take() for name, arrays in self._arrays.items()}
+        positions = int(step) * self._batch_size + self._columns
+        notes: str | list[Problem]
+        try:
+            with shutdown.call_from_tensorflow() as wanted:
+                if not wanted:
+                    raise InputError("The loader has stopped, because Python is exiting.")
+                results = [
+                    self._start({name: batch[name][chunk] for name in batch}, positions[chunk])
+                    for chunk in self._chunks
+                ]
+                notes = [problem for result in results for problem in result()]
+        except InputError as error:  # raised here, it would come back buried in a TensorFlow error
+            notes = str(error)
+        return [*batch.values(), json.dumps(notes).encode()]
+
+    def _start(self, *arguments: Any) -> Callable[[], list[Problem]]:
+        """Hands a chunk to the workers, if there are any. Calling the result finishes it."""
+        task = functools.partial(self._assembler, *arguments)
+        try:
+            return self._workers.submit(task).result if self._workers else task
+        except RuntimeError:  # they take no more once the main thread has ended
+            return task

@@ -1,0 +1,122 @@
+"""Pillow's antialiased resampling of RGB bytes, compiled on import and run outside Python's lock.
+
+The pass across comes first, and is rounded to 8 bits. Blending rows suits vector instructions and
+blending columns does not, so that pass works on transposed strips.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from jaxaug.data.vectors import BITS, LANES, TILE, blend, transpose
+
+Span = tuple[int, int]
+"""Along one axis: the length of the whole resized image, and the first place that is wanted."""
+
+
+def convolve(pixels: np.ndarray, out: np.ndarray, down: Span, across: Span, cubic: bool) -> None:
+    """Fills `out` with a part of the resized `pixels`. Both are (H, W, 3) uint8."""
+    (height, width, depth), (rows, columns, out_depth) = pixels.shape, out.shape
+    within = 0 <= down[1] <= down[0] - rows and 0 <= across[1] <= across[0] - columns
+    if not (within and depth == out_depth == 3 and pixels.size and out.size):
+        raise ValueError(f"Cannot take {out.shape} at {down}, {across} from {pixels.shape}.")
+    source = pixels if _fits(pixels, LANES, TILE) else _spacious(pixels)
+    result = out if _fits(out, 1, LANES) else _spacious(out)
+    matrices = source.reshape(len(source), -1), result.reshape(len(result), -1)
+    _resample(*matrices, height, rows, *down, width, columns, *across, cubic)
+    if result is not out:
+        out[...] = result[:rows, :columns]
+
+
+def _fits(image: np.ndarray, rows: int, row_bytes: int) -> bool:
+    return image.strides[1:] == (3, 1) and len(image) >= rows and image.shape[1] * 3 >= row_bytes
+
+
+def _spacious(image: np.ndarray) -> np.ndarray:
+    """A copy with room for whole vectors."""
+    height, width, _ = image.shape
+    copy = np.empty((max(height, LANES), max(width, LANES), 3), np.uint8)
+    copy[:height, :width] = image
+    return copy
+
+
+@numba.njit(error_model="numpy")
+def _taps(
+    length: int, count: int, resized: int, start: int, cubic: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `count` new pixels, the first old one that it draws on, and the weights."""
+    scale = length / resized
+    stretch = scale if scale > 1 else 1.0
+    reach = 2 * stretch if cubic else stretch
+    taps = 2 * math.ceil(reach)
+    firsts, weights = np.empty(count, np.intp), np.empty((count, taps), np.int16)
+    sums = np.empty(taps, np.float64)
+    for i in range(count):
+        centre = (start + i + 0.5) * scale
+        firsts[i] = first = int(centre - reach + 0.5) if centre > reach else 0
+        if reach == 1 and centre > 1 and first + 1 < length:  # the commonest case, for less
+            second = int((centre - 0.5 - first) * 2**BITS + 0.5)
+            weights[i, 0], weights[i, 1] = 2**BITS - second, second
+            continue
+        total = 0.0
+        for k in range(taps):
+            x = abs(first + k + 0.5 - centre) * (1 / stretch)
+            if first + k < length and x < 1:
+                total += (1.5 * x - 2.5) * x * x + 1 if cubic else 1 - x
+            elif first + k < length and x < 2 and cubic:
+                total += ((2.5 - 0.5 * x) * x - 4) * x + 2
+            sums[k] = total
+        # The running sum is what is rounded, so that any number of weights add up to exactly 1.
+        before = 0
+        for k in range(taps):
+            so_far = math.floor(sums[k] * (2**BITS / total) + 0.5)
+            weights[i, k], before = so_far - before, so_far
+    return firsts, weights
+
+
+_MATRIX = numba.uint8[:, :]
+
+
+@numba.njit(
+    numba.void(_MATRIX.copy(readonly=True), _MATRIX, *[numba.intp] * 8, numba.boolean), nogil=True
+)
+def _resample(
+    source: np.ndarray,
+    out: np.ndarray,
+    height: int,
+    rows: int,
+    resized_height: int,
+    top: int,
+    width: int,
+    columns: int,
+    resized_width: int,
+    left: int,
+    cubic: bool,
+) -> None:
+    """On matrices of (rows, 3 * columns). A last vector that would overhang is moved back."""
+    ys, y_weights = _taps(height, rows, resized_height, top, cubic)
+    xs, x_weights = _taps(width, columns, resized_width, left, cubic)
+    y_end, x_end = ys[-1] + y_weights.shape[1], 3 * (xs[-1] + x_weights.shape[1])
+    last_strip, last_tile = source.shape[0] - LANES, source.shape[1] - TILE
+    # What lies in these beyond the image is read, but has the weight 0.
+    strip = np.empty((x_end + TILE, LANES), np.uint8)
+    blended = np.empty((3 * columns + LANES, LANES), np.uint8)
+    halfway = np.empty((y_end + LANES, (3 * columns // LANES + 1) * LANES), np.uint8)
+
+    for y in range(ys[0], min(y_end, height), LANES):
+        y = min(y, last_strip)
+        for i in range(0, LANES, TILE):
+            for x in range(3 * xs[0], min(x_end, 3 * width), TILE):
+                x = min(x, last_tile)
+                transpose(source, y + i, x, strip, x, i)
+        for x in range(columns):
+            for channel in range(3):
+                blend(strip, 3 * xs[x] + channel, 3, x_weights, x, blended, 3 * x + channel, 0)
+        for i in range(0, LANES, TILE):
+            for x in range(0, 3 * columns, TILE):
+                transpose(blended, x, i, halfway, y + i, x)
+
+    for y in range(rows):
+        for x in range(0, 3 * columns, LANES):
+            blend(halfway, ys[y], 1, y_weights, y, out, y, min(x, out.shape[1] - LANES))
