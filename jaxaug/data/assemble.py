@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxaug.data import annotations, order, resize
 from jaxaug.data.crops import Cropper, Cut, Dice
-from jaxaug.data.decode import Job, check_pixels, decode_any, decode_at_once, decode_windows
+from jaxaug.data.decode import Job, check_pixels, decode_any, decode_jpeg, decode_pngs
 from jaxaug.data.headers import plain_header
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.errors import InputError
@@ -76,8 +76,8 @@ class Assembler:
     def _fill(self, chunk: Chunk, wanted: dict[int, int], dice: list[Dice]) -> dict[int, str]:
         """Puts the `wanted` example in each slot. Returns, by slot, why any is broken."""
         broken: dict[int, str] = {}
-        waiting: list[_Waiting] = []
-        waiting_bytes = 0
+        pngs: list[_Waiting] = []
+        png_bytes = 0
         for examples in self._groups(wanted, broken):
             planned = {}
             for slot, example in examples.items():
@@ -86,16 +86,17 @@ class Assembler:
                 except BrokenImage as error:
                     broken[slot] = str(error)
             for slot, (work, cut) in planned.items():
-                pixels = decode_at_once(work) if isinstance(work, tuple) else work
-                if pixels is not None:
-                    self._draw(chunk, slot, pixels, cut)
-                elif isinstance(work, tuple):
-                    waiting.append(_Waiting(slot, work, cut))
-                    waiting_bytes += cut.window.height * cut.window.width * 3
-                if waiting_bytes > _DECODED_BYTES:
-                    broken |= self._finish(chunk, waiting)
-                    waiting, waiting_bytes = [], 0
-        return broken | self._finish(chunk, waiting)
+                if isinstance(work, np.ndarray):
+                    self._draw(chunk, slot, work, cut)
+                elif work and work.header.height_at:
+                    broken |= self._finish(chunk, slot, work, cut, decode_jpeg(work))
+                elif work:
+                    pngs.append(_Waiting(slot, work, cut))
+                    png_bytes += cut.window.height * cut.window.width * 3
+                    if png_bytes > _DECODED_BYTES:
+                        broken |= self._finish_pngs(chunk, pngs)
+                        pngs, png_bytes = [], 0
+        return broken | self._finish_pngs(chunk, pngs)
 
     def _groups(
         self, wanted: dict[int, int], broken: dict[int, str]
@@ -137,24 +138,30 @@ class Assembler:
                 chunk[name][slot, : len(values)] = values
         if isinstance(data, bytes):
             assert header
-            return (data, header, cut.window), cut
+            return Job(data, header, cut.window), cut
         if data is example.image:
             return cut.window.of(data), cut
         # What Pillow has decoded may be too large to keep.
         self._draw(chunk, slot, cut.window.of(data), cut)
         return None, cut
 
-    def _finish(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
-        broken = {}
-        decoded = decode_windows([w.job for w in waiting])
-        for (slot, job, cut), pixels in zip(waiting, decoded, strict=True):
-            try:
-                if pixels is None:
-                    pixels = cut.window.of(decode_any(job[0], self.cropper.options))
-                self._draw(chunk, slot, pixels, cut)
-            except BrokenImage as error:
-                broken[slot] = str(error)
+    def _finish_pngs(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
+        broken: dict[int, str] = {}
+        for one, pixels in zip(waiting, decode_pngs([w.job for w in waiting]), strict=True):
+            broken |= self._finish(chunk, *one, pixels)
         return broken
+
+    def _finish(
+        self, chunk: Chunk, slot: int, job: Job, cut: Cut, pixels: np.ndarray | None
+    ) -> dict[int, str]:
+        """Draws `pixels`. Where the quick decoder gave none, Pillow has the last word."""
+        try:
+            if pixels is None:
+                pixels = cut.window.of(decode_any(job.data, self.cropper.options))
+        except BrokenImage as error:
+            return {slot: str(error)}
+        self._draw(chunk, slot, pixels, cut)
+        return {}
 
     def _draw(self, chunk: Chunk, slot: int, pixels: np.ndarray, cut: Cut) -> None:
         options = self.cropper.options

@@ -1,12 +1,12 @@
-"""Bytes to RGB pixels: plain JPEG and PNG by TensorFlow or OpenCV, and the rest by Pillow."""
+"""Bytes to RGB pixels: plain JPEG by libjpeg-turbo, plain PNG by TensorFlow, the rest by Pillow."""
 
 import functools
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
+import simplejpeg
 from PIL import Image, ImageOps
 
 from jaxaug.data.crops import Box
@@ -15,63 +15,62 @@ from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage
 from jaxaug.data.tf_setup import tf
 
-Job = tuple[bytes, Header, Box]
-_SMALL = 128_000  # pixels
+_UNWRITTEN = bytes(range(7, 250, 16))
 
 
-def decode_at_once(job: Job) -> np.ndarray | None:
-    """The window of a JPEG that is quicker to decode whole. None for any other file.
+class Job(NamedTuple):
+    data: bytes
+    header: Header
+    window: Box
 
-    TensorFlow skips what lies outside the window, but a call costs more and copies its result.
+
+def decode_jpeg(job: Job) -> np.ndarray | None:
+    """The window of a plain JPEG, or None where libjpeg-turbo cannot give it.
+
+    The decoder is told that the image ends with the window, and so passes over the rest.
     """
-    data, (height, width, is_jpeg), window = job
-    if not is_jpeg or (height * width > _SMALL and window[2:] != (height, width)):
+    data, (height, width, height_at), window = job
+    rows = min(height, window.top + window.height + 2)  # colour is interpolated between rows
+    short = bytearray(data)
+    short[height_at : height_at + 2] = rows.to_bytes(2, "big")
+    # Once it has forgiven the bytes that are left over, simplejpeg may forgive a fatal error too.
+    # The decoder has finished only if it has written over the end of the last row.
+    memory, mark = np.empty(rows * width * 3, np.uint8).data, _UNWRITTEN[: width * 3]
+    memory[-len(mark) :] = mark
+    try:
+        pixels = simplejpeg.decode_jpeg(short, buffer=memory, strict=False)
+    except ValueError:
         return None
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    return None if pixels is None else window.of(pixels)
+    return None if memory[-len(mark) :] == mark else window.of(pixels)
 
 
-def decode_windows(jobs: Sequence[Job]) -> list[np.ndarray | None]:
-    """The window of each plain file, or None where TensorFlow refuses one."""
+def decode_pngs(jobs: Sequence[Job]) -> list[np.ndarray | None]:
+    """The window of each plain PNG, or None where TensorFlow refuses one."""
     if not jobs:
         return []
-    files, headers, windows = zip(*jobs, strict=True)
+    files, _, windows = zip(*jobs, strict=True)
     try:
-        flat = _decoder()(
-            tf.constant(files),
-            tf.constant([header.is_jpeg for header in headers]),
-            tf.constant(np.array(windows, np.int32)),
-        )
+        flat = _png_decoder()(tf.constant(files), tf.constant(np.array(windows, np.int32)))
     except tf.errors.OpError:
-        return [None] if len(jobs) == 1 else [decode_windows([job])[0] for job in jobs]
+        return [None] if len(jobs) == 1 else [decode_pngs([job])[0] for job in jobs]
     ends = np.cumsum([window.height * window.width * 3 for window in windows])
     parts = np.split(np.asarray(memoryview(flat)), ends[:-1])  # .numpy() would copy
     return [part.reshape(*window[2:], 3) for part, window in zip(parts, windows, strict=True)]
 
 
 @functools.cache
-def _decoder() -> Any:
+def _png_decoder() -> Any:
     """A graph from files and windows to their pixels, end to end in one vector."""
 
-    def one(data: Any, is_jpeg: Any, window: Any) -> Any:
-        return tf.cond(
-            is_jpeg,
-            # The default DCT is up to 4 levels off Pillow's.
-            lambda: tf.io.decode_and_crop_jpeg(data, window, 3, dct_method="INTEGER_ACCURATE"),
-            lambda: tf.slice(
-                tf.io.decode_png(data, 3), [window[0], window[1], 0], [window[2], window[3], 3]
-            ),
-        )
+    def one(data: Any, window: Any) -> Any:
+        start, extent = [window[0], window[1], 0], [window[2], window[3], 3]
+        return tf.reshape(tf.slice(tf.io.decode_png(data, 3), start, extent), [-1])
 
-    def many(files: Any, is_jpeg: Any, windows: Any) -> Any:
+    def many(files: Any, windows: Any) -> Any:
         count = tf.size(files)
         _, parts = tf.while_loop(
             lambda i, parts: i < count,
-            lambda i, parts: (
-                i + 1,
-                parts.write(i, tf.reshape(one(files[i], is_jpeg[i], windows[i]), [-1])),
-            ),
+            lambda i, parts: (i + 1, parts.write(i, one(files[i], windows[i]))),
             (0, tf.TensorArray(tf.uint8, count, element_shape=[None], infer_shape=False)),
             parallel_iterations=1,
         )
@@ -79,9 +78,7 @@ def _decoder() -> Any:
 
     with tf.init_scope():
         return tf.function(many, autograph=False).get_concrete_function(
-            tf.TensorSpec([None], tf.string),
-            tf.TensorSpec([None], tf.bool),
-            tf.TensorSpec([None, 4], tf.int32),
+            tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 4], tf.int32)
         )
 
 

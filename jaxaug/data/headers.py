@@ -1,4 +1,4 @@
-"""Tells from its header whether TensorFlow decodes a file exactly as Pillow would."""
+"""Tells from its header whether the quick decoders read a file exactly as Pillow would."""
 
 import re
 import struct
@@ -17,7 +17,8 @@ _TURNED_IN_XMP = re.compile(rb'tiff:Orientation(="|>)[2-8]')
 class Header(NamedTuple):
     height: int
     width: int
-    is_jpeg: bool
+    height_at: int = 0
+    """Where a JPEG states its height. 0 for a PNG."""
 
 
 def plain_header(data: bytes, exif: bool) -> Header | None:
@@ -36,10 +37,12 @@ def _jpeg(data: bytes, exif: bool) -> Header | None:
         end = start + 2 + length
         if lead == 0xFF and marker in _PLAIN_FRAMES:
             bits, height, width, channels = struct.unpack_from(">BHHB", data, start + 4)
-            # A fused crop never reads past its window, so it would not notice a missing end.
+            # The decoder stops at the crop's last row, so it would not notice a missing end.
             whole = data.rfind(b"\xff\xd9", end) >= 0
             return (
-                Header(height, width, True) if whole and bits == 8 and channels in (1, 3) else None
+                Header(height, width, start + 5)
+                if whole and bits == 8 and channels in (1, 3)
+                else None
             )
         if lead != 0xFF or marker not in _SKIPPED_SEGMENTS:
             return None
@@ -55,6 +58,4 @@ def _png(data: bytes) -> Header | None:
         return None
     width, height, bits, colour_type = struct.unpack_from(">IIBB", data, 16)
     marked = any(mark in data for mark in (b"tRNS", b"eXIf", b"Raw profile", b"tiff:Orientation"))
-    return (
-        Header(height, width, False) if bits == 8 and colour_type in (0, 2) and not marked else None
-    )
+    return Header(height, width) if bits == 8 and colour_type in (0, 2) and not marked else None

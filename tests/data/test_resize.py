@@ -131,7 +131,7 @@ def test_resizing_and_decoding_let_other_threads_run():
     file = encoded(pixels, "JPEG")
     job = file, headers.plain_header(file, True), crops.Box(0, 0, 600, 600)
     assert lets_others_run(lambda: convolve(pixels, out, (224, 0), (224, 0), False))
-    assert lets_others_run(lambda: decode.decode_at_once(job))
+    assert lets_others_run(lambda: decode.decode_jpeg(job))
     assert not lets_others_run(lambda: sum(range(10_000)))
 
 
