@@ -105,11 +105,11 @@ class Assembler:
         group, size = {}, 0
         for slot, index in wanted.items():
             try:
-                group[slot] = self.read(index)
+                group[slot] = example = self.read(index)
             except BrokenImage as error:
                 broken[slot] = str(error)
                 continue
-            size += memoryview(group[slot].image).nbytes  # type: ignore[arg-type]
+            size += len(example.image) if isinstance(example.image, bytes) else example.image.size
             if size > _GROUP_BYTES:
                 yield group
                 group, size = {}, 0

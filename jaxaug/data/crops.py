@@ -1,6 +1,7 @@
 """The crops: which part of an image goes where on the output. No pixels are touched here."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -55,7 +56,7 @@ class Cropper:
     options: LoaderOptions
     training: bool
 
-    @property
+    @functools.cached_property
     def kind(self) -> str:
         return self.options.crop or ("random_resized" if self.training else "resize_center")
 
@@ -125,7 +126,11 @@ class Cropper:
         return Cut(Box(0, 0, height, width), Box(top, left, rows, columns))
 
     def _filling(self, window: Box) -> Cut:
-        return Cut(window, Box(0, 0, *self.size))
+        return Cut(window, self._whole)
+
+    @functools.cached_property
+    def _whole(self) -> Box:
+        return Box(0, 0, *self.size)
 
 
 def _up_to(highest: int, dice: Dice) -> int:

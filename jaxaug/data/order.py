@@ -67,8 +67,9 @@ class TrainingOrder:
         epochs, places = np.divmod(positions, len(self._members))
         indices = np.empty_like(positions)
         with self._lock:
-            for epoch in np.unique(epochs):
-                indices[epochs == epoch] = self._epoch(int(epoch))[places[epochs == epoch]]
+            for epoch in sorted(set(epochs.tolist())):
+                within = epochs == epoch
+                indices[within] = self._epoch(epoch)[places[within]]
         return indices
 
     def substitute(self, position: int, attempt: int) -> int:

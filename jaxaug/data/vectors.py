@@ -20,7 +20,7 @@ BITS = 14
 """A weight of 1 is stored as 2 ** BITS."""
 
 intrinsic: Any = extending.intrinsic  # its annotation wants the first argument from the caller
-_I8, _I16, _I32 = (ir.IntType(bits) for bits in (8, 16, 32))
+_I16, _I32 = ir.IntType(16), ir.IntType(32)
 
 
 @intrinsic
@@ -46,25 +46,35 @@ def blend(
 ) -> Any:
     """out[to, j] = the sum over k of weights[n, k] * source[row + k * step, j], rounded, clipped.
 
-    j takes the LANES values from `at` up. `weights` is int16, with an even number of columns.
+    j takes the LANES values from `at` up. `weights` is int16, with an even number of columns, and
+    each of its rows adds up to 1.
     """
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         code = _Code(context, builder, signature, arguments)
         _, row, step, _, n, _, to, at = arguments
-        half = ir.Constant(ir.VectorType(_I32, LANES // 4), [2**BITS // 2] * (LANES // 4))
-        totals = [cgutils.alloca_once_value(builder, half) for _ in range(4)]
         taps = builder.extract_value(code.array(3).shape, 1)
-        with cgutils.for_range_slice(builder, taps.type(0), taps, taps.type(2)) as (k, _):
+
+        def rows(k: Any) -> list[Any]:
             upper = builder.add(row, builder.mul(k, step))
-            rows = (code.load(0, y, at, LANES) for y in (upper, builder.add(upper, step)))
-            parts = [part for both in code.zip(*rows) for part in code.widen(both)]
-            pair = code.load(3, n, k, 2)
-            for total, part in zip(totals, parts, strict=True):
-                builder.store(builder.add(builder.load(total), code.dot(part, pair)), total)
-        a, b, c, d = (builder.ashr(x, _like(x, BITS)) for x in map(builder.load, totals))
-        words = (code.narrow(x, y, _I16, -(2**15), 2**15 - 1) for x, y in ((a, b), (c, d)))
-        code.store(5, to, at, code.narrow(next(words), next(words), _I8, 0, 255))
+            return [code.load(0, y, at, LANES) for y in (upper, builder.add(upper, step))]
+
+        with builder.if_else(builder.icmp_signed("==", taps, taps.type(2))) as (two, more):
+            with two:  # the same bytes, in 16 bits throughout
+                weight = code.load(3, n, taps.type(1), 1)
+                ends = zip(*map(code.widen, rows(taps.type(0))), strict=True)
+                code.store(5, to, at, code.narrow([code.between(x, y, weight) for x, y in ends], 0))
+            with more:
+                half = ir.Constant(ir.VectorType(_I32, LANES // 4), [2**BITS // 2] * (LANES // 4))
+                totals = [cgutils.alloca_once_value(builder, half) for _ in range(4)]
+                with cgutils.for_range_slice(builder, taps.type(0), taps, taps.type(2)) as (k, _):
+                    parts = [part for both in code.zip(*rows(k)) for part in code.widen(both)]
+                    pair = code.load(3, n, k, 2)
+                    for total, part in zip(totals, parts, strict=True):
+                        builder.store(builder.add(builder.load(total), code.dot(part, pair)), total)
+                sums = [builder.ashr(x, _like(x, BITS)) for x in map(builder.load, totals)]
+                words = [code.narrow(pair, -(2**15)) for pair in (sums[:2], sums[2:])]
+                code.store(5, to, at, code.narrow(words, 0))
 
     index = types.intp
     return types.void(source, index, index, weights, index, out, index, index), write
@@ -107,19 +117,34 @@ class _Code:
 
     def dot(self, x: Any, pair: Any) -> Any:
         """x[2i] * pair[0] + x[2i + 1] * pair[1], from 16 bits to 32."""
-        builder, count = self._builder, x.type.count
-        wide, weights = ir.VectorType(_I32, count), self._pick(pair, pair, [0, 1] * (count // 2))
-        terms = builder.mul(builder.sext(x, wide), builder.sext(weights, wide))
-        return builder.add(*(self._pick(terms, terms, range(i, count, 2)) for i in (0, 1)))
+        terms = self._times(x, pair)
+        evens, odds = (self._pick(terms, terms, range(i, x.type.count, 2)) for i in (0, 1))
+        return self._builder.add(evens, odds)
 
-    def narrow(self, x: Any, y: Any, kind: Any, lowest: int, highest: int) -> Any:
-        """x and y, clipped, in one vector of numbers half as wide."""
-        builder, count, run = self._builder, x.type.count, 128 // x.type.element.width
+    def between(self, x: Any, y: Any, weight: Any) -> Any:
+        """x + (y - x) * weight, rounded. The high half of a product is one instruction."""
+        builder, one = self._builder, _like(x, 1)
+        product = self._times(builder.shl(builder.sub(y, x), _like(x, 17 - BITS)), weight)
+        doubled = builder.trunc(builder.ashr(product, _like(product, 16)), x.type)
+        return builder.add(x, builder.ashr(builder.add(doubled, one), one))
+
+    def narrow(self, pair: list[Any], lowest: int) -> Any:
+        """Two vectors as one of numbers half as wide, clipped to their range from `lowest` up."""
+        (x, y), builder = pair, self._builder
+        count, bits = x.type.count, x.type.element.width
         both = self._pick(x, y, range(2 * count))
-        for beyond, limit in (("<", _like(both, lowest)), (">", _like(both, highest))):
+        for beyond, value in (("<", lowest), (">", lowest + 2 ** (bits // 2) - 1)):
+            limit = _like(both, value)
             both = builder.select(builder.icmp_signed(beyond, both, limit), limit, both)
-        both = builder.trunc(both, ir.VectorType(kind, 2 * count))
-        return self._pick(both, both, sorted(range(2 * count), key=lambda i: i % count // run))
+        both = builder.trunc(both, ir.VectorType(ir.IntType(bits // 2), 2 * count))
+        places = sorted(range(2 * count), key=lambda i: i % count * bits // 128)
+        return self._pick(both, both, places)
+
+    def _times(self, x: Any, factors: Any) -> Any:
+        """x times `factors`, which repeat along it, in 32 bits."""
+        builder, count = self._builder, x.type.count
+        factors = self._pick(factors, factors, (i % factors.type.count for i in range(count)))
+        return builder.mul(*(builder.sext(v, ir.VectorType(_I32, count)) for v in (x, factors)))
 
     def _pick(self, x: Any, y: Any, places: Iterable[int]) -> Any:
         mask = list(places)

@@ -46,14 +46,13 @@ class RecordFiles:
         start, end = bounds[record : record + 2].tolist()
         try:
             if self._block == 1:
-                data, first = storage.read_part(self._paths[file], start, end - start), record
+                data, offset = storage.read_part(self._paths[file], start, end - start), start
             else:
                 block_start = record - index % self._block
                 first, last = max(block_start, 0), min(block_start + self._block, len(bounds) - 1)
-                data = self._run_of(file, first, last).data()
+                data, offset = self._run_of(file, first, last).data(), int(bounds[first])
         except OSError as error:
             raise BrokenImage(f"cannot be read: {error.strerror}") from None
-        offset = int(bounds[first])
         start, end = start - offset, end - offset
         payload = memoryview(data)[start + HEAD : end - TAIL]
         if checksum(np.frombuffer(payload, np.uint8)) != data[end - TAIL : end]:
