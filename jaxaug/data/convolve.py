@@ -17,26 +17,19 @@ Span = tuple[int, int]
 
 def convolve(pixels: np.ndarray, out: np.ndarray, down: Span, across: Span, cubic: bool) -> None:
     """Fills `out` with a part of the resized `pixels`. Both are (H, W, 3) uint8."""
-    (height, width, depth), (rows, columns, out_depth) = pixels.shape, out.shape
-    within = 0 <= down[1] <= down[0] - rows and 0 <= across[1] <= across[0] - columns
-    if not (within and depth == out_depth == 3 and pixels.size and out.size):
-        raise ValueError(f"Cannot take {out.shape} at {down}, {across} from {pixels.shape}.")
-    source = pixels if _fits(pixels, LANES, TILE) else _spacious(pixels)
-    result = out if _fits(out, 1, LANES) else _spacious(out)
-    matrices = source.reshape(len(source), -1), result.reshape(len(result), -1)
-    _resample(*matrices, height, rows, *down, width, columns, *across, cubic)
-    if result is not out:
+    (height, width, _), (rows, columns, _) = pixels.shape, out.shape
+    numbers = height, rows, *down, width, columns, *across, cubic
+    if not _resample(pixels, out, *numbers):
+        result = _spacious(out)
+        if not _resample(_spacious(pixels), result, *numbers):
+            raise ValueError(f"Cannot take {out.shape} at {down}, {across} from {pixels.shape}.")
         out[...] = result[:rows, :columns]
-
-
-def _fits(image: np.ndarray, rows: int, row_bytes: int) -> bool:
-    return image.strides[1:] == (3, 1) and len(image) >= rows and image.shape[1] * 3 >= row_bytes
 
 
 def _spacious(image: np.ndarray) -> np.ndarray:
     """A copy with room for whole vectors."""
-    height, width, _ = image.shape
-    copy = np.empty((max(height, LANES), max(width, LANES), 3), np.uint8)
+    height, width, depth = image.shape
+    copy = np.empty((max(height, LANES), max(width, LANES), depth), np.uint8)
     copy[:height, :width] = image
     return copy
 
@@ -75,11 +68,11 @@ def _taps(
     return firsts, weights
 
 
-_MATRIX = numba.uint8[:, :]
+_IMAGE = numba.uint8[:, :, :]
 
 
 @numba.njit(
-    numba.void(_MATRIX.copy(readonly=True), _MATRIX, *[numba.intp] * 8, numba.boolean), nogil=True
+    numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 8, numba.boolean), nogil=True
 )
 def _resample(
     source: np.ndarray,
@@ -93,12 +86,25 @@ def _resample(
     resized_width: int,
     left: int,
     cubic: bool,
-) -> None:
-    """On matrices of (rows, 3 * columns). A last vector that would overhang is moved back."""
+) -> bool:
+    """Does nothing and gives False unless all is in range, with room for whole vectors.
+
+    A last vector that would overhang is moved back.
+    """
+    last_strip, last_tile = len(source) - LANES, 3 * source.shape[1] - TILE
+    last_vector = 3 * out.shape[1] - LANES
+    if not (
+        source.shape[2] == out.shape[2] == source.strides[1] == out.strides[1] == 3
+        and source.strides[2] == out.strides[2] == 1
+        and (last_strip >= 0 and last_tile >= 0 and last_vector >= 0)
+        and (height > 0 and 0 <= top < top + rows <= resized_height)
+        and (width > 0 and 0 <= left < left + columns <= resized_width)
+    ):
+        return False
+
     ys, y_weights = _taps(height, rows, resized_height, top, cubic)
     xs, x_weights = _taps(width, columns, resized_width, left, cubic)
     y_end, x_end = ys[-1] + y_weights.shape[1], 3 * (xs[-1] + x_weights.shape[1])
-    last_strip, last_tile = source.shape[0] - LANES, source.shape[1] - TILE
     # What lies in these beyond the image is read, but has the weight 0.
     strip = np.empty((x_end + TILE, LANES), np.uint8)
     blended = np.empty((3 * columns + LANES, LANES), np.uint8)
@@ -119,4 +125,5 @@ def _resample(
 
     for y in range(rows):
         for x in range(0, 3 * columns, LANES):
-            blend(halfway, ys[y], 1, y_weights, y, out, y, min(x, out.shape[1] - LANES))
+            blend(halfway, ys[y], 1, y_weights, y, out, y, min(x, last_vector))
+    return True

@@ -2,9 +2,10 @@
 
 LLVM does not find them in plain loops, so they are written in its own terms, which name no
 processor. A matrix's rows may lie any distance apart, but a row's bytes must be neighbours.
-With NUMBA_BOUNDSCHECK=1, both raise IndexError in place of leaving a matrix.
+An (H, W, C) array counts as (H, W * C). With NUMBA_BOUNDSCHECK=1, leaving one is an IndexError.
 """
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -153,12 +154,9 @@ class _Code:
     def _pointer(self, place: int, row: Any, column: Any, count: int) -> Any:
         context, builder, array = self._context, self._builder, self.array(place)
         if context.enable_boundscheck:
-            rows, columns = cgutils.unpack_tuple(builder, array.shape)
-            for index, end in (
-                (row, rows),
-                (column, columns),
-                (self.plus(column, count - 1), columns),
-            ):
+            rows, *rest = cgutils.unpack_tuple(builder, array.shape)
+            columns, last = functools.reduce(builder.mul, rest), self.plus(column, count - 1)
+            for index, end in (row, rows), (column, columns), (last, columns):
                 outside = builder.icmp_unsigned(">=", index, end)
                 with builder.if_then(outside):
                     context.call_conv.return_user_exc(builder, IndexError, ("outside the matrix",))

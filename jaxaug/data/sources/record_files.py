@@ -40,7 +40,7 @@ class RecordFiles:
     def read_in_blocks(self, block: int, kept: int) -> None:
         self._block, self._run_of = block, functools.lru_cache(kept)(self._new_run)
 
-    def payload(self, index: int) -> memoryview:
+    def payload(self, index: int) -> np.ndarray:
         file, record = self._locate(index)
         bounds = self._bounds[file]
         start, end = bounds[record : record + 2].tolist()
@@ -54,8 +54,8 @@ class RecordFiles:
         except OSError as error:
             raise BrokenImage(f"cannot be read: {error.strerror}") from None
         start, end = start - offset, end - offset
-        payload = memoryview(data)[start + HEAD : end - TAIL]
-        if checksum(np.frombuffer(payload, np.uint8)) != data[end - TAIL : end]:
+        payload = np.frombuffer(data, np.uint8)[start + HEAD : end - TAIL]
+        if checksum(payload) != data[end - TAIL : end]:
             raise BrokenImage("the shard is damaged here: the checksum does not match")
         return payload
 

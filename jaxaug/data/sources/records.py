@@ -8,7 +8,7 @@ import numpy as np
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage, Example, Source, check_label, numbered_classes
 from jaxaug.data.sources.record_files import RecordFiles
-from jaxaug.data.sources.wire import BYTES, FLOATS, INTEGERS, Features, parse
+from jaxaug.data.sources.wire import BYTES, FLOATS, INTEGERS, Features, Finder, parse
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError, suggest
 
@@ -31,12 +31,14 @@ class Records(Source):
     ) -> None:
         self._files, self._options, self._renumbering = files, options, renumbering
         self._image, self._label = options.image_feature or IMAGE, options.label_feature or LABEL
+        numbers = ((name, INTEGERS) for name in (self._label, HEIGHT, WIDTH))
+        self._find = Finder((self._image, BYTES), (FORMAT, BYTES), *numbers)
         self.max_boxes = options.max_boxes
         if class_names or options.num_classes:
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
         for index in range(min(len(files), 8)):  # a wrong feature name fails now, not mid-run
             try:
-                features = parse(files.payload(index))
+                features = parse(record := files.payload(index))
             except BrokenImage:
                 continue
             if self.max_boxes and not options.label_feature:
@@ -44,6 +46,7 @@ class Records(Source):
             self._require(features, self._image, BYTES, "image_feature", index)
             if self.has_labels:
                 self._require(features, self._label, INTEGERS, "label_feature", index)
+            self._find(record)  # compiles here: TensorFlow's threads may have small stacks
             break
 
     def __len__(self) -> int:
@@ -56,21 +59,20 @@ class Records(Source):
         self._files.read_in_blocks(block, kept)
 
     def read(self, index: int) -> Example:
-        features = parse(self._files.payload(index))
-        try:
-            image = features[self._image, BYTES][0]
-            label = features[self._label, INTEGERS][0] if self.has_labels else None
-            if RAW in features.get((FORMAT, BYTES), ()):
-                shape = features[HEIGHT, INTEGERS][0], features[WIDTH, INTEGERS][0], 3
-                image = np.frombuffer(image, np.uint8).reshape(shape)
-                if not image.size:
-                    raise ValueError
-            else:
-                image = bytes(image)
-        except (LookupError, ValueError):
-            raise BrokenImage("the record lacks its image, its label or its size") from None
-        label = 0 if label is None else self._checked(label, index)
-        return Example(image, label, *(self._boxes(features, index) if self.max_boxes else ()))
+        record = self._files.payload(index)
+        image, kind, label, height, width = self._find(record)
+        if image is None or (label is None and self.has_labels):
+            raise BrokenImage("the record lacks its image or its label")
+        if kind is None or kind.tobytes() != RAW:
+            image = image.tobytes()
+        elif height and width and height > 0 and height * width * 3 == len(image):
+            image = image.reshape(height, width, 3)
+        else:
+            raise BrokenImage("the record lacks its size, or its pixels do not fit that")
+        label = self._checked(label, index) if self.has_labels else 0
+        if self.max_boxes:
+            return Example(image, label, *self._boxes(parse(record), index))
+        return Example(image, label)
 
     def _require(self, features: Features, name: str, kind: str, option: str, index: int) -> None:
         fitting = sorted(key for key, its_kind in features if its_kind == kind)

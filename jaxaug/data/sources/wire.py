@@ -1,13 +1,10 @@
-"""The features of a serialised `tf.train.Example`, with less work under Python's lock.
+"""The features of a serialised `tf.train.Example`, given as an array of bytes."""
 
-protobuf would copy an image twice, and make several objects for each label and size. Here a long
-value stays where it lies, and protobuf's reading of a short feature is remembered.
-"""
-
-import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numba
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from jaxaug.data.sources.base import BrokenImage
@@ -15,78 +12,94 @@ from jaxaug.data.tf_setup import tf
 
 BYTES, INTEGERS, FLOATS = "bytes_list", "int64_list", "float_list"
 
-Features = dict[tuple[str, str], Sequence[Any]]
-"""Values, by their feature's name and kind. A long bytes value may be a view of the record."""
+Key = tuple[str, str]
+"""A feature's name and kind."""
+Features = dict[Key, Sequence[Any]]
 
-_FIRST, _SECOND = 0x0A, 0x12  # the tags of a message's first two fields, where they have a length
+_FIRST, _SECOND, _THIRD = 0x0A, 0x12, 0x1A  # the tags of a message's fields that have a length
 
 
-def parse(example: memoryview) -> Features:
+def parse(record: np.ndarray) -> Features:
     try:
-        return _usual(example)
-    except (IndexError, ValueError, DecodeError):
-        pass
-    try:
-        return _listed(tf.train.Example.FromString(example).features)
+        features = tf.train.Example.FromString(record.data).features.feature
     except DecodeError:
         raise BrokenImage("the record is not a tf.train.Example") from None
-
-
-def _usual(view: memoryview) -> Features:
-    """Raises if the record is laid out in any but the usual way."""
-    features: Features = {}
-    place, last = _field(view, 0, _FIRST)
-    while place < last:
-        if (length := view[place + 1]) < 128:
-            end = place + 2 + length
-            features |= _short(view[place:end].tobytes())
-        else:
-            start, end = _field(view, place, _FIRST)
-            features |= _lone_bytes(view, start, end) or _entry(view[place:end])
-        place = end
-    if place != last or last != len(view):
-        raise ValueError
-    return features
-
-
-def _lone_bytes(view: memoryview, start: int, end: int) -> Features | None:
-    """The entry from `start` to `end`, if it is a name and one bytes value."""
-    first, start = _field(view, start, _FIRST)
-    name = str(view[first:start], "utf-8")
-    for tag in (_SECOND, _FIRST, _FIRST):  # the feature, its list, the value
-        if view[start] != tag:
-            return None
-        start, last = _field(view, start, tag)
-        if last != end:
-            return None
-    return {(name, BYTES): (view[start:end],)}
-
-
-def _entry(data: bytes | memoryview) -> Features:
-    return _listed(tf.train.Features.FromString(data))
-
-
-@functools.lru_cache(8192)
-def _short(data: bytes) -> Features:
-    if data[0] != _FIRST:
-        raise ValueError
-    return {key: tuple(values) for key, values in _entry(data).items()}
-
-
-def _listed(message: Any) -> Features:
-    kinds = ((name, one, one.WhichOneof("kind")) for name, one in message.feature.items())
+    kinds = ((name, one, one.WhichOneof("kind")) for name, one in features.items())
     return {(name, kind): getattr(one, kind).value for name, one, kind in kinds if kind}
 
 
-def _field(view: memoryview, place: int, tag: int) -> tuple[int, int]:
-    """Where the content of the field at `place` starts and ends."""
-    if view[place] != tag:
+class Finder:
+    """Gives the first value of each of a few bytes or int64 features, or None if it has none.
+
+    A bytes value is an array, and lies in the record if that is laid out in the usual way. protobuf
+    would copy it twice under Python's lock, which for raw pixels costs as much as the resize.
+    """
+
+    def __init__(self, *keys: Key) -> None:
+        self._keys = keys
+        names = [name.encode() for name, _ in keys]
+        self._table = np.zeros((len(keys), 2 + max(map(len, names))), np.int64)
+        for row, name, (_, kind) in zip(self._table, names, keys, strict=True):
+            row[: 2 + len(name)] = _FIRST if kind == BYTES else _THIRD, len(name), *name
+        self._nothing = np.full((len(keys), 2), -1)
+
+    def __call__(self, record: np.ndarray) -> list[Any]:
+        found = self._nothing.copy()
+        try:
+            _find(record, self._table, found)
+        except (IndexError, ValueError):
+            features = parse(record)
+            firsts = (next(iter(features.get(key, ())), None) for key in self._keys)
+            return [np.frombuffer(x, np.uint8) if isinstance(x, bytes) else x for x in firsts]
+        return [record[x:end] if end > 0 else x if end == 0 else None for x, end in found.tolist()]
+
+
+@numba.njit(boundscheck=True)
+def _find(record: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
+    """Sets a row of `found` to where a bytes value starts and ends, or to a number and 0.
+
+    A row of `table` is the tag of a kind, a name's length and the name. Raises on any surprise.
+    """
+    place, last = _field(record, np.intp(0), np.intp(_FIRST))
+    while place < last:
+        entry, place = _field(record, place, np.intp(_FIRST))
+        name, feature = _field(record, entry, np.intp(_FIRST))
+        for row in range(len(table)):
+            same = feature - name == table[row, 1]
+            for i in range(feature - name if same else 0):
+                same &= record[name + i] == table[row, 2 + i]
+            if not same:
+                continue
+            start = feature
+            for tag in (_SECOND, table[row, 0], _FIRST):  # the feature, its list, the one value
+                start, end = _field(record, start, tag)
+                if end != place:
+                    raise ValueError
+            if table[row, 0] == _THIRD:
+                start, end = _number(record, start)
+                if end != place:
+                    raise ValueError
+                end = 0
+            found[row, 0], found[row, 1] = start, end
+    if place != last or last != len(record):
         raise ValueError
-    byte = view[place + 1]
-    length, shift, start = byte & 127, 7, place + 2
-    while byte > 127:
-        byte = view[start]
-        length, shift, start = length | (byte & 127) << shift, shift + 7, start + 1
-    if start + length > len(view):
+
+
+@numba.njit(boundscheck=True)
+def _field(record: np.ndarray, place: Any, tag: Any) -> tuple[int, int]:
+    """Where the content of the field at `place` starts and ends."""
+    length, start = _number(record, place + 1)
+    if record[place] != tag or not 0 <= length <= len(record) - start:
         raise ValueError
     return start, start + length
+
+
+@numba.njit(boundscheck=True)
+def _number(record: np.ndarray, place: int) -> tuple[int, int]:
+    """The varint at `place`, and where it ends."""
+    number = 0
+    for i in range(10):
+        number |= (record[place + i] & 127) << 7 * i
+        if record[place + i] < 128:
+            return number, place + i + 1
+    raise ValueError
