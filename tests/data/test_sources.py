@@ -80,6 +80,7 @@ def flat(tmp_path):
         "path,label\r\na.png,2\r\nb c.png,0\r\n\r\nsub/é.png,1\r\n,\r\n",
         'File Name;Class\n"a.png";2,0\n"b c.png";0,0\n"sub/é.png";1,0\n',
         "sep=;\nlabel;note;path\n2;x, y;a.png\n0;;b c.png\n1;;sub/é.png\n",
+        'path,label,note\na.png,2,"a ""long""\nnote;\nof three lines"\nb c.png,0,\nsub/é.png,1,\n',
         "a.png 2\nb c.png   0\nsub/é.png 1\n",
         "2\ta.png\n0\tb c.png\n1\tsub/é.png\n",
         "photo, animal\na.png, fox\nb c.png, cat\nsub\\é.png, dog\n",
@@ -245,3 +246,14 @@ def test_coco_boxes_match_the_file():
         assert found == [names[a["category_id"]] for a in own]
     with pytest.raises(InputError, match=r"\.jpg has \d+ boxes: raise max_boxes"):
         load(path, max_boxes=2)
+
+
+@pytest.mark.parametrize("size", [(0, 0), (2, 3), (-2, -2), (2,), ()])
+def test_raw_pixels_that_do_not_fit_their_size_are_broken(tmp_path, size):
+    sides = {
+        name: [side] for name, side in zip(["image/height", "image/width"], size, strict=False)
+    }
+    pixels = bytes(12 * (size != (0, 0)))
+    record = {"image/encoded": [pixels], "image/format": [b"raw"], "image/class/label": [0]}
+    with pytest.raises(InputError, match=r"record 0: .*size"):
+        load(write_records(tmp_path / "train-0", [record | sides]))

@@ -16,6 +16,7 @@ from jaxaug.files import read_text
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "img")
 _LABEL_COLUMNS = ("label", "class", "class_name", "target", "category", "index", "class_id")
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0*)?")  # a spreadsheet may write 3 as 3.0
+_QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*"(?=[\t;,]|$)', re.MULTILINE)
 _MOST_CLASSES = 10_000_000
 
 Row = tuple[int, list[str]]
@@ -60,7 +61,8 @@ def open_list(path: str, options: SourceOptions, class_names: Sequence[str] | No
 def _rows(path: str) -> Iterator[Row]:
     text = read_text(path)
     declared = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator
-    sample = [line for line in text[:65536].split("\n")[:20] if line.strip() and line[0] != "#"]
+    start = _QUOTED.sub('""', text[:65536])  # a cell in quotes may hold any mark, or a line break
+    sample = [line for line in start.split("\n")[:20] if line.strip() and line[0] != "#"]
     found = [
         mark for mark in "\t;," if all(mark in line for line in sample[: max(1, len(sample) - 1)])
     ]
