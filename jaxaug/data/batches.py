@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -45,11 +46,20 @@ class Batches:
             self._at_once = math.ceil(threads / count) + 1  # so that none waits at a batch's end
 
     def dataset(self, steps: range) -> Any:
+        """Good for as long as this object lives."""
+        # A traced graph lasts until a full garbage collection. Threads and memory should not.
+        weak = weakref.WeakMethod(self._assemble)
+
+        def assemble(step: np.ndarray) -> list[Any]:
+            if method := weak():
+                return method(step)
+            raise StopIteration  # a pipeline that nobody reads any more was still reading ahead
+
         @tf.autograph.experimental.do_not_convert
         def batch_at(step: Any) -> dict[str, Any]:
             kinds = [tf.as_dtype(kind) for _, kind in self._layout.values()]
             *fields, notes = tf.numpy_function(
-                self._assemble, [step], [*kinds, tf.string], stateful=False
+                assemble, [step], [*kinds, tf.string], stateful=False
             )
             batch = {NOTES: tf.ensure_shape(notes, [])}
             for (name, (shape, _)), field in zip(self._layout.items(), fields, strict=True):

@@ -29,8 +29,9 @@ def decode_jpeg(job: Job) -> np.ndarray | None:
 
     The decoder is told that the image ends with the window, and so passes over the rest.
     """
-    data, (height, width, height_at), window = job
-    rows = min(height, window.top + window.height + 2)  # colour is interpolated between rows
+    data, (height, width, height_at, progressive), window = job
+    # Colour is interpolated between rows, and missing scans are made up for from blocks nearby.
+    rows = min(height, window.top + window.height + (64 if progressive else 2))
     short = bytearray(data)
     short[height_at : height_at + 2] = rows.to_bytes(2, "big")
     # Once it has forgiven the bytes that are left over, simplejpeg may forgive a fatal error too.

@@ -5,7 +5,8 @@ import struct
 from typing import NamedTuple
 
 _PNG = b"\x89PNG\r\n\x1a\n"
-_PLAIN_FRAMES = (0xC0, 0xC1, 0xC2)  # baseline, extended and progressive, all Huffman-coded
+_PROGRESSIVE, _SCAN = 0xC2, 0xDA
+_PLAIN_FRAMES = (0xC0, 0xC1, _PROGRESSIVE)  # with baseline and extended, the Huffman-coded ones
 _SKIPPED_SEGMENTS = {0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)}
 # EXIF's orientation tag, in either byte order, and XMP's, with any value but "upright".
 _TURNED = re.compile(
@@ -19,6 +20,7 @@ class Header(NamedTuple):
     width: int
     height_at: int = 0
     """Where a JPEG states its height. 0 for a PNG."""
+    progressive: bool = False
 
 
 def plain_header(data: bytes, exif: bool) -> Header | None:
@@ -31,20 +33,21 @@ def plain_header(data: bytes, exif: bool) -> Header | None:
 
 
 def _jpeg(data: bytes, exif: bool) -> Header | None:
-    start = 2
+    start, header = 2, None
     while True:
         lead, marker, length = struct.unpack_from(">BBH", data, start)
         end = start + 2 + length
-        if lead == 0xFF and marker in _PLAIN_FRAMES:
-            bits, height, width, channels = struct.unpack_from(">BHHB", data, start + 4)
+        if lead != 0xFF:
+            return None
+        if marker == _SCAN:
             # The decoder stops at the crop's last row, so it would not notice a missing end.
-            whole = data.rfind(b"\xff\xd9", end) >= 0
-            return (
-                Header(height, width, start + 5)
-                if whole and bits == 8 and channels in (1, 3)
-                else None
-            )
-        if lead != 0xFF or marker not in _SKIPPED_SEGMENTS:
+            return header if data.rfind(b"\xff\xd9", end) >= 0 else None
+        if marker in _PLAIN_FRAMES and not header:
+            bits, height, width, channels = struct.unpack_from(">BHHB", data, start + 4)
+            if bits != 8 or channels not in (1, 3):
+                return None
+            header = Header(height, width, start + 5, marker == _PROGRESSIVE)
+        elif marker not in _SKIPPED_SEGMENTS:
             return None
         if exif and marker == 0xE1:
             pattern = _TURNED if data.startswith(b"Exif", start + 4) else _TURNED_IN_XMP

@@ -1,7 +1,10 @@
 """Batches that several threads fill, in memory that is used again."""
 
+import gc
+import itertools
 import subprocess
 import sys
+import threading
 
 import jax
 import numpy as np
@@ -59,6 +62,29 @@ def test_two_iterations_of_one_loader_do_not_meet(folder):
     _, first, second = zip(*zip(range(6), loader, loader, strict=False), strict=True)
     assert_same(first, second)
     assert tags(first) == tags(load(folder, 6, batch_size=200, threads=1))
+
+
+@pytest.mark.parametrize("count", [None, 1])
+def test_a_dropped_loaders_threads_end_without_a_garbage_collection(folder, count, capfd):
+    before = set(threading.enumerate())
+    gc.disable()
+    try:
+        loader = jaxaug.data.load(folder, batch_size=300, size=8, training=bool(count), threads=3)
+        assert len(list(itertools.islice(loader, count))) == 1
+        workers = [t for t in set(threading.enumerate()) - before if t.name.startswith("jaxaug")]
+        del loader
+        for worker in workers:
+            worker.join(20)
+        assert workers and not any(worker.is_alive() for worker in workers)
+    finally:
+        gc.enable()
+    assert capfd.readouterr().err == ""
+
+
+def test_the_dataset_outlives_its_loader(folder):
+    batches = iter(jaxaug.data.load(folder, batch_size=8, size=8, training=True).dataset.take(30))
+    gc.collect()
+    assert tags(batches) == tags(load(folder, 30))
 
 
 def test_a_thread_that_outlives_the_main_one_still_gets_batches(folder):

@@ -27,13 +27,21 @@ def by_pillow(data):
 def test_a_crop_may_end_on_any_row(subsampling, progressive, restart_marker_blocks, capfd):
     options = {"progressive": progressive, "restart_marker_blocks": restart_marker_blocks}
     if subsampling == "grey":
-        data = encoded(noise(53, 41), "JPEG", **options)
+        data = encoded(noise(121, 41), "JPEG", **options)
     else:
-        data = encoded(noise(53, 41, 3), "JPEG", subsampling=subsampling, **options)
+        data = encoded(noise(121, 41, 3), "JPEG", subsampling=subsampling, **options)
     whole = by_pillow(data)
-    for rows in range(1, 54):
+    for rows in range(1, 122):
         assert np.array_equal(top_rows(data, rows), whole[:rows]), rows
     assert capfd.readouterr().err == ""
+
+
+def test_a_progressive_file_that_lacks_its_last_scans_is_smoothed_as_by_pillow():
+    data = encoded(noise(200, 40, 3), "JPEG", progressive=True)
+    for scans in (1, 2, 5):
+        short = b"\xff\xda".join(data.split(b"\xff\xda")[: scans + 1]) + b"\xff\xd9"
+        for rows in range(1, 60):
+            assert np.array_equal(top_rows(short, rows), by_pillow(short)[:rows]), (scans, rows)
 
 
 def test_the_odd_files_of_other_encoders_too():
@@ -48,7 +56,7 @@ def test_the_odd_files_of_other_encoders_too():
 
 
 def test_a_fatal_error_after_a_forgiven_one_gives_no_pixels():
-    data = encoded(noise(64, 64, 3), "JPEG", progressive=True)
+    data = encoded(noise(164, 64, 3), "JPEG", progressive=True)
     at = data.rindex(b"\xff\xda") + 5  # the last scan names a channel that does not exist
     assert top_rows(data[:at] + b"\x63" + data[at + 1 :], 20) is None
 
@@ -57,12 +65,12 @@ def test_a_fatal_error_after_a_forgiven_one_gives_no_pixels():
 def test_a_damaged_file_gives_the_same_result_whatever_was_in_memory(progressive, monkeypatch):
     rng, whole = (
         np.random.default_rng(0),
-        encoded(noise(48, 40, 3), "JPEG", progressive=progressive),
+        encoded(noise(148, 40, 3), "JPEG", progressive=progressive),
     )
     for _ in range(1000):
         at = rng.integers(2, len(whole) - 4)
         data = whole[:at] + rng.choice([b"\xff", b""]) + rng.bytes(1) + whole[at + 2 :]
-        if (plain_header(data, False) or ())[:2] == (48, 40):
+        if (plain_header(data, False) or ())[:2] == (148, 40):
             results = []
             for level in (0, 255):
                 monkeypatch.setattr(np, "empty", lambda n, kind, x=level: np.uint8(x).repeat(n))

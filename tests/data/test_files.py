@@ -95,6 +95,10 @@ def huge_jpeg():
 
 BROKEN = {
     "cut short": (JPEG[:-200], "truncated"),
+    "cut short, after a thumbnail's end": (
+        JPEG.replace(b"\xff\xda", b"\xff\xe5\x00\x04\xff\xd9\xff\xda")[:-200],
+        "truncated",
+    ),
     "cut in its header": (JPEG[:30], "decoded|not an image"),
     "empty": (b"", "empty"),
     "a web page": (b"<html>404</html>", "not an image"),
@@ -156,6 +160,6 @@ def test_check_finds_every_broken_file_and_counts_the_rest(folder):
         (folder / "class2" / f"bad{i}.jpg").write_bytes(data)
     shutil.copy(__file__, folder / "class0" / "notes.txt")
     report = jaxaug.data.check(folder)
-    assert sorted(report.broken) == [str(folder / "class2" / f"bad{i}.jpg") for i in range(7)]
+    assert sorted(report.broken) == [str(folder / "class2" / f"bad{i}.jpg") for i in range(8)]
     assert report.class_counts == {"class0": 13, "class1": 12, "class2": 12}
     assert "Height: 20 to 20" in str(report) and "notes.txt" in str(report)

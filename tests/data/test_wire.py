@@ -1,6 +1,7 @@
 """The shortcut through a record, against protobuf's own parser."""
 
 import contextlib
+import sys
 
 import numpy as np
 import pytest
@@ -42,6 +43,17 @@ def test_the_values_are_what_protobuf_reads(length, features):
 def test_a_value_is_not_copied():
     record = np.frombuffer(SMALL, np.uint8)
     assert np.shares_memory(find(record)[0], record)
+
+
+@pytest.mark.parametrize(
+    "data", [SMALL, serialize({"a": [0.5]}), b"", b"\x0a", b"\x0a\x02\x0a\x80"]
+)
+def test_no_record_is_held_on_to(data):
+    record = np.frombuffer(data, np.uint8)
+    for _ in range(100):
+        with contextlib.suppress(BrokenImage):
+            find(record)
+    assert sys.getrefcount(record) < 10
 
 
 def test_joined_records_are_merged():

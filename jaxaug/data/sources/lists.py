@@ -16,7 +16,7 @@ from jaxaug.files import read_text
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "img")
 _LABEL_COLUMNS = ("label", "class", "class_name", "target", "category", "index", "class_id")
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0*)?")  # a spreadsheet may write 3 as 3.0
-_QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*"(?=[\t;,]|$)', re.MULTILINE)
+_QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*" *(?=[\t;,]|$)', re.MULTILINE)
 _MOST_CLASSES = 10_000_000
 
 Row = tuple[int, list[str]]

@@ -45,25 +45,28 @@ class Finder:
 
     def __call__(self, record: np.ndarray) -> list[Any]:
         found = self._nothing.copy()
-        try:
-            _find(record, self._table, found)
-        except (IndexError, ValueError):
+        if not _find(record, self._table, found):
             features = parse(record)
             firsts = (next(iter(features.get(key, ())), None) for key in self._keys)
             return [np.frombuffer(x, np.uint8) if isinstance(x, bytes) else x for x in firsts]
         return [record[x:end] if end > 0 else x if end == 0 else None for x, end in found.tolist()]
 
 
+# None of these raises: Numba would then never let go of the record.
+
+
 @numba.njit(boundscheck=True)
-def _find(record: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
+def _find(record: np.ndarray, table: np.ndarray, found: np.ndarray) -> bool:
     """Sets a row of `found` to where a bytes value starts and ends, or to a number and 0.
 
-    A row of `table` is the tag of a kind, a name's length and the name. Raises on any surprise.
+    A row of `table` is the tag of a kind, a name's length and the name. False on any surprise.
     """
     place, last = _field(record, np.intp(0), np.intp(_FIRST))
     while place < last:
         entry, place = _field(record, place, np.intp(_FIRST))
         name, feature = _field(record, entry, np.intp(_FIRST))
+        if feature < 0:
+            return False
         for row in range(len(table)):
             same = feature - name == table[row, 1]
             for i in range(feature - name if same else 0):
@@ -74,32 +77,34 @@ def _find(record: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
             for tag in (_SECOND, table[row, 0], _FIRST):  # the feature, its list, the one value
                 start, end = _field(record, start, tag)
                 if end != place:
-                    raise ValueError
+                    return False
             if table[row, 0] == _THIRD:
                 start, end = _number(record, start)
                 if end != place:
-                    raise ValueError
+                    return False
                 end = 0
             found[row, 0], found[row, 1] = start, end
-    if place != last or last != len(record):
-        raise ValueError
+    return place == last == len(record)
 
 
 @numba.njit(boundscheck=True)
 def _field(record: np.ndarray, place: Any, tag: Any) -> tuple[int, int]:
-    """Where the content of the field at `place` starts and ends."""
-    length, start = _number(record, place + 1)
-    if record[place] != tag or not 0 <= length <= len(record) - start:
-        raise ValueError
-    return start, start + length
+    """Where the content of the field at `place` starts and ends, or -1 twice."""
+    if 0 <= place < len(record) and record[place] == tag:
+        length, start = _number(record, place + 1)
+        if start > 0 and 0 <= length <= len(record) - start:
+            return start, start + length
+    return -1, -1
 
 
 @numba.njit(boundscheck=True)
 def _number(record: np.ndarray, place: int) -> tuple[int, int]:
-    """The varint at `place`, and where it ends."""
+    """The varint at `place` and where it ends, or -1 twice."""
     number = 0
     for i in range(10):
+        if place + i >= len(record):
+            break
         number |= (record[place + i] & 127) << 7 * i
         if record[place + i] < 128:
             return number, place + i + 1
-    raise ValueError
+    return -1, -1
