@@ -19,11 +19,11 @@ def convolve(pixels: np.ndarray, out: np.ndarray, down: Span, across: Span, cubi
     """Fills `out` with a part of the resized `pixels`. Both are (H, W, 3) uint8."""
     (height, width, _), (rows, columns, _) = pixels.shape, out.shape
     numbers = height, rows, *down, width, columns, *across, cubic
-    if not _resample(pixels, out, *numbers):
-        result = _spacious(out)
-        if not _resample(_spacious(pixels), result, *numbers):
-            raise ValueError(f"Cannot take {out.shape} at {down}, {across} from {pixels.shape}.")
-        out[...] = result[:rows, :columns]
+    if _resample(pixels, out, *numbers) or _resample(source := _spacious(pixels), out, *numbers):
+        return
+    if not _resample(source, result := _spacious(out), *numbers):
+        raise ValueError(f"Cannot take {out.shape} at {down}, {across} from {pixels.shape}.")
+    out[...] = result[:rows, :columns]
 
 
 def _spacious(image: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Ordinary files in every encoding, and broken ones."""
 
 import io
+import os
 import shutil
 import struct
 import zlib
@@ -119,6 +120,13 @@ def test_a_broken_file_stops_the_run_with_its_path(folder, case):
 
 def test_bytes_after_the_end_of_a_jpeg_do_no_harm(tmp_path):
     [ours] = joined(load(alone(tmp_path, JPEG + b"trailer"), size=64, crop="fixed"), "image")
+    assert np.array_equal(ours, Image.open(io.BytesIO(JPEG)))
+
+
+def test_a_file_that_comes_a_part_at_a_time_is_read_whole(tmp_path, monkeypatch):
+    source, read = alone(tmp_path, JPEG), os.read
+    monkeypatch.setattr(os, "read", lambda descriptor, size: read(descriptor, min(size, 100)))
+    [ours] = joined(load(source, size=64, crop="fixed"), "image")
     assert np.array_equal(ours, Image.open(io.BytesIO(JPEG)))
 
 

@@ -1,5 +1,6 @@
 """What a source is."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -104,8 +105,16 @@ class Files(Source):
 
 def read_file(path: str) -> bytes:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read()
+        # Four system calls where open() makes seven, each of which hands Python's lock over.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            size = os.fstat(descriptor).st_size
+            data = os.read(descriptor, size + 1)
+            if len(data) != size:  # a pipe, or a file system that gives a part at a time
+                data += io.FileIO(descriptor, closefd=False).readall()
+            return data
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise BrokenImage(f"cannot be read: {error.strerror}") from None
 
