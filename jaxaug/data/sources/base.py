@@ -123,8 +123,10 @@ def numbered_classes(count: int) -> list[str]:
     return [str(label) for label in range(count)]
 
 
-def check_label(stored: int, class_count: int | None, options: SourceOptions, where: str) -> int:
-    """The label that a stored number stands for."""
+def check_label(
+    stored: int, class_count: int | None, options: SourceOptions, where: Callable[[], str]
+) -> int:
+    """The label that a stored number stands for. `where` is called only for an error."""
     label = stored - options.label_offset
     if label >= 0 and (class_count is None or label < class_count):
         return label
@@ -134,4 +136,4 @@ def check_label(stored: int, class_count: int | None, options: SourceOptions, wh
     elif options.label_offset:
         hint = f" label_offset={options.label_offset} is subtracted from each."
     wanted = "0 or more" if class_count is None else f"0 to {class_count - 1}"
-    raise InputError(f"{where} has label {stored}, but labels must be {wanted}.{hint}")
+    raise InputError(f"{where()} has label {stored}, but labels must be {wanted}.{hint}")

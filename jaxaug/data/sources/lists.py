@@ -134,12 +134,12 @@ def _classes(
     named = not options.label_offset and all(class_name(text) in label_of for text in first_line)
     if len(stored) == len(first_line) and not named:
         count = len(given) if given else options.num_classes
-        numbers = {
-            text: check_label(
-                number, count or _MOST_CLASSES, options, f"{path}, line {first_line[text]}"
-            )
-            for text, number in stored.items()
-        }
+
+        def checked(text: str) -> int:
+            line, most = first_line[text], count or _MOST_CLASSES
+            return check_label(stored[text], most, options, lambda: f"{path}, line {line}")
+
+        numbers = {text: checked(text) for text in stored}
         return list(given or numbered_classes(count or max(numbers.values()) + 1)), numbers
     if given is None:
         if len(stored) > len(first_line) - len(stored):

@@ -30,9 +30,9 @@ class Records(Source):
         renumbering: Sequence[int] | None = None,
     ) -> None:
         self._files, self._options, self._renumbering = files, options, renumbering
-        self._image, self._label = options.image_feature or IMAGE, options.label_feature or LABEL
-        numbers = ((name, INTEGERS) for name in (self._label, HEIGHT, WIDTH))
-        self._find = Finder((self._image, BYTES), (FORMAT, BYTES), *numbers)
+        image, label = options.image_feature or IMAGE, options.label_feature or LABEL
+        numbers = ((name, INTEGERS) for name in (label, HEIGHT, WIDTH))
+        self._find = Finder((image, BYTES), (FORMAT, BYTES), *numbers)
         self.max_boxes = options.max_boxes
         if class_names or options.num_classes:
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
@@ -42,10 +42,10 @@ class Records(Source):
             except BrokenImage:
                 continue
             if self.max_boxes and not options.label_feature:
-                self.has_labels = any(name == self._label for name, _ in features)
-            self._require(features, self._image, BYTES, "image_feature", index)
+                self.has_labels = any(name == label for name, _ in features)
+            self._require(features, image, BYTES, "image_feature", index)
             if self.has_labels:
-                self._require(features, self._label, INTEGERS, "label_feature", index)
+                self._require(features, label, INTEGERS, "label_feature", index)
             self._find(record)  # compiles here: TensorFlow's threads may have small stacks
             break
 
@@ -86,9 +86,7 @@ class Records(Source):
         if self._renumbering:
             return self._renumbering[stored]
         count = len(self.class_names) if self.class_names else None
-        if 0 <= (label := stored - self._options.label_offset) < (count or 2**31):
-            return label  # without the cost of the name
-        return check_label(stored, count, self._options, self.name(index))
+        return check_label(stored, count, self._options, lambda: self.name(index))
 
     def _boxes(self, features: Features, index: int) -> tuple[Any, ...]:
         options = self._options

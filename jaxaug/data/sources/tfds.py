@@ -93,5 +93,5 @@ class _DataSource(Source):
     def read(self, index: int) -> Example:
         example, options = self._data[index], self._options
         stored = int(example[options.label_feature])
-        label = check_label(stored, self._class_count, options, self.name(index))
+        label = check_label(stored, self._class_count, options, lambda: self.name(index))
         return Example(bytes(example[options.image_feature]), label)
