@@ -18,7 +18,7 @@ from PIL import Image
 from timing import Rates, arguments, photo_paths, print_setting, print_table
 
 import jaxaug
-from jaxaug.transforms.normalize import IMAGENET_MEAN, IMAGENET_STD
+from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
 
 BATCH, CORES = 64, os.cpu_count() or 1
 _READY = 2 * CORES + 3  # no loader here keeps more batches ready than this

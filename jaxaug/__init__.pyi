@@ -62,3 +62,5 @@ from .transforms.normalize import ByteToFloat as ByteToFloat
 from .transforms.normalize import Normalize as Normalize
 from .transforms.pix import from_pix as from_pix
 from .transforms.targets import Targets as Targets
+
+__version__: str

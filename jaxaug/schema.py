@@ -2,7 +2,7 @@
 
 import json
 import typing
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pydantic
 
@@ -13,6 +13,8 @@ class Schema(pydantic.BaseModel):
     """A frozen set of options that refuses unknown keys."""
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    OTHER_NAMES: ClassVar[dict[str, str]] = {}
+    """Our key for each name that another library gives it, to suggest in an error."""
 
     @classmethod
     def parse(cls, values: Any, origin: str) -> Self:
@@ -48,7 +50,10 @@ def _explain(root: type[Schema], problem: Any) -> str:
     path = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         *parents, name = problem["loc"]
-        return f"unknown key {path!r}. {suggest(name, _section(root, parents).model_fields)}"
+        section = _section(root, parents)
+        if (ours := section.OTHER_NAMES.get(name)) in section.model_fields:
+            return f"unknown key {path!r}. Did you mean {ours!r}? That is its name here."
+        return f"unknown key {path!r}. {suggest(name, section.model_fields)}"
     if problem["type"] == "missing":
         return f"{path} is required."
     if problem["type"] == "value_error":

@@ -15,6 +15,7 @@ _flags += ["--xla_cpu_use_fusion_emitters=false"] * metadata.version("jaxlib").s
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
 _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
 os.environ["JAXAUG_CACHE_DIR"] = _cache.name
+os.environ["NUMBA_CACHE_DIR"] = _cache.name
 os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name  # runs that repeat a program share it
 
 import pytest  # noqa: E402

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -161,6 +162,12 @@ def assert_same(first, second):
     for a, b in zip(first, second, strict=True):
         assert a.keys() == b.keys()
         assert all(np.array_equal(a[name], b[name]) for name in a)
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def tiny_config(folder):

@@ -37,7 +37,11 @@ def test_imports_run_one_way(package):
     paths = list((ROOT / ("" if package == "train" else "jaxaug") / package).rglob("*.py"))
     names = [name for path in paths for name in imported(path)]
     ours = {name[1] for name in names if name[0] == "jaxaug" and len(name) > 1}
-    assert ours and ours - {package, "errors", "files", "schema"} <= MAY_IMPORT[package]
+    assert (
+        ours
+        and ours - {package, "errors", "files", "progress", "schema", "versions"}
+        <= MAY_IMPORT[package]
+    )
     assert any(name[0] == "tensorflow" for name in names) == (package == "data")
 
 
@@ -61,7 +65,16 @@ except ImportError as error:
     assert "pip install tensorflow" in result.stderr and "Traceback" not in result.stderr
 
 
-def test_a_loader_starts_in_silence(folder):
-    script = "import jaxaug; next(iter(jaxaug.data.load('.', batch_size=4, size=8, training=True)))"
+def test_both_stages_start_in_silence_without_flax_and_leave_keras_for_its_first_use(folder):
+    script = """
+import gc, sys, jax, jaxaug
+batch = next(jaxaug.prefetch(jaxaug.data.load(".", batch_size=4, size=8, training=True)))
+jaxaug.augment_batch(jax.random.key(0), batch["image"][0], jaxaug.HorizontalFlip())
+[getattr(jaxaug, name) for name in jaxaug.__all__], jaxaug.pipeline.load
+assert gc.isenabled() and not {"flax", "keras"} & set(sys.modules)
+import tensorflow as tf
+from tensorflow.keras.layers import Dense
+assert tf.keras.layers.Dense is Dense and tf.keras.optimizers.SGD(0.5).learning_rate == 0.5
+"""
     result = python(script, folder)
     assert result.stdout + result.stderr == ""

@@ -10,7 +10,7 @@ from support import ROOT
 # How many pictures each shows, and what must hold at its end.
 NOTEBOOKS = {
     "tour": (10, "assert mosaic['box_valid'].sum() >= 4"),
-    "train_step": (2, "assert len(scores) == 3 and min(scores.values()) > 0.7, scores"),
+    "train_step": (2, "assert len(scores) == 4 and min(scores.values()) > 0.7, scores"),
     "your_images": (3, "assert trained.evaluate()['val_top1'] > 0.6"),
 }
 
@@ -28,26 +28,36 @@ def test_a_notebook_runs_and_shows_its_pictures(name, tmp_path, monkeypatch):
     notebook = executed(ROOT / "notebooks" / f"{name}.ipynb", tmp_path, checks)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == pictures
+    assert any(output.get("text", "").startswith("Running on 2 x cpu") for output in outputs)
 
 
-def test_all_notebooks_are_run_and_install_alike():
+def test_all_notebooks_are_run_ask_for_an_accelerator_and_install_alike():
     assert {path.stem for path in ROOT.glob("notebooks/*.ipynb")} == set(NOTEBOOKS)
     assert len(set(map(first_cell, NOTEBOOKS))) == 1
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        assert nbformat.read(path, as_version=4).metadata.accelerator == "GPU"
 
 
-def test_the_first_cell_installs_only_a_missing_jaxaug_and_keeps_jax(monkeypatch):
-    def commands(source, *present):
-        calls, packages = [], [SimpleNamespace(name=name, version="0.11") for name in present]
-        done = SimpleNamespace(returncode=0)
+def test_the_first_cell_installs_only_what_is_missing_or_broken_and_keeps_jax(monkeypatch):
+    def installs(source, *present, flax_imports=True):
+        calls, packages = [], [SimpleNamespace(name=name, version="1") for name in present]
+
+        def run(command, **_):
+            calls.append(command)
+            return SimpleNamespace(returncode=int("-c" in command and not flax_imports))
+
         monkeypatch.setattr(importlib.metadata, "distributions", lambda: packages)
-        monkeypatch.setattr(subprocess, "run", lambda command, **_: calls.append(command) or done)
+        monkeypatch.setattr(subprocess, "run", run)
         exec(first_cell("tour").replace('SOURCE = ""', f"SOURCE = {source!r}"), {})
-        return [command[5:] for command in calls]
+        return [command[5:] for command in calls if "pip" in command]
 
-    assert commands("/clone", "jaxaug", "jax") == []
-    assert commands("/clone") == [["/clone", "dm-haiku"]]
-    assert commands("file:///clone", "jax", "jaxlib") == [
-        ["git+file:///clone", "dm-haiku", "jax==0.11", "jaxlib==0.11"]
+    assert installs("/clone", "jaxaug", "dm-haiku") == []
+    assert installs("/clone") == [["/clone"], ["dm-haiku"]]
+    assert installs("file:///clone", "jax", "jaxlib", "numpy", "dm-haiku") == [
+        ["git+file:///clone", "jax==1", "jaxlib==1", "numpy==1"]
+    ]
+    assert installs("", "jaxaug", "jax", "dm-haiku", flax_imports=False) == [
+        ["--upgrade", "flax", "jax==1"]
     ]
     with pytest.raises(RuntimeError, match="Set SOURCE"):
-        commands("", "jax")
+        installs("", "jax")

@@ -15,7 +15,7 @@ import pydantic
 import jaxaug
 from jaxaug.cli.main import _parser
 from jaxaug.data.checking import Report
-from jaxaug.data.packing import PackSettings
+from jaxaug.data.options import PackSettings
 from jaxaug.policies.explain import Record
 from jaxaug.train.config import Config
 
@@ -83,6 +83,7 @@ def keys(model, where):
 
 def flags():
     [commands] = [a for a in _parser()._actions if isinstance(a, argparse._SubParsersAction)]
+    yield from (f"jaxaug {flag}" for a in _parser()._actions[1:] for flag in a.option_strings)
     for command, parser in commands.choices.items():
         for action in parser._actions[1:]:
             name = " ".join(action.option_strings) or action.metavar
@@ -91,6 +92,7 @@ def flags():
 
 def public_api():
     yield from names(jaxaug)
+    yield f"jaxaug.__version__: {type(jaxaug.__version__).__name__}"
     yield "jaxaug.RandAugment.from_timm" + signature(jaxaug.RandAugment.from_timm)
     yield "jaxaug.Transform.__call__" + signature(jaxaug.Transform.__call__)
     for kind in RETURNED:

@@ -1,5 +1,8 @@
 """The processes and devices of a run."""
 
+import contextlib
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,6 +11,7 @@ from jax.experimental import multihost_utils
 
 from jaxaug.errors import InputError
 from jaxaug.pipeline.placement import by_device
+from jaxaug.progress import progress
 from jaxaug.train.config import Config
 
 
@@ -30,6 +34,17 @@ def is_leader() -> bool:
 def from_leader(tree: Any) -> Any:
     """The first process's arrays, in every process."""
     return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
+
+
+def compiling(what: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, whose first call shows how long its compiling has taken so far."""
+    first = [progress(f"Compiling {what}", log=sys.stdout, shown=is_leader())]
+
+    def call(*arguments: Any) -> Any:
+        with first.pop() if first else contextlib.nullcontext():
+            return function(*arguments)
+
+    return call
 
 
 def replicate(tree: Any) -> Any:

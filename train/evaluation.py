@@ -3,16 +3,16 @@
 import collections
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from tqdm import tqdm
 
 import jaxaug
 from jaxaug.errors import InputError
+from jaxaug.progress import progress
 from jaxaug.train import devices
 from jaxaug.train.config import Config
 from jaxaug.train.models.model import AXIS, Model, Weights
@@ -51,17 +51,23 @@ class Evaluator:
         self._step = jax.pmap(eval_step, AXIS)
 
     def __call__(
-        self, weights: Weights, stop: Callable[[], int] = lambda: 0
+        self, weights: Weights, stop: Callable[[], int] = lambda: 0, log: TextIO | None = None
     ) -> dict[str, float] | None:
-        """The metrics of replicated `weights`, or None if any host's `stop` cut the pass short."""
+        """The metrics of replicated `weights`, or None if any host's `stop` cut the pass short.
+
+        `log` takes the lines of progress.
+        """
         totals: dict[str, Any] = collections.defaultdict(int)
-        quiet = None if devices.is_leader() else True
-        with contextlib.closing(jaxaug.prefetch(self.loader)) as batches:
-            steps = self.loader.steps_per_epoch
-            for batch in tqdm(batches, "Evaluating", steps, leave=False, disable=quiet):
+        steps, shown = self.loader.steps_per_epoch, devices.is_leader()
+        with (
+            contextlib.closing(jaxaug.prefetch(self.loader)) as batches,
+            progress("Evaluating", steps, "batches", log=log, shown=shown) as advance,
+        ):
+            for batch in batches:
                 sums = self._step(weights, batch, devices.replicate(np.int32(stop())))
                 for name, value in devices.first_copy(sums).items():
                     totals[name] += value.item()
+                advance()
                 if totals["stop"]:
                     return None
         count = totals["count"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxaug.data.loader import Loader
 from jaxaug.errors import InputError
-from jaxaug.train import devices
+from jaxaug.train import compilation_cache, devices
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator
 from jaxaug.train.models.model import build_model
@@ -50,6 +50,7 @@ def start(config: Config, workdir: Path, stack: contextlib.ExitStack) -> Start:
         jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template),
         None,
     )
+    cache = compilation_cache.cache_folder(config.train.compilation_cache, workdir)
     if devices.is_leader():
         loaders = {"train": loader, **({"val": evaluator.loader} if evaluator else {})}
         fingerprints = {split: each.fingerprint() for split, each in loaders.items()}
@@ -57,10 +58,14 @@ def start(config: Config, workdir: Path, stack: contextlib.ExitStack) -> Start:
         try:
             recorder = Recorder(workdir, run, trainer.total_steps, stack)
             state = recorder.restore(template) or _first_state(trainer)
+            if cache:
+                compilation_cache.make(cache)
         except InputError as error:  # the other processes must hear of it, or they would wait
             refusal = error
     if devices.from_leader(np.int32(refusal is not None)):
         raise refusal or InputError("The first process could not start. Its output says why.")
+    if cache:
+        stack.enter_context(compilation_cache.kept_in(cache))
     state = jax.device_get(devices.from_leader(state))
     loader.start_step = int(state.step)
     return Start(trainer, loader, evaluator, recorder, state)
@@ -82,7 +87,7 @@ def _check(config: Config) -> None:
 
 
 def _first_state(trainer: Trainer) -> State:
-    weights = jax.jit(trainer.first_weights)()
+    weights = devices.compiling("the first weights", jax.jit(trainer.first_weights))()
     if trainer.config.model.weights:
         weights = TimmWeights(trainer.config.model.weights).fill(weights, new_head=True)
     return jax.jit(trainer.first_state)(weights)

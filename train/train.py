@@ -32,6 +32,7 @@ def train(config: Config, workdir: Path) -> int:
         eval_every = options.eval_every or loader.steps_per_epoch
         state = devices.replicate(state)
         train_step = jax.pmap(trainer.train_step, AXIS, donate_argnums=0)
+        train_step = devices.compiling("the train step", train_step)
         batches = stack.enter_context(contextlib.closing(jaxaug.prefetch(loader)))
         stop = stack.enter_context(stop_request())
         pace, earlier, stopping = Pace(options.batch_size), None, 0
@@ -42,7 +43,7 @@ def train(config: Config, workdir: Path) -> int:
         def evaluate() -> int:
             """Returns the signal, if one cut it short."""
             if evaluator and due(eval_every):
-                metrics = evaluator(state.ema or state.weights, stop)
+                metrics = evaluator(state.ema or state.weights, stop, sys.stdout)
                 if metrics is None:
                     return stop() or signal.SIGTERM
                 recorder.log(step, metrics)

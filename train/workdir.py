@@ -23,7 +23,7 @@ _FREE = (
     *("data.train", "data.val", "data.root", "data.val_root", "data.data_dir", "data.download"),
     *("data.threads", "data.prefetch", "data.cache", "data.on_error", "data.max_pixels"),
     *("train.log_every", "train.eval_every", "train.checkpoint_every", "train.keep_checkpoints"),
-    *("train.max_bad_steps", "train.profile_step", "distributed"),
+    *("train.max_bad_steps", "train.profile_step", "train.compilation_cache", "distributed"),
 )
 _ANNOUNCED = ("train.steps", "train.epochs", "train.accumulate", "optimizer.learning_rate")
 

@@ -1,13 +1,17 @@
-"""What each subcommand does. A docstring here is its line in `jaxaug --help`."""
+"""What each subcommand does. A docstring here is its line in `jaxaug --help`.
+
+Each checks its flags before it imports JAX or TensorFlow, which take seconds.
+"""
 
 import itertools
 import json
 import os
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import jaxaug
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, check_count
 from jaxaug.pipeline.config_file import merged, overridden, read_config
 
 
@@ -15,9 +19,9 @@ def train(arguments: Namespace) -> int:
     """Train a model, or resume the run in the workdir."""
     from jaxaug.train.config import load_config
 
-    config = load_config(arguments.config, arguments.settings)
     if "://" in arguments.workdir:
         raise InputError(f"--workdir must be on a local or mounted disk, got {arguments.workdir}.")
+    config = load_config(arguments.config, arguments.settings)
     from jaxaug.train.train import train
 
     signal = train(config, Path(arguments.workdir).expanduser())
@@ -26,17 +30,23 @@ def train(arguments: Namespace) -> int:
 
 def evaluate(arguments: Namespace) -> int:
     """Print top-1, top-5 and the count, for a run or for timm's ResNet weights."""
-    from jaxaug.train.evaluation import summary
-    from jaxaug.train.trained import load_run, load_timm
+    from jaxaug.train.workdir import read_run
 
     settings = arguments.settings
     if arguments.data:
         settings = [f"data.val={json.dumps(arguments.data, ensure_ascii=False)}", *settings]
-    if arguments.weights:
-        base = read_config(arguments.config) if arguments.config else {"train": {"batch_size": 64}}
-        run = load_timm(arguments.weights, base, settings)
-    elif arguments.config:
+    if arguments.config and not arguments.weights:
         raise InputError("A run has its own config. Change it with key=value, not with --config.")
+    if arguments.step not in ("best", "last") and not arguments.step.isdigit():
+        raise InputError(f"--step must be best, last or a number, got {arguments.step!r}.")
+    base = read_config(arguments.config) if arguments.config else {"train": {"batch_size": 64}}
+    if arguments.workdir:
+        read_run(Path(arguments.workdir).expanduser())
+    from jaxaug.train.evaluation import summary
+    from jaxaug.train.trained import load_run, load_timm
+
+    if arguments.weights:
+        run = load_timm(arguments.weights, base, settings)
     else:
         run = load_run(arguments.workdir, arguments.step, settings)
     print(f"{arguments.weights or f'step {run.step}'}: {summary(run.evaluate())}")
@@ -45,11 +55,21 @@ def evaluate(arguments: Namespace) -> int:
 
 def preview(arguments: Namespace) -> int:
     """Draw a captioned grid of the images that the model would see."""
-    from jaxaug.pipeline.preview import preview
     from jaxaug.train.config import Config
 
-    if not arguments.config and not arguments.images:
-        raise InputError("Give --config, --images, or both.")
+    # argparse cannot tell DIR from key=value, since either may be left out.
+    words = [arguments.dir, *arguments.settings] if arguments.dir else arguments.settings
+    settings = [word for word in words if "=" in word and not os.path.exists(word)]
+    sources = [word for word in (arguments.images, *words) if word and word not in settings]
+    if len(sources) > 1:
+        raise InputError(
+            f"Give one folder, got {sources[0]!r} and {sources[1]!r}. "
+            "An override is written dotted.key=value."
+        )
+    if not arguments.config and not sources:
+        raise InputError("Give a folder of images, --config, or both.")
+    check_count("--count", arguments.count, 1)
+    check_count("--step", arguments.step)
     names = (f"preview{f'-{n}' if n else ''}.png" for n in itertools.count())
     out = Path(arguments.out or next(name for name in names if not os.path.lexists(name)))
     if out.suffix.lower() != ".png":
@@ -57,10 +77,12 @@ def preview(arguments: Namespace) -> int:
     values = {"augment": ["RandomLayers"], "train": {"batch_size": max(arguments.count, 64)}}
     if arguments.config:
         values = read_config(arguments.config)
-    if arguments.images:
-        data = {"train": arguments.images, "flat": True, "num_classes": None, "read_block": None}
+    if sources:
+        data = {"train": sources[0], "flat": True, "num_classes": None, "read_block": None}
         values = merged(values, {"data": data})
-    config = Config.parse(overridden(values, arguments.settings), arguments.config or "preview")
+    config = Config.parse(overridden(values, settings), arguments.config or "preview")
+    from jaxaug.pipeline.preview import preview
+
     picture = preview(config, arguments.step, arguments.count)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -73,9 +95,12 @@ def preview(arguments: Namespace) -> int:
 
 def pack(arguments: Namespace) -> int:
     """Rewrite a data set as TFRecord shards that are quick to read."""
+    from jaxaug.data.options import PackOptions
+
     others = ("run", "settings", "source", "out")
     flags = {k: v for k, v in vars(arguments).items() if k not in others and v is not None}
     options = overridden(flags, arguments.settings)
+    PackOptions.parse(_without_classes(options), "pack")
     manifest = jaxaug.data.pack(arguments.source, arguments.out, **options)
     for name, reason in manifest.skipped.items():
         print(f"Skipped {name}: {reason}")
@@ -86,6 +111,15 @@ def pack(arguments: Namespace) -> int:
 
 def check(arguments: Namespace) -> int:
     """Decode every image, and list the broken ones, the classes and the sizes."""
-    report = jaxaug.data.check(arguments.source, **overridden({}, arguments.settings))
+    from jaxaug.data.options import SourceOptions
+
+    options = overridden({}, arguments.settings)
+    SourceOptions.parse(_without_classes(options), "check")
+    report = jaxaug.data.check(arguments.source, **options)
     print(report)
     return 1 if report.broken else 0
+
+
+def _without_classes(options: dict[str, Any]) -> dict[str, Any]:
+    """`class_names` is an argument of its own to `pack` and `check`."""
+    return {name: value for name, value in options.items() if name != "class_names"}

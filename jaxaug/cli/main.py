@@ -4,11 +4,13 @@ import argparse
 import sys
 from collections.abc import Callable, Sequence
 
+from jaxaug import __version__
 from jaxaug.cli import commands
 from jaxaug.errors import InputError
 
 _CONFIG = "a YAML file, or a shipped config's name, such as quickstart"
 _SOURCE = "a class folder, a quoted TFRecord glob, a list, a COCO file or tfds:NAME/SPLIT"
+_IMAGES = "a folder of images, or another source, to use in place of data.train"
 _OVERRIDES = "config keys to override, such as train.epochs=5"
 _OPTIONS = "options for reading the source, such as label_offset=1 or on_error=skip"
 
@@ -31,15 +33,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("jaxaug", description="Image input and augmentation for JAX.")
+    parser.add_argument("--version", action="version", version=f"jaxaug {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str, run: Callable[[argparse.Namespace], int], settings: str, **positional: str
+        name: str,
+        run: Callable[[argparse.Namespace], int],
+        settings: str,
+        nargs: str | None = None,
+        **positional: str,
     ) -> argparse.ArgumentParser:
         sub = subparsers.add_parser(name, help=run.__doc__, description=run.__doc__)
         sub.set_defaults(run=run)
         for argument, text in positional.items():
-            sub.add_argument(argument, metavar=argument.upper(), help=text)
+            sub.add_argument(argument, metavar=argument.upper(), nargs=nargs, help=text)
         sub.add_argument("settings", nargs="*", default=[], metavar="key=value", help=settings)
         return sub
 
@@ -55,9 +62,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--data", help="the source to evaluate on; short for data.val=")
     sub.add_argument("--config", help=f"with --weights, for its data section: {_CONFIG}")
 
-    sub = command("preview", commands.preview, _OVERRIDES)
+    sub = command("preview", commands.preview, _OVERRIDES, "?", dir=_IMAGES)
     sub.add_argument("--config", help=_CONFIG)
-    sub.add_argument("--images", help="a folder of images to use in place of data.train")
+    sub.add_argument("--images", help="the same as DIR")
     sub.add_argument("--out", help="the PNG to write (default: the first free preview*.png)")
     sub.add_argument("--count", type=int, default=16, help="how many images (default 16)")
     sub.add_argument("--step", type=int, default=0, help="which batch (default 0)")

@@ -12,6 +12,7 @@ from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import Example
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.survey import labels_of, survey
+from jaxaug.progress import progress
 
 _LISTED = 20
 
@@ -55,12 +56,14 @@ def check(
         return pixels.shape[:2], labels_of(opened, example)
 
     sizes, broken, counts = [], {}, collections.Counter[int]()
-    for index, result in survey(opened, range(len(opened)), checked, describe, "Checking"):
-        if isinstance(result, Exception):
-            broken[opened.name(index)] = str(result).removeprefix(f"{opened.name(index)} ")
-        else:
-            sizes.append(result[0])
-            counts.update(result[1])
+    with progress("Checking", len(opened), "images") as advance:
+        for index, result in survey(opened, range(len(opened)), checked, describe):
+            advance()
+            if isinstance(result, Exception):
+                broken[opened.name(index)] = str(result).removeprefix(f"{opened.name(index)} ")
+            else:
+                sizes.append(result[0])
+                counts.update(result[1])
     names = dict(enumerate(opened.class_names or ())) or {n: str(n) for n in sorted(counts)}
     by_name = collections.Counter[str]()
     for label, name in names.items():

@@ -5,6 +5,7 @@ blending columns does not, so that pass works on transposed strips.
 """
 
 import math
+from collections.abc import Callable
 
 import numba
 import numpy as np
@@ -68,12 +69,20 @@ def _taps(
     return firsts, weights
 
 
-_IMAGE = numba.uint8[:, :, :]
+def _compiled(function: Callable[..., bool]) -> Callable[..., bool]:
+    """Compiling takes 2 s, so Numba keeps the result on the disk, until this file changes.
+
+    It does not look at vectors.py, so a test holds this digest of it up to date: ba10af79
+    """
+    image = numba.uint8[:, :, :]
+    signature = numba.boolean(image.copy(readonly=True), image, *[numba.intp] * 8, numba.boolean)
+    try:
+        return numba.njit(signature, nogil=True, cache=not numba.config.BOUNDSCHECK)(function)
+    except Exception:  # no folder to write to, a full disk, or a damaged file
+        return numba.njit(signature, nogil=True)(function)
 
 
-@numba.njit(
-    numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 8, numba.boolean), nogil=True
-)
+@_compiled
 def _resample(
     source: np.ndarray,
     out: np.ndarray,

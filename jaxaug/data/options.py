@@ -1,7 +1,7 @@
-"""The options of `jaxaug.data.load`, which are also the keys of a config's `data` section."""
+"""The options of `load`, `check` and `pack`. `load`'s are also a config's `data` section."""
 
 import os
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -27,6 +27,20 @@ Crop = Literal["random_resized", "distorted_box", "resize_center", "fixed", "let
 
 class SourceOptions(Schema):
     """How a source is read. docs/data.md explains each."""
+
+    OTHER_NAMES: ClassVar = {
+        **dict.fromkeys(("num_workers", "workers", "num_threads", "num_parallel_calls"), "threads"),
+        "scale": "area",
+        "area_range": "area",
+        "ratio": "aspect",
+        "aspect_ratio": "aspect",
+        "aspect_ratio_range": "aspect",
+        "crop_pct": "crop_fraction",
+        "prefetch_factor": "prefetch",
+        "validation_split": "val_fraction",
+        "image_size": "size",
+        "input_size": "size",
+    }
 
     num_classes: PositiveInt | None = None
     flat: bool = False
@@ -71,6 +85,21 @@ class LoaderOptions(SourceOptions):
 
 class SizedOptions(LoaderOptions):
     size: Size
+
+
+class PackSettings(Schema):
+    mode: Literal["raw", "jpg", "smart", "proportion"] = "jpg"
+    max_resolution: PositiveInt | None = None
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+    smart_threshold: NonNegativeInt = 200_000
+    jpeg_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    shuffle: bool = False
+    seed: NonNegativeInt = 0
+    shard_bytes: PositiveInt = 256 << 20
+
+
+class PackOptions(PackSettings, SourceOptions):
+    """All that `jaxaug.data.pack` takes."""
 
 
 def usable_cores() -> int:

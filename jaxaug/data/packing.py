@@ -5,16 +5,15 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from pydantic import Field, NonNegativeInt, PositiveInt
 
 from jaxaug.data import order
-from jaxaug.data.options import SourceOptions
+from jaxaug.data.options import PackOptions, PackSettings, SourceOptions
 from jaxaug.data.sources import records
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.data.sources.opening import open_source
@@ -24,22 +23,7 @@ from jaxaug.data.survey import labels_of, survey
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError
 from jaxaug.files import write_atomically
-from jaxaug.schema import Schema
-
-
-class PackSettings(Schema):
-    mode: Literal["raw", "jpg", "smart", "proportion"] = "jpg"
-    max_resolution: PositiveInt | None = None
-    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
-    smart_threshold: NonNegativeInt = 200_000
-    jpeg_share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    shuffle: bool = False
-    seed: NonNegativeInt = 0
-    shard_bytes: PositiveInt = 256 << 20
-
-
-class _Options(PackSettings, SourceOptions):
-    pass
+from jaxaug.progress import progress
 
 
 def pack(
@@ -53,7 +37,7 @@ def pack(
 
     The work goes into a hidden folder beside `out`, which gets its name only when it is whole.
     """
-    checked = _Options.parse(options, "pack")
+    checked = PackOptions.parse(options, "pack")
     if checked.masks or checked.keypoints:
         raise InputError("A pack holds labels and boxes, but no masks or keypoints.")
     folder = Path(out).expanduser().resolve()
@@ -74,7 +58,7 @@ def pack(
     return manifest
 
 
-def _write(source: Source, options: _Options, folder: Path) -> Manifest:
+def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
     skipped: dict[str, str] = {}
     counts = collections.Counter[int]()
 
@@ -82,12 +66,13 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
         features = _image_features(index, pixels, options) | _target_features(source, example)
         return records.serialize(features), labels_of(source, example)
 
-    def payloads() -> Iterator[bytes]:
+    def payloads(advance: Callable[[], None]) -> Iterator[bytes]:
         count = len(source)
         indices: Any = (
             order.permutation(count, options.seed, 0, 5) if options.shuffle else range(count)
         )
-        for index, result in survey(source, indices, options, encode, "Packing"):
+        for index, result in survey(source, indices, options, encode):
+            advance()
             if isinstance(result, InputError):
                 raise result
             if not isinstance(result, BrokenImage):
@@ -98,7 +83,8 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
             else:
                 raise result.fatal(source.name(index))
 
-    shards = write_shards(payloads(), folder, options.shard_bytes)
+    with progress("Packing", len(source), "images") as advance:
+        shards = write_shards(payloads(advance), folder, options.shard_bytes)
     if not shards:
         raise InputError(f"All {len(skipped)} images are broken. `jaxaug check` gives the reasons.")
     class_count = len(source.class_names or ()) or max(counts, default=-1) + 1

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from jaxaug.data.decode import decode_any
 from jaxaug.data.options import SourceOptions, usable_cores
@@ -21,7 +20,6 @@ def survey(
     indices: Sequence[int],
     options: SourceOptions,
     work: Callable[[int, Example, np.ndarray], Result],
-    title: str,
 ) -> Iterator[tuple[int, Result | BrokenImage | InputError]]:
     """Yields in order what `work(index, example, pixels)` gives, or why an example is unusable."""
 
@@ -38,7 +36,7 @@ def survey(
     threads = options.threads or usable_cores()
     ahead: collections.deque[Future] = collections.deque()
     with ThreadPoolExecutor(threads) as pool:
-        for index in tqdm(indices, title, unit="image", disable=None):
+        for index in indices:
             ahead.append(pool.submit(one, int(index)))
             if len(ahead) > 4 * threads:  # Executor.map would queue the whole data set
                 yield ahead.popleft().result()

@@ -1,10 +1,13 @@
-"""Imports TensorFlow for the host stage: quietly, and with no accelerator in its sight."""
+"""Imports TensorFlow for the host stage: quickly, quietly, and with no accelerator in its sight."""
 
 import contextlib
+import gc
 import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 from jaxaug.errors import MissingPackage
 
@@ -31,9 +34,31 @@ def _without_start_up_notes() -> Iterator[None]:
             os.close(saved)
 
 
+@contextlib.contextmanager
+def _hurried() -> Iterator[None]:
+    """Saves half of the import's time, by leaving out Keras and the garbage collector's passes.
+
+    TensorFlow loads Keras through this one module, and goes on if that fails. `tf.keras` then
+    loads at its first use.
+    """
+    keras, collecting = "keras.src.optimizers", gc.isenabled()
+    modules: dict[str, Any] = sys.modules
+    if "keras" not in modules:
+        modules[keras] = None
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+        if keras in modules and modules[keras] is None:
+            del modules[keras]
+
+
 with _without_start_up_notes():
     try:
-        import tensorflow as tf
+        with _hurried():
+            import tensorflow as tf
     except ModuleNotFoundError as error:
         raise MissingPackage(
             "jaxaug.data needs TensorFlow (its CPU build is enough): pip install tensorflow"

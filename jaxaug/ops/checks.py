@@ -16,6 +16,15 @@ Scalar = float | jax.Array
 Range = Scalar | Sequence[Scalar]
 """(lowest, highest), or one number that stands for both: see `check_range`."""
 
+# By whether a batch is wanted, and the number of axes that came.
+_CURES = {
+    (True, 3): "For one image, pass image[None] or call transform(key, image); "
+    "for a batch of grey ones, pass images[..., None].",
+    (True, 5): "A batch from prefetch is for pmap; for jit, give prefetch sharding=.",
+    (False, 2): "For a grey image, pass image[..., None].",
+    (False, 4): "For a batch, call jaxaug.augment_batch(key, images, transform).",
+}
+
 
 def summary(value: Any) -> str:
     """How an argument is named in an error."""
@@ -31,7 +40,8 @@ def check_images(images: Any, *, batched: bool) -> None:
         raise InputTypeError(f"Expected an array of shape {layout}, got {summary(images)}.")
     shape = tuple(images.shape)
     if len(shape) != 3 + batched or 0 in shape[-3:]:
-        raise InputError(f"Expected an array of shape {layout}, got shape {shape}.")
+        cure = _CURES.get((batched, len(shape)), "") if 0 not in shape else ""
+        raise InputError(f"Expected an array of shape {layout}, got shape {shape}. {cure}".strip())
     if shape[-3] in (1, 3) and shape[-1] > 4:
         raise InputError(f"Shape {shape} looks channels-first; expected channels last: {layout}.")
     if images.dtype != jnp.uint8 and not jnp.issubdtype(images.dtype, jnp.floating):

@@ -29,9 +29,14 @@ def take(image: Pixels, rows: jax.Array, columns: jax.Array) -> Pixels:
         moved = _sampled(jnp.stack(image.levels()), rows, columns, _one_tap)
         return image.with_levels(list(moved.astype(jnp.int32)))
     dtype = image.data.dtype
-    if jnp.issubdtype(dtype, jnp.complexfloating) or jax.dtypes.itemsize_bits(dtype) < 8:
+    if jnp.issubdtype(dtype, jnp.complexfloating) or _under_a_byte(dtype):
         return image.take(rows, columns)  # these cannot be cast to bytes
     return image.with_data(_differentiable(_by_bytes, _by_gather, image.data, rows, columns))
+
+
+def _under_a_byte(dtype: jnp.dtype) -> bool:
+    limits = jnp.finfo if jnp.issubdtype(dtype, jnp.floating) else jnp.iinfo
+    return dtype != jnp.bool_ and limits(dtype).bits < 8
 
 
 def _by_bytes(data: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:

@@ -1,7 +1,7 @@
 """A config's `augment` list as transforms."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dm_pix
@@ -10,7 +10,7 @@ import pydantic
 import jaxaug
 from jaxaug.errors import InputError, check_choice, suggest
 from jaxaug.ops.checks import Scalar, check_scalar
-from jaxaug.transforms.base import Transform
+from jaxaug.transforms.base import Trait, Transform
 from jaxaug.transforms.layers import BY_NAME
 
 
@@ -32,6 +32,21 @@ TYPES: dict[str, Callable[..., Transform]] = {
     **{name: lambda layer=layer: layer for name, layer in BY_NAME.items()},
 }
 _SCHEDULED = ("magnitude", "magnitude_stddev", "p", "rate")
+
+
+def chain(
+    entries: Sequence[Any], normalize: Transform, num_classes: int | None, progress: Scalar
+) -> Transform:
+    """The list, with `normalize` ahead of the erasing and mixing that end it, as in timm."""
+    built = (build(entry, f"augment.{i}", num_classes, progress) for i, entry in enumerate(entries))
+    steps = jaxaug.Chain(*built).steps
+    place = len(steps)
+    for i, step in reversed(list(enumerate(steps))):
+        if Trait.NEEDS_RANGE in step.traits:
+            break
+        if Trait.MIXES in step.traits or Trait.MOVES_PIXELS not in step.traits:
+            place = i
+    return jaxaug.Chain(*steps[:place], normalize, *steps[place:])
 
 
 def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> Transform:

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 import jaxaug
-from jaxaug.errors import check_count
 from jaxaug.pipeline.grid import grid, viewable
 from jaxaug.pipeline.sections import PipelineConfig
 from jaxaug.transforms.targets import Targets
@@ -15,7 +14,6 @@ from jaxaug.transforms.targets import Targets
 
 def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
     """The first `count` images that the first device trains on once `step` steps are done."""
-    check_count("--count", count, 1)
     batch_size = config.train.batch_size
     loader = config.data.loader(
         True, batch_size=batch_size, seed=config.seed, start_step=step, shard_index=0, shard_count=1

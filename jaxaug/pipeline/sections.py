@@ -1,29 +1,30 @@
-"""The sections of a config that make a loader and its transform, and what is built from them."""
+"""The sections of a config that make a loader and its transform, and what is built from them.
+
+JAX is imported only where it is used, so that a mistyped key is answered at once.
+"""
 
 import dataclasses
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-import jax
-import jax.numpy as jnp
-import jmp
 import pydantic
 from pydantic import Field, PositiveFloat, PositiveInt
 
 import jaxaug
 from jaxaug.data.options import LoaderOptions, Size
 from jaxaug.errors import InputError, check_choice
-from jaxaug.ops.checks import Scalar
-from jaxaug.pipeline import augment_list
 from jaxaug.pipeline.config_file import shipped_folder
 from jaxaug.schema import Schema
-from jaxaug.transforms.base import Trait, Transform
-from jaxaug.transforms.normalize import IMAGENET_MEAN, IMAGENET_STD
-from jaxaug.transforms.targets import Targets
+from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
 
 if TYPE_CHECKING:
+    import jax
+    import jmp
+
     from jaxaug.data.loader import Loader
+    from jaxaug.ops.checks import Scalar
+    from jaxaug.transforms.base import Transform
 
 _SHIPPED = "shipped:"
 SourceName = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -83,7 +84,7 @@ class NormalizeConfig(Schema):
             raise ValueError(f"give one number or three, got {value}.")
         return values
 
-    def transform(self) -> Transform:
+    def transform(self) -> "Transform":
         return jaxaug.Normalize(self.mean, self.std)
 
 
@@ -115,12 +116,15 @@ class PipelineConfig(Schema):
     @classmethod
     def _known_targets(cls, options: dict[str, Any]) -> dict[str, Any]:
         for name in options:
-            check_choice("key", name, [field.name for field in dataclasses.fields(Targets)])
-        Targets(**options)
+            check_choice("key", name, [field.name for field in dataclasses.fields(jaxaug.Targets)])
+        if options:
+            jaxaug.Targets(**options)
         return options
 
     @property
-    def policy(self) -> jmp.Policy:
+    def policy(self) -> "jmp.Policy":
+        import jmp
+
         return jmp.get_policy(f"params=float32,compute={self.precision},output=float32")
 
     def steps_for(self, epochs: float, num_examples: int) -> int:
@@ -135,26 +139,20 @@ class PipelineConfig(Schema):
             self.transform(None, progress)
         return self
 
-    def transform(self, num_classes: int | None, progress: Scalar = 0.0) -> Transform:
-        """`augment`, with `Normalize` ahead of the erasing and mixing that end it, as in timm."""
-        steps = jaxaug.Chain(
-            *(
-                augment_list.build(entry, f"augment.{i}", num_classes, progress)
-                for i, entry in enumerate(self.augment)
-            )
-        ).steps
-        place = len(steps)
-        for i, step in reversed(list(enumerate(steps))):
-            if Trait.NEEDS_RANGE in step.traits:
-                break
-            if Trait.MIXES in step.traits or Trait.MOVES_PIXELS not in step.traits:
-                place = i
-        return jaxaug.Chain(*steps[:place], self.normalize.transform(), *steps[place:])
+    def transform(self, num_classes: int | None, progress: "Scalar" = 0.0) -> "Transform":
+        """`augment` and `normalize`, at a share `progress` of the run."""
+        from jaxaug.pipeline import augment_list
 
-    def transform_at(self, step: Any, total_steps: int, num_classes: int | None) -> Transform:
+        return augment_list.chain(self.augment, self.normalize.transform(), num_classes, progress)
+
+    def transform_at(self, step: Any, total_steps: int, num_classes: int | None) -> "Transform":
         """The transform once `step` steps are done, which may be traced."""
+        import jax.numpy as jnp
+
         return self.transform(num_classes, jnp.minimum(step / max(total_steps - 1, 1), 1))
 
-    def key(self, step: int | jax.Array) -> jax.Array:
+    def key(self, step: "int | jax.Array") -> "jax.Array":
         """The key of a step's augmentation."""
+        import jax
+
         return jax.random.fold_in(jax.random.fold_in(jax.random.key(self.seed), 1), step)

@@ -7,10 +7,12 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Sharding
 
 import jaxaug
 from jaxaug.errors import check_choice
 from jaxaug.pipeline.config_file import overridden, read_config
+from jaxaug.pipeline.global_arrays import batch_sharding
 from jaxaug.pipeline.placement import prefetch
 from jaxaug.pipeline.sections import Batches, PipelineConfig
 from jaxaug.transforms.targets import Targets
@@ -26,10 +28,12 @@ def load(
     training: bool = True,
     start_step: int = 0,
     class_names: Sequence[str] | None = None,
+    sharding: Sharding | None = None,
 ) -> "Pipeline":
     """Opens a YAML file or a shipped config, with `dotted.key=value` overrides.
 
     With `training=False` it makes one pass over `data.val`, with `normalize` but not `augment`.
+    With `sharding`, as in `jaxaug.prefetch`, the batches are global arrays for jit.
     """
     values = overridden(read_config(os.fspath(config)), overrides)
     if "model" in values:  # a trainer's config, of which a loader needs only part
@@ -37,11 +41,13 @@ def load(
         train = values.get("train") or {}
         values["train"] = {key: train[key] for key in Batches.model_fields if key in train}
     checked = PipelineConfig.parse(values, os.fspath(config))
-    return Pipeline(checked, training, start_step, class_names)
+    return Pipeline(checked, training, start_step, class_names, sharding)
 
 
 class Pipeline:
-    """Yields dicts of augmented, normalised arrays, shaped (devices, images per device, ...).
+    """Yields dicts of augmented, normalised arrays.
+
+    They are shaped (devices, images per device, ...) or, with a `sharding`, (batch, ...).
 
     Attributes:
         loader: the host stage, with `class_names`, `num_examples`, `steps_per_epoch` and `skipped`.
@@ -53,14 +59,20 @@ class Pipeline:
         training: bool,
         start_step: int,
         class_names: Sequence[str] | None,
+        sharding: Sharding | None = None,
     ) -> None:
         self.config, self._training = config, training
+        self._sharding = None if sharding is None else batch_sharding(sharding)
         arguments = {"seed": config.seed, "start_step": start_step, "class_names": class_names}
         self.loader = config.data.loader(training, batch_size=config.train.batch_size, **arguments)
-        self._finish = jax.pmap(self._finished, _AXIS, in_axes=(0, None))
+        self._finish = (
+            jax.pmap(self._finished, _AXIS, in_axes=(0, None))
+            if sharding is None
+            else jax.jit(self._finished, out_shardings=self._sharding)
+        )
 
     def __iter__(self) -> Iterator[dict[str, jax.Array]]:
-        with contextlib.closing(prefetch(self.loader)) as batches:
+        with contextlib.closing(prefetch(self.loader, sharding=self._sharding)) as batches:
             for step, batch in enumerate(batches, self.loader.start_step):
                 yield self._finish(batch, np.int32(step))
 
@@ -77,7 +89,7 @@ class Pipeline:
             batch,
             transform,
             policy=config.policy,
-            axis_name=_AXIS,
+            axis_name=_AXIS if self._sharding is None else None,
             targets=targets,
         )
         if config.outputs is None:

@@ -204,11 +204,15 @@ class BatchTransform(Transform):
 
 
 def check_transform(owner: str, value: Any) -> Transform:
-    """Refuses all but a `Transform`, with a hint for the two usual slips."""
+    """Refuses all but a `Transform`, with the cure for the usual slips."""
     if isinstance(value, Transform):
         return value
     if isinstance(value, type) and issubclass(value, Transform):
         problem = f"the class {value.__name__}; call it: {value.__name__}()"
+    elif isinstance(value, list | tuple) and owner in ("Chain", "OneOf"):
+        problem = f"a {type(value).__name__}; write {owner}(a, b), or {owner}(*transforms)"
+    elif isinstance(value, list | tuple):
+        problem = f"a {type(value).__name__}; make it one with jaxaug.Chain(*transforms)"
     elif callable(value):
         name = getattr(value, "__name__", "f")
         problem = f"a bare function; wrap f(image, key, policy) as jaxaug.Layer({name})"

@@ -10,9 +10,7 @@ from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.pixels import Pixels, clipped
 from jaxaug.transforms.base import Context, Draw, Trait, Transform
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,6 +18,7 @@ from jaxaug.transforms.base import BatchTransform, Context, Draw, Trait, Transfo
 from jaxaug.transforms.compiled import compiled
 from jaxaug.transforms.strategies import Settings, each_sample, one_sample
 from jaxaug.transforms.targets import Fields
+from jaxaug.versions import reshard
 
 STRATEGIES = ("auto", "map", "vmap", "tpu")
 AUTO = {"cpu": "map", "tpu": "tpu", "default": "vmap"}
@@ -120,7 +121,7 @@ def _sharded(
     if explicit and any(sharding.spec[1:]):
         raise InputError(f"Shard images along the batch axis only; got {sharding.spec}.")
     if explicit:  # the labels need not have been placed as the images are
-        fields = jax.sharding.reshard(fields, NamedSharding(mesh, split))
+        fields = reshard(fields, NamedSharding(mesh, split))
     return jax.shard_map(
         share,
         mesh=mesh,

@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from importlib import metadata
 
 import jax
 import numpy as np
+import pytest
 from PIL import Image
 from support import tiny_config
 
@@ -11,13 +13,34 @@ from jaxaug.cli.main import main
 from jaxaug.train.config import load_config
 
 
-def test_help_loads_neither_jax_nor_tensorflow():
+@pytest.mark.parametrize(
+    ("command", "answer"),
+    [
+        ("pack --help", "--max-resolution"),
+        ("--version", f"jaxaug {metadata.version('jaxaug')}\n"),
+        ("pack a b --mood raw", "unrecognized arguments: --mood"),
+        ("pack a b --jpeg-quality 101", "less than or equal to 100"),
+        ("check a on_eror=skip", "Did you mean 'on_error'"),
+        ("preview a --out x.jpg", "must end in .png"),
+        ("preview a --count 0", "--count must be"),
+        ("preview a b", "Give one folder"),
+        ("preview a data.scale=[0.5,1]", "Did you mean 'area'"),
+        ("eval --workdir a --step frist", "best, last or a number"),
+        ("eval --workdir a", "a holds no run"),
+        ("train --config quickstrat --workdir a", "Did you mean 'quickstart'"),
+        ("train --config quickstart --workdir a train.stesp=3", "Did you mean 'steps'"),
+    ],
+)
+def test_help_and_mistakes_load_neither_jax_nor_tensorflow(command, answer, tmp_path):
     script = (
         "import sys, contextlib; from jaxaug.cli.main import main\n"
-        "with contextlib.suppress(SystemExit): main(['pack', '--help'])\n"
+        "with contextlib.suppress(SystemExit): main(sys.argv[1:])\n"
         "assert not {'jax', 'tensorflow'} & set(sys.modules)"
     )
-    assert b"--max-resolution" in subprocess.check_output([sys.executable, "-c", script])
+    words = [sys.executable, "-c", script, *command.split()]
+    assert answer in subprocess.check_output(
+        words, cwd=tmp_path, stderr=subprocess.STDOUT, text=True
+    )
 
 
 def test_check_then_pack(folder, tmp_path, capsys):
@@ -65,3 +88,13 @@ def test_preview_of_a_flat_folder_overwrites_no_earlier_picture(folder, tmp_path
     )
     assert (tmp_path / "preview.png").read_bytes() == b"mine"
     assert Image.open(tmp_path / "preview-1.png").width == 4 * 230 + 6
+
+
+def test_preview_takes_its_folder_anywhere_on_the_line(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = str(folder.rename("split=train"))
+    small = ["augment=[flipX]", "data.size=16"]
+    for words in (["--images", folder, *small], [folder, *small], [*small, "--count=16", folder]):
+        assert main(["preview", *words]) == 0
+    pictures = [path.read_bytes() for path in tmp_path.glob("preview*.png")]
+    assert len(pictures) == 3 and len(set(pictures)) == 1

@@ -164,3 +164,9 @@ def test_python_exits_while_a_loader_is_reading_ahead_and_says_nothing(folder):
 def test_mistakes_are_named(folder, options, message):
     with pytest.raises(InputError, match=message):
         load(folder, **options)
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("scale", "area"), ("num_workers", "threads")])
+def test_another_librarys_name_for_an_option_is_answered_with_ours(folder, theirs, ours):
+    with pytest.raises(InputError, match=f"unknown key '{theirs}'. Did you mean '{ours}'"):
+        load(folder, **{theirs: 1})

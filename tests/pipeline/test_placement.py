@@ -21,7 +21,8 @@ def test_every_image_keeps_its_label_over_200_steps_without_blocking(folder):
     assert [shard.device for shard in images.addressable_shards] == jax.local_devices()
 
 
-def test_a_loader_may_reuse_its_buffer():
+@pytest.mark.parametrize("for_jit", [False, True])
+def test_a_loader_may_reuse_its_buffer(for_jit):
     def reusing():
         memory = np.empty(4096 + 64, np.uint8)
         buffer = memory[-memory.ctypes.data % 64 :][:4096]  # aligned, so that JAX need not copy
@@ -29,7 +30,9 @@ def test_a_loader_may_reuse_its_buffer():
             buffer[:] = number
             yield buffer
 
-    assert [int(np.max(batch)) for batch in list(jaxaug.prefetch(reusing()))] == list(range(20))
+    sharding = jax.sharding.SingleDeviceSharding(jax.devices()[1]) if for_jit else None
+    batches = list(jaxaug.prefetch(reusing(), sharding=sharding))
+    assert [int(np.max(batch)) for batch in batches] == list(range(20))
 
 
 def test_an_error_comes_after_the_batches_before_it():

@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ import time
 import jax
 import numpy as np
 import pytest
-from support import ROOT, metrics, tiny_config
+from support import ROOT, free_address, metrics, tiny_config
 
 import jaxaug
 from jaxaug.train.config import load_config
@@ -67,9 +66,7 @@ def test_a_run_that_is_killed_ends_as_an_unbroken_one(folder, tmp_path):
 
 
 def on_two_hosts(config, workdir, *changes):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     cluster = [
         f"distributed.coordinator_address={address}",
         f"distributed.coordinator_bind_address={address}",

@@ -52,6 +52,33 @@ def test_a_short_run(tmp_path):
     assert len(programs) == 2  # the train step and the evaluation step, once each
 
 
+@pytest.mark.slow
+def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_nothing(folder):
+    command = [sys.executable, ROOT / "train/train.py", "--config", tiny_config(folder)]
+    command += ["--workdir", "out", "train.compilation_cache=true"]
+    settings = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
+    options = {"cwd": folder.parent, "capture_output": True, "text": True, "check": True}
+    assert subprocess.run([*command, "train.steps=5"], env=settings, **options).stderr == ""
+    log = subprocess.run(command, env=settings | {"JAX_LOG_COMPILES": "1"}, **options).stderr
+    found = re.findall(r"Persistent compilation cache hit for '(\w+)'", log)
+    assert len(found) == log.count("Finished XLA compilation")
+    assert {"train_step", "eval_step"} <= {name.partition("_")[2] for name in found}
+    assert metrics(folder.parent / "out", "loss")[-1]["step"] == 10
+
+
+def test_the_cache_may_be_any_folder_and_jax_gets_its_own_back(finished, tmp_path):
+    config, before = finished[0], jax.config.jax_compilation_cache_dir
+    changes = ["train.steps=1", "data.val=null", f"train.compilation_cache={tmp_path / 'kept'}"]
+    train(load_config(config, changes), tmp_path / "out")
+    assert (
+        any(tmp_path.glob("kept/*train_step*")) and jax.config.jax_compilation_cache_dir == before
+    )
+    with pytest.raises(InputError, match=r"train\.compilation_cache: cannot use .*tiny\.yaml"):
+        train(
+            load_config(config, [*changes, f"train.compilation_cache={config}"]), tmp_path / "out"
+        )
+
+
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     """The config and the workdir of a run of ten steps."""

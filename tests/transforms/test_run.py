@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import jmp
 import numpy as np
 import pytest
+from jax._src.config import enable_x64  # its public name is not the same in every JAX
 from support import difference, noise, share_within
 
 import jaxaug
@@ -113,7 +114,7 @@ def test_nothing_relies_on_rank_promotion_or_on_32_bit_defaults(dtype, x64):
     transform = jaxaug.Chain(
         jaxaug.RandomLayers(layers.__all__, 2), jaxaug.RandAugment(), jaxaug.Normalize()
     )
-    with jax.numpy_rank_promotion("raise"), jax.enable_x64(x64):
+    with jax.numpy_rank_promotion("raise"), enable_x64(x64):
         result = jax.eval_shape(
             lambda x: augment_batch(KEY, x, transform), jnp.asarray(IMAGES, dtype)
         )
@@ -128,8 +129,12 @@ def test_nothing_relies_on_rank_promotion_or_on_32_bit_defaults(dtype, x64):
         (lambda: SMALL(IMAGES[0], KEY), "swapped"),
         (lambda: augment_batch(0, IMAGES), r"jax.random.key\(0\)"),
         (lambda: augment_batch(jax.random.split(KEY), IMAGES), r"one key.*\(2,\)"),
-        (lambda: augment_batch(KEY, IMAGES[0]), r"got shape \(12, 10, 3\)"),
-        (lambda: SMALL(KEY, IMAGES), r"got shape \(4, 12, 10, 3\)"),
+        (lambda: augment_batch(KEY, IMAGES[0]), r"got shape \(12, 10, 3\).*image\[None\]"),
+        (lambda: augment_batch(KEY, IMAGES[None]), "give prefetch sharding="),
+        (lambda: augment_batch(KEY, IMAGES, [SMALL]), r"list.*jaxaug.Chain\(\*transforms\)"),
+        (lambda: jaxaug.Chain([SMALL, SMALL]), r"list; write Chain\(a, b\)"),
+        (lambda: jaxaug.OneOf((SMALL, SMALL)), r"tuple; write OneOf\(a, b\)"),
+        (lambda: SMALL(KEY, IMAGES), r"got shape \(4, 12, 10, 3\).*augment_batch"),
         (lambda: augment_batch(KEY, IMAGES.transpose(0, 3, 1, 2)), r"\(4, 3, 12, 10\).*first"),
         (lambda: augment_batch(KEY, IMAGES.astype(np.int64)), "int64"),
         (lambda: augment_batch(KEY, {"image": IMAGES, "bboxes": 0}), "name it 'boxes'"),

@@ -9,7 +9,10 @@ import jmp
 
 from jaxaug.errors import InputError, MissingPackage
 from jaxaug.train.config import ModelConfig
-from jaxaug.train.models import resnet, vit
+from jaxaug.versions import importing_flax
+
+with importing_flax():
+    from jaxaug.train.models import resnet, vit
 
 AXIS = "devices"
 

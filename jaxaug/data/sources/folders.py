@@ -8,6 +8,7 @@ from PIL import Image
 
 from jaxaug.data.sources.base import Files, Paths
 from jaxaug.errors import InputError, suggest
+from jaxaug.progress import progress
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found", "$recycle.bin"}
 _IMAGE_SUFFIXES = (
@@ -37,15 +38,17 @@ def open_folder(root: str, class_names: Sequence[str] | None, flat: bool) -> Fil
     label_of = {class_name(name): label for label, name in enumerate(names)}
     paths, labels = [], []
     ignored = [entry.path for entry in top if not entry.is_dir()]
-    for name, folder in sorted(folders.items()):
-        if name not in label_of:
-            raise InputError(f"{folder.path} is not one of the classes. {suggest(name, names)}")
-        for path in _walk(root, folder.name, {os.path.realpath(root)}):
-            if _counts(root, path):
-                paths.append(path)
-                labels.append(label_of[name])
-            else:
-                ignored.append(os.path.join(root, path))
+    with progress("Listing", len(folders), "class folders") as advance:
+        for name, folder in sorted(folders.items()):
+            if name not in label_of:
+                raise InputError(f"{folder.path} is not one of the classes. {suggest(name, names)}")
+            for path in _walk(root, folder.name, {os.path.realpath(root)}):
+                if _counts(root, path):
+                    paths.append(path)
+                    labels.append(label_of[name])
+                else:
+                    ignored.append(os.path.join(root, path))
+            advance()
     source = Files(Paths(root, paths), labels, names)
     source.ignored = ignored
     return source

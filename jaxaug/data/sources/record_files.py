@@ -12,6 +12,7 @@ import numpy as np
 from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import BrokenImage
 from jaxaug.data.sources.record_index import HEAD, TAIL, checksum, record_bounds
+from jaxaug.progress import progress
 
 
 class RecordFiles:
@@ -19,8 +20,7 @@ class RecordFiles:
 
     def __init__(self, paths: Sequence[str], parts: Sequence[range] | None = None) -> None:
         self._paths = paths
-        with ThreadPoolExecutor(16) as pool:  # a scan waits on the disk, not on the processor
-            bounds = list(pool.map(record_bounds, paths))
+        bounds = _indexed(paths)
         self.counts = [len(b) - 1 for b in bounds]
         """How many records each whole file has."""
         parts = parts or [range(count) for count in self.counts]
@@ -66,6 +66,16 @@ class RecordFiles:
     def _new_run(self, file: int, first: int, last: int) -> "_Run":
         start, end = int(self._bounds[file][first]), int(self._bounds[file][last])
         return _Run(self._paths[file], start, end - start)
+
+
+def _indexed(paths: Sequence[str]) -> list[np.ndarray]:
+    bounds = []
+    # So many threads, since a scan waits on the disk and not on the processor.
+    with progress("Indexing", len(paths), "files") as advance, ThreadPoolExecutor(16) as pool:
+        for each in pool.map(record_bounds, paths):
+            bounds.append(each)
+            advance()
+    return bounds
 
 
 class _Run:
