@@ -2,10 +2,13 @@
 
 import contextlib
 import importlib
+import signal
 from collections.abc import Iterator
 from importlib import metadata
+from typing import Any
 
 import jax
+from jax.sharding import AbstractMesh
 
 from jaxaug.errors import MissingPackage
 
@@ -15,6 +18,28 @@ reshard = (
     getattr(jax.sharding, "reshard", None)
     or importlib.import_module("jax.experimental.shard").reshard  # its home in jax 0.7
 )
+
+
+def mesh_of(array: jax.Array) -> AbstractMesh:
+    """The mesh that a traced array lies on, which may be empty."""
+    mesh = jax.typeof(array).sharding.mesh
+    # Before jax 0.8, a device's share under pmap still names the mesh of the whole array.
+    if not getattr(jax.config, "jax_pmap_shmap_merge", True) and not mesh.explicit_axes:
+        mapped = importlib.import_module("jax._src.core").get_axis_env().axis_sizes
+        if mapped.keys() - set(mesh.manual_axes):
+            return AbstractMesh((), ())
+    return mesh
+
+
+def join_processes(**arguments: Any) -> None:
+    """`jax.distributed.initialize`, without letting its preemption service take SIGTERM."""
+    if hasattr(jax.config, "jax_enable_preemption_service"):
+        jax.config.update("jax_enable_preemption_service", False)
+        jax.distributed.initialize(**arguments)
+    else:
+        jax.distributed.initialize(**arguments)
+        with contextlib.suppress(ValueError):  # only the main thread may
+            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
 
 
 @contextlib.contextmanager

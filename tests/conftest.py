@@ -2,6 +2,8 @@ import os
 import tempfile
 from importlib import metadata
 
+from packaging.version import Version
+
 # Before JAX or TensorFlow loads, and inherited by every process that a test starts.
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["JAX_PLATFORMS"] = "cpu"
@@ -11,7 +13,8 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 _flags = ["--xla_backend_optimization_level=0"]
 # At that level, jax 0.10 compiles the first part of a split module with other rounding.
 _flags += ["--xla_cpu_parallel_codegen_split_count=1"]
-_flags += ["--xla_cpu_use_fusion_emitters=false"] * metadata.version("jaxlib").startswith("0.10.")
+if Version(metadata.version("jaxlib")) < Version("0.11"):
+    _flags += ["--xla_cpu_use_fusion_emitters=false"]
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
 _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
 os.environ["JAXAUG_CACHE_DIR"] = _cache.name

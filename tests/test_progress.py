@@ -60,7 +60,9 @@ def test_each_kind_of_long_work_reports(impatient, folder, tmp_path, capsys, mon
 
     scan = record_files.record_bounds
     monkeypatch.setattr(record_files, "record_bounds", lambda path: time.sleep(0.2) or scan(path))
-    jaxaug.data.check(write_records(tmp_path / "records", [{"image/class/label": [0]}]))
+    jaxaug.data.check(
+        write_records(tmp_path / "records", [{"image/encoded": [b""], "image/class/label": [0]}])
+    )
     assert "Indexing: 0/1 files" in capsys.readouterr().err
 
     assert main(["check", str(folder)]) == main(["pack", str(folder), str(tmp_path / "p")]) == 0

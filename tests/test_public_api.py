@@ -1,6 +1,6 @@
 """Pins the names, signatures, flags and config keys that users' programs are written against.
 
-Run as a script, it rewrites public_api.txt.
+Run as a script, it adds what is new to public_api.txt.
 """
 
 import argparse
@@ -105,9 +105,25 @@ def public_api():
     )
 
 
-def test_the_public_interface_is_the_pinned_one():
-    assert list(public_api()) == PINNED.read_text().splitlines()
+def still_holds(line, present):
+    """A signature also holds if it has only gained keywords with defaults, at its end."""
+    gained = re.escape(line.removesuffix(")")) + r"(, \*)?(, \w+=[^,]+)+\)"
+    return line in present or any(re.fullmatch(gained, each) for each in present)
+
+
+def unpinned():
+    pinned = set(PINNED.read_text().splitlines())
+    return [line for line in public_api() if line not in pinned]
+
+
+def test_all_that_was_pinned_still_holds():
+    present = set(public_api())
+    assert [x for x in PINNED.read_text().splitlines() if not still_holds(x, present)] == []
+
+
+def test_all_of_the_public_interface_is_pinned():
+    assert unpinned() == []
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in public_api()))
+    PINNED.write_text(PINNED.read_text() + "".join(f"{line}\n" for line in unpinned()))

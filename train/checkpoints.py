@@ -14,8 +14,10 @@ from jaxaug.errors import InputError
 
 _TRASH = ".trash"  # an old checkpoint is renamed before it is deleted, so none is left half there
 
-# orbax warns that a folder is read only, even when it was asked only to read.
-logging.getLogger("absl").addFilter(lambda record: "directory is read only" not in str(record.msg))
+# orbax warns that a folder is read only when it was asked only to read, and that the devices may
+# have changed when the arrays are NumPy's.
+_NO_CONCERN = ("directory is read only", "expects a target tree")
+logging.getLogger("absl").addFilter(lambda log: not any(x in str(log.msg) for x in _NO_CONCERN))
 
 
 class Checkpoints:

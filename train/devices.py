@@ -13,15 +13,15 @@ from jaxaug.errors import InputError
 from jaxaug.pipeline.placement import by_device
 from jaxaug.progress import progress
 from jaxaug.train.config import Config
+from jaxaug.versions import join_processes
 
 
 def join_cluster(config: Config) -> None:
     """Must come before JAX's first use. Touches the network only if the config asks."""
     if config.distributed is None or jax.distributed.is_initialized():
         return
-    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from us
     try:
-        jax.distributed.initialize(**config.distributed.model_dump())
+        join_processes(**config.distributed.model_dump())
     except ValueError as error:
         raise InputError(f"distributed: {error}") from None
 

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 
+from jaxaug.versions import mesh_of
+
 _OUT_OF_BOUNDS = np.uint32(2**30)  # and still so with an image's offset in its batch added
 
 
@@ -138,7 +140,7 @@ def _count_all(
 
 def _spread(*arrays: jax.Array) -> bool:
     """Whether the batch may lie on several devices, so that joining it would gather it."""
-    meshes = [jax.typeof(array).sharding.mesh for array in arrays]
+    meshes = map(mesh_of, arrays)
     return any(n > 1 and k not in m.manual_axes for m in meshes for k, n in m.shape.items())
 
 

@@ -262,9 +262,9 @@ class RandomBoxCrop(RandomResizedCrop):
 
     def aim(self, draw: Roll, size: Size, boxes: jax.Array, valid: jax.Array) -> Draw:
         windows, fits = self._tries(draw.noise, size)
-        low = jnp.flip(windows[:, None, :2], axis=2)  # (tries, 1, xy)
-        high = low + jnp.flip(windows[:, None, 2:], axis=2)
-        shared = jnp.minimum(high, boxes[None, :, 2:]) - jnp.maximum(low, boxes[None, :, :2])
+        low, sides = (jnp.flip(half, 2) for half in jnp.split(windows[:, None], 2, axis=2))
+        starts, ends = jnp.split(boxes[None], 2, axis=2)
+        shared = jnp.minimum(low + sides, ends) - jnp.maximum(low, starts)  # (tries, boxes, xy)
         needed = self.min_overlap * jnp.prod(boxes[:, 2:] - boxes[:, :2], axis=1) * (1 - 1e-6)
         kept = jnp.prod(jnp.maximum(shared, 0), axis=2) >= needed[None]
         good = (kept | ~valid[None]).all(axis=1) if self.every else (kept & valid[None]).any(axis=1)

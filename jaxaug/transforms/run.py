@@ -18,7 +18,7 @@ from jaxaug.transforms.base import BatchTransform, Context, Draw, Trait, Transfo
 from jaxaug.transforms.compiled import compiled
 from jaxaug.transforms.strategies import Settings, each_sample, one_sample
 from jaxaug.transforms.targets import Fields
-from jaxaug.versions import reshard
+from jaxaug.versions import mesh_of, reshard
 
 STRATEGIES = ("auto", "map", "vmap", "tpu")
 AUTO = {"cpu": "map", "tpu": "tpu", "default": "vmap"}
@@ -94,8 +94,7 @@ def _sharded(
 ) -> Fields:
     """Gives each device its own images. Left alone, `lax.map` would gather the whole batch."""
     images = fields["image"]
-    sharding = jax.typeof(images).sharding
-    mesh = sharding.mesh
+    sharding, mesh = jax.typeof(images).sharding, mesh_of(images)
     kinds = dict(zip(mesh.axis_names, mesh.axis_types, strict=True))
     free = [name for name, kind in kinds.items() if kind != AxisType.Manual]
     explicit = [name for name in free if kinds[name] == AxisType.Explicit]

@@ -23,6 +23,7 @@ from jaxaug.transforms import arguments
 from jaxaug.transforms.base import Context, Draw, Trait, Transform
 from jaxaug.transforms.fusion import apply_steps, moves_of
 from jaxaug.transforms.targets import MAPS, TARGETS, Fields, Targets
+from jaxaug.versions import mesh_of
 
 _BOXES = ("boxes", "box_valid")
 _TO_FLOAT = Trait.LEAVES_RANGE | Trait.TO_UNIT_RANGE
@@ -150,7 +151,7 @@ def _looped(work: Callable[..., Any]) -> Callable[..., Any]:
 
     def shared_out(*batch: Any) -> Any:
         leaves = jax.tree.leaves(batch)
-        mesh = max((jax.typeof(leaf).sharding.mesh for leaf in leaves), key=lambda mesh: mesh.size)
+        mesh = max(map(mesh_of, leaves), key=lambda mesh: mesh.size)
         kinds = zip(mesh.axis_names, mesh.axis_types, strict=True)
         axes = tuple(name for name, kind in kinds if kind == AxisType.Auto)
         devices = math.prod(mesh.shape[name] for name in axes)

@@ -192,12 +192,9 @@ def pick(
     """Turns numbers in [0, 1) into indices below `count`, equally likely or by `weights`."""
     if weights is None:
         return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
-    edges = running_sums(jnp.array(weights, jnp.float32))
-    return jnp.sum(
-        uniform[..., None] >= lax.expand_dims(edges[:-1] / edges[-1], range(uniform.ndim)),
-        axis=-1,
-        dtype=jnp.int32,
-    )
+    edges, total = jnp.split(running_sums(jnp.array(weights, jnp.float32)), [count - 1])
+    edges = lax.expand_dims(edges / total, range(uniform.ndim))
+    return jnp.sum(uniform[..., None] >= edges, axis=-1, dtype=jnp.int32)
 
 
 def pick_distinct(uniform: jax.Array, weights: Sequence[Scalar]) -> jax.Array:

@@ -48,7 +48,7 @@ def test_a_short_run(tmp_path):
         assert (
             line["step"] == step and line["images_per_second"] > 0 and 0 <= line["input_wait"] <= 1
         )
-    programs = re.findall(r"Compiling \S+ with global shapes.*uint8\[2,32,28,28,3\]", done.stderr)
+    programs = re.findall(r"(?m)^WARNING:\d.*Compiling .*uint8\[2,32,28,28,3\]", done.stderr)
     assert len(programs) == 2  # the train step and the evaluation step, once each
 
 
@@ -58,7 +58,8 @@ def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_no
     command += ["--workdir", "out", "train.compilation_cache=true"]
     settings = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
     options = {"cwd": folder.parent, "capture_output": True, "text": True, "check": True}
-    assert subprocess.run([*command, "train.steps=5"], env=settings, **options).stderr == ""
+    assert subprocess.run(command, env=settings, **options).stderr == ""
+    shutil.rmtree(folder.parent / "out/checkpoints/10")  # as if it had been killed before that
     log = subprocess.run(command, env=settings | {"JAX_LOG_COMPILES": "1"}, **options).stderr
     found = re.findall(r"Persistent compilation cache hit for '(\w+)'", log)
     assert len(found) == log.count("Finished XLA compilation")

@@ -9,7 +9,7 @@ from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import Example, Source, check_label
 from jaxaug.data.sources.record_files import RecordFiles
 from jaxaug.data.sources.records import Records
-from jaxaug.errors import InputError, check_choice
+from jaxaug.errors import InputError, MissingPackage, check_choice
 
 PREFIX = "tfds:"
 
@@ -18,6 +18,11 @@ def open_tfds(source: str, options: SourceOptions, class_names: Sequence[str] | 
     """NAME is a registered name or the prepared folder. SPLIT may be a slice: train[:90%]."""
     import tensorflow_datasets as tfds  # takes a second or two, and most sources do without
 
+    if not hasattr(tfds, "features"):  # it logs why, and leaves its module empty
+        raise MissingPackage(
+            "TensorFlow Datasets did not import. Beside TensorFlow 2.19, run: "
+            "pip install 'tensorflow-metadata<1.17.3'"
+        )
     name, _, split = source.removeprefix(PREFIX).rpartition("/")
     if not name or not split:
         raise InputError(f"{source} names no split. Write it as tfds:imagenet2012/train.")
