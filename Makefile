@@ -4,15 +4,28 @@ VENV ?= .venv
 TESTS ?= tests
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 export NO_GCE_CHECK := true
 
-.PHONY: quickstart test lint parity parity-record benchmark compilers
+.PHONY: quickstart test test-all colab lint parity parity-record benchmark compilers
 
 quickstart: $(VENV)/installed
 	$(BIN)/python train/train.py --config configs/quickstart.yaml --workdir runs/quickstart
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(TESTS)
+	$(PYTEST) -m 'not slow' $(TESTS)
+
+test-all: $(VENV)/installed
+	$(PYTEST) $(TESTS)
+
+# Each of Colab's runtimes gets a new environment, with Colab's Python: make PYTHON=python3.13
+colab: colab-gpu colab-tpu
+
+colab-%:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info[:2] == (3, 13) else "Colab has Python 3.13: try make PYTHON=python3.13")'
+	$(PYTHON) -m venv --clear $(VENV)-$@
+	$(VENV)-$@/bin/python -m pip install --quiet -r scripts/colab/$*.txt
+	PYTHONPATH=scripts $(VENV)-$@/bin/python scripts/colab/run.py
 
 # mypy knows nothing of setuptools' package-dir, so it gets a copy in the wheel's layout.
 lint: $(VENV)/installed

@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing files that are whole or absent."""
+"""Reading text as people save it, writing files that are whole or absent, and the cache's place."""
 
 import codecs
 import os
@@ -43,3 +43,10 @@ def write_atomically(path: Path, data: bytes) -> None:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """Where what can be made again is kept. It may not exist yet."""
+    if folder := os.environ.get("JAXAUG_CACHE_DIR"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxaug")

@@ -8,9 +8,14 @@ import nbformat
 from nbclient import NotebookClient
 
 
-def executed(path: Path, folder: Path, checks: str = "") -> nbformat.NotebookNode:
-    """Runs a notebook in `folder`, and then the code `checks`. Any error is raised."""
+def executed(path: Path, folder: Path, checks: str = "", source: str = "") -> nbformat.NotebookNode:
+    """Runs a notebook in `folder`, and then the code `checks`. Any error is raised.
+
+    `source` is where its first cell installs jaxaug from, if that is missing.
+    """
     notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells if source else ():
+        cell.source = cell.source.replace('SOURCE = ""', f"SOURCE = {source!r}")
     if checks:
         notebook.cells.append(nbformat.v4.new_code_cell(checks))
     client = NotebookClient(notebook, record_timing=False, resources={"metadata": {"path": folder}})

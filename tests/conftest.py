@@ -18,7 +18,6 @@ if Version(metadata.version("jaxlib")) < Version("0.11"):
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
 _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
 os.environ["JAXAUG_CACHE_DIR"] = _cache.name
-os.environ["NUMBA_CACHE_DIR"] = _cache.name
 os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name  # runs that repeat a program share it
 
 import pytest  # noqa: E402

@@ -46,6 +46,7 @@ def names_taken_for_granted():
         "key": jax.random.key(0),
         "policy": jmp.get_policy("params=float32,compute=bfloat16,output=float32"),
         "state": devices.replicate(state),
+        "jit_state": state,
         "loss": loss,
         "steps": 1,
     }

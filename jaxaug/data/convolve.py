@@ -5,11 +5,12 @@ blending columns does not, so that pass works on transposed strips.
 """
 
 import math
-from collections.abc import Callable
 
 import numba
 import numpy as np
 
+from jaxaug.data import vectors
+from jaxaug.data.compiling import compiled_and_kept
 from jaxaug.data.vectors import BITS, LANES, TILE, blend, transpose
 
 Span = tuple[int, int]
@@ -69,20 +70,12 @@ def _taps(
     return firsts, weights
 
 
-def _compiled(function: Callable[..., bool]) -> Callable[..., bool]:
-    """Compiling takes 2 s, so Numba keeps the result on the disk, until this file changes.
-
-    It does not look at vectors.py, so a test holds this digest of it up to date: ba10af79
-    """
-    image = numba.uint8[:, :, :]
-    signature = numba.boolean(image.copy(readonly=True), image, *[numba.intp] * 8, numba.boolean)
-    try:
-        return numba.njit(signature, nogil=True, cache=not numba.config.BOUNDSCHECK)(function)
-    except Exception:  # no folder to write to, a full disk, or a damaged file
-        return numba.njit(signature, nogil=True)(function)
+_IMAGE = numba.uint8[:, :, :]
 
 
-@_compiled
+@compiled_and_kept(
+    numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 8, numba.boolean), vectors
+)
 def _resample(
     source: np.ndarray,
     out: np.ndarray,

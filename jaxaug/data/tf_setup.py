@@ -49,6 +49,9 @@ def _hurried() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # makes the new objects old, so that few passes visit them
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
         if keras in modules and modules[keras] is None:

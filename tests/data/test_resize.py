@@ -107,21 +107,15 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
 
 
 def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_passed_over(tmp_path):
-    def hits():
+    def hits(folder=tmp_path):
         script = "from jaxaug.data.convolve import _resample as r; print(len(r.stats.cache_hits))"
-        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        settings = os.environ | {"JAXAUG_CACHE_DIR": str(folder)}
         return int(subprocess.check_output([sys.executable, "-c", script], env=settings))
 
     assert (hits(), hits()) == (0, 1)
-    for path in tmp_path.glob("*/*"):
+    for path in tmp_path.glob("*/*/*"):
         path.write_bytes(path.read_bytes()[:99])
-    assert hits() == 0
-
-
-def test_a_change_to_the_vector_code_outdates_the_kept_resize():
-    folder = ROOT / "jaxaug/data"
-    vectors = hashlib.sha256((folder / "vectors.py").read_text().encode()).hexdigest()[:8]
-    assert vectors in (folder / "convolve.py").read_text()
+    assert hits() == hits(folder=path) == 0  # the second is a file
 
 
 def lets_others_run(work):

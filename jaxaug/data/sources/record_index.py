@@ -7,14 +7,13 @@ import contextlib
 import hashlib
 import os
 import struct
-from pathlib import Path
 
 import google_crc32c
 import numpy as np
 
 from jaxaug.data.sources import storage
 from jaxaug.errors import InputError
-from jaxaug.files import write_atomically
+from jaxaug.files import cache_folder, write_atomically
 
 HEAD, TAIL = 12, 4
 _SMALL, _WINDOW = 16 << 10, 4 << 20  # bytes
@@ -32,7 +31,7 @@ def record_bounds(path: str) -> np.ndarray:
         size, time = storage.size_and_time(path)
         where = path if storage.is_remote(path) else os.path.realpath(path)
         name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
-        cached = _cache_folder() / f"{name}.idx"
+        cached = cache_folder() / f"{name}.idx"
         stem, (folder, file) = os.path.splitext(path)[0], os.path.split(path)
         beside = [f"{path}.idx", f"{stem}.idx", os.path.join(folder, "idx_files", f"{file}.idx")]
         for index in (*beside, str(cached)):
@@ -51,12 +50,6 @@ def index_text(bounds: np.ndarray) -> bytes:
     """DALI's format: a line with the offset and the size of each record."""
     pairs = zip(bounds[:-1].tolist(), np.diff(bounds).tolist(), strict=True)
     return "".join(f"{offset} {size}\n" for offset, size in pairs).encode()
-
-
-def _cache_folder() -> Path:
-    if folder := os.environ.get("JAXAUG_CACHE_DIR"):
-        return Path(folder)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxaug")
 
 
 def _parse(index: str, size: int) -> np.ndarray | None:
