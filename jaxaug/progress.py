@@ -1,6 +1,7 @@
 """Shows that long work is going on: a bar on a terminal, and plain lines anywhere else."""
 
 import contextlib
+import shutil
 import sys
 import threading
 import time
@@ -10,7 +11,7 @@ from typing import Any, TextIO
 from tqdm import tqdm
 
 QUIET_SECONDS = 2.0
-"""Work that ends sooner shows nothing."""
+"""Work that ends sooner leaves nothing in a log."""
 _LONGEST_GAP_SECONDS = 60.0  # a log's lines come ever more rarely, down to this
 _REDRAW_SECONDS = 0.25
 
@@ -40,7 +41,7 @@ def progress(
 
     def draw_bar() -> None:
         layout = line("{bar} " + counts if total else counts)
-        with tqdm(**layout, leave=False, delay=QUIET_SECONDS, miniters=0, smoothing=0) as bar:
+        with terminal_bar(**layout, delay=_REDRAW_SECONDS / 2, miniters=0, smoothing=0) as bar:
             while not ended.wait(_REDRAW_SECONDS):
                 bar.update(done[0] - bar.n)
 
@@ -52,7 +53,7 @@ def progress(
                 print(text, file=log or sys.stderr, flush=True)
                 gap = min(2 * gap, _LONGEST_GAP_SECONDS)
 
-    show = draw_bar if sys.stderr.isatty() else write_lines
+    show = draw_bar if _on_terminal() else write_lines
     thread = threading.Thread(target=show if shown else None, name="jaxaug-progress", daemon=True)
     thread.start()
     try:
@@ -60,3 +61,13 @@ def progress(
     finally:
         ended.set()
         thread.join()
+
+
+def terminal_bar(**options: Any) -> tqdm:
+    """A bar that leaves no trace, and is disabled anywhere but on a terminal."""
+    columns, rows = shutil.get_terminal_size()  # tqdm draws nothing where a terminal has no size
+    return tqdm(**options, disable=not _on_terminal(), leave=False, ncols=columns - 1, nrows=rows)
+
+
+def _on_terminal() -> bool:
+    return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()  # a logger may stand in for it

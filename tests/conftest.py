@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from importlib import metadata
@@ -22,6 +23,12 @@ os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name  # runs that repeat a prog
 
 import pytest  # noqa: E402
 from support import load_photos, shared_data, write_folder  # noqa: E402
+
+
+def pytest_runtest_logfinish():
+    """JAX's caches grow to millions of objects, which each pass of the collector would visit."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

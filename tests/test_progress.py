@@ -2,8 +2,8 @@ import os
 import pty
 import re
 import sys
-import termios
 import time
+from types import SimpleNamespace
 
 import pytest
 from support import tiny_config, write_records
@@ -35,6 +35,13 @@ def test_short_work_shows_nothing(capsys, monkeypatch):
     assert capsys.readouterr() == ("", "")
 
 
+def test_stderr_may_be_a_loggers_stand_in(impatient, monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=written.append, flush=lambda: None))
+    with progress("Waiting"):
+        assert shown_until(lambda: "".join(written), "so far").startswith("Waiting: 00:0")
+
+
 def test_a_log_gets_plain_lines_even_while_the_work_stalls(impatient, tmp_path):
     path = tmp_path / "log"
     with path.open("w") as log, progress("Counting", 3, "sheep", log=log) as advance:
@@ -46,7 +53,6 @@ def test_a_log_gets_plain_lines_even_while_the_work_stalls(impatient, tmp_path):
 
 def test_a_terminal_gets_a_bar(impatient, monkeypatch):
     screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
     with open(terminal, "w", encoding="utf-8") as stream, open(screen, "rb", 0) as output:
         monkeypatch.setattr(sys, "stderr", stream)
         with progress("Counting", 2, "sheep") as advance:

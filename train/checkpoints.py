@@ -14,9 +14,9 @@ from jaxaug.errors import InputError
 
 _TRASH = ".trash"  # an old checkpoint is renamed before it is deleted, so none is left half there
 
-# orbax warns that a folder is read only when it was asked only to read, and that the devices may
-# have changed when the arrays are NumPy's.
-_NO_CONCERN = ("directory is read only", "expects a target tree")
+# orbax warns that a folder is read only when it was asked only to read, that the devices may have
+# changed when the arrays are NumPy's, and that a step without an evaluation has no metrics.
+_NO_CONCERN = ("directory is read only", "expects a target tree", "did not provide metrics")
 logging.getLogger("absl").addFilter(lambda log: not any(x in str(log.msg) for x in _NO_CONCERN))
 
 

@@ -10,7 +10,7 @@ from jax.experimental.compilation_cache.compilation_cache import reset_cache
 from jaxaug.errors import InputError
 
 
-def cache_folder(setting: bool | str, workdir: Path) -> Path | None:
+def cache_folder(setting: bool | str | None, workdir: Path) -> Path | None:
     """The folder that `train.compilation_cache` names."""
     if isinstance(setting, str):
         return Path(setting).expanduser().resolve()

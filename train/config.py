@@ -52,7 +52,7 @@ class TrainConfig(Batches):
     checkpoint_every: PositiveInt = 1000
     keep_checkpoints: PositiveInt = 3
     profile_step: PositiveInt | None = None
-    compilation_cache: Annotated[bool | str, Field(union_mode="left_to_right")] = False
+    compilation_cache: Annotated[bool | str | None, Field(union_mode="left_to_right")] = False
 
 
 class DistributedConfig(Schema):

@@ -7,10 +7,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from tqdm import tqdm
 
 from jaxaug.files import write_atomically
 from jaxaug.pipeline.grid import grid, viewable
+from jaxaug.progress import terminal_bar
 from jaxaug.train import devices, workdir
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.curves import curves
@@ -70,9 +70,7 @@ class Recorder(Silent):
         if self._saved:
             done = self._saved >= self._total
             print(f"{'Already trained to' if done else 'Resuming from'} step {self._saved}.")
-        bar = tqdm(
-            desc="Training", total=self._total, initial=self._saved, disable=None, leave=False
-        )
+        bar = terminal_bar(desc="Training", total=self._total, initial=self._saved)
         self._bar = self._stack.enter_context(bar)
         return state
 

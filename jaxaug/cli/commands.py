@@ -1,16 +1,18 @@
 """What each subcommand does. A docstring here is its line in `jaxaug --help`.
 
-Each checks its flags before it imports JAX or TensorFlow, which take seconds.
+JAX and TensorFlow take seconds to import, so each first makes the checks that need neither.
 """
 
 import itertools
 import json
 import os
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 import jaxaug
+from jaxaug.data.sources import storage
 from jaxaug.errors import InputError, check_count
 from jaxaug.pipeline.config_file import merged, overridden, read_config
 
@@ -21,10 +23,13 @@ def train(arguments: Namespace) -> int:
 
     if "://" in arguments.workdir:
         raise InputError(f"--workdir must be on a local or mounted disk, got {arguments.workdir}.")
+    workdir = Path(arguments.workdir).expanduser()
+    if os.path.isfile(workdir):
+        raise InputError(f"--workdir must be a folder, and {workdir} is a file.")
     config = load_config(arguments.config, arguments.settings)
     from jaxaug.train.train import train
 
-    signal = train(config, Path(arguments.workdir).expanduser())
+    signal = train(config, workdir)
     return 128 + signal if signal else 0
 
 
@@ -59,7 +64,7 @@ def preview(arguments: Namespace) -> int:
 
     # argparse cannot tell DIR from key=value, since either may be left out.
     words = [arguments.dir, *arguments.settings] if arguments.dir else arguments.settings
-    settings = [word for word in words if "=" in word and not os.path.exists(word)]
+    settings = [word for word in words if re.match(r"[\w.]*=", word) and not os.path.exists(word)]
     sources = [word for word in (arguments.images, *words) if word and word not in settings]
     if len(sources) > 1:
         raise InputError(
@@ -70,6 +75,8 @@ def preview(arguments: Namespace) -> int:
         raise InputError("Give a folder of images, --config, or both.")
     check_count("--count", arguments.count, 1)
     check_count("--step", arguments.step)
+    for source in sources:
+        _check_present(source)
     names = (f"preview{f'-{n}' if n else ''}.png" for n in itertools.count())
     out = Path(arguments.out or next(name for name in names if not os.path.lexists(name)))
     if out.suffix.lower() != ".png":
@@ -101,6 +108,7 @@ def pack(arguments: Namespace) -> int:
     flags = {k: v for k, v in vars(arguments).items() if k not in others and v is not None}
     options = overridden(flags, arguments.settings)
     PackOptions.parse(_without_classes(options), "pack")
+    _check_present(arguments.source)
     manifest = jaxaug.data.pack(arguments.source, arguments.out, **options)
     for name, reason in manifest.skipped.items():
         print(f"Skipped {name}: {reason}")
@@ -115,9 +123,17 @@ def check(arguments: Namespace) -> int:
 
     options = overridden({}, arguments.settings)
     SourceOptions.parse(_without_classes(options), "check")
+    _check_present(arguments.source)
     report = jaxaug.data.check(arguments.source, **options)
     print(report)
     return 1 if report.broken else 0
+
+
+def _check_present(source: str) -> None:
+    """Looks only at plain paths: a colon may start a URL or the name of a data set."""
+    path = os.path.expanduser(source)
+    if ":" not in path and not os.path.exists(path) and not storage.matching(path):
+        raise storage.nothing_at(source)
 
 
 def _without_classes(options: dict[str, Any]) -> dict[str, Any]:

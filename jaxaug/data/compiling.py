@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import shutil
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -23,7 +24,7 @@ def compiled_and_kept(signature: Any, helpers: ModuleType) -> Callable[[Any], An
     """
 
     def decorate(function: Any) -> Any:
-        theirs = _settings.CACHE_DIR
+        theirs, folder = _settings.CACHE_DIR, None
         try:
             processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
             options = _settings.CPU_NAME, _settings.BOUNDSCHECK, numba.__version__
@@ -33,6 +34,8 @@ def compiled_and_kept(signature: Any, helpers: ModuleType) -> Callable[[Any], An
             _settings.CACHE_DIR = str(folder)
             return numba.njit(signature, nogil=True, cache=True)(function)
         except Exception:  # no folder to write to, a full disk, or a damaged file
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)  # so that the next process starts afresh
             return numba.njit(signature, nogil=True)(function)
         finally:
             _settings.CACHE_DIR = theirs

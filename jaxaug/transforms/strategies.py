@@ -16,6 +16,7 @@ import jmp
 from jax import lax
 from jax.sharding import AxisType, PartitionSpec
 
+from jaxaug.ops.indexing import varying_like
 from jaxaug.ops.moves import Move
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.pixels import Pixels
@@ -159,8 +160,9 @@ def _looped(work: Callable[..., Any]) -> Callable[..., Any]:
             return loop(*batch)
         split = PartitionSpec(axes)
         # Unchecked: nothing here is shared between devices, and a user's layer need not know.
-        return jax.shard_map(
+        result = jax.shard_map(
             loop, mesh=mesh, in_specs=split, out_specs=split, axis_names=set(axes), check_vma=False
         )(*batch)
+        return varying_like(result, batch) if mesh.manual_axes else result  # which that forgot
 
     return shared_out

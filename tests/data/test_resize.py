@@ -106,7 +106,7 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
     assert done.stdout.strip() == digest(), done.stderr
 
 
-def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_passed_over(tmp_path):
+def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
     def hits(folder=tmp_path):
         script = "from jaxaug.data.convolve import _resample as r; print(len(r.stats.cache_hits))"
         settings = os.environ | {"JAXAUG_CACHE_DIR": str(folder)}
@@ -115,7 +115,8 @@ def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_passed_over(tmp_path)
     assert (hits(), hits()) == (0, 1)
     for path in tmp_path.glob("*/*/*"):
         path.write_bytes(path.read_bytes()[:99])
-    assert hits() == hits(folder=path) == 0  # the second is a file
+    assert hits(folder=path) == 0  # it is a file
+    assert (hits(), hits(), hits()) == (0, 0, 1)
 
 
 def lets_others_run(work):

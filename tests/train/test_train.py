@@ -55,7 +55,7 @@ def test_a_short_run(tmp_path):
 @pytest.mark.slow
 def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_nothing(folder):
     command = [sys.executable, ROOT / "train/train.py", "--config", tiny_config(folder)]
-    command += ["--workdir", "out", "train.compilation_cache=true"]
+    command += ["--workdir", "out", "train.compilation_cache=true", "train.checkpoint_every=4"]
     settings = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
     options = {"cwd": folder.parent, "capture_output": True, "text": True, "check": True}
     assert subprocess.run(command, env=settings, **options).stderr == ""

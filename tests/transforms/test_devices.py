@@ -123,6 +123,11 @@ def test_each_device_of_a_mesh_loops_over_its_own_share(images, strategy, shape,
     jax.tree.map(np.testing.assert_array_equal, program(KEY, sharded), step(KEY, batch))
 
 
+def test_auto_on_a_mesh_of_an_explicit_and_an_auto_axis(images, expected):
+    _, sharded = placed(images, (2, 2), (AxisType.Explicit, AxisType.Auto), P("d"))
+    assert np.array_equal(jax.jit(augment("auto", LIGHT))(KEY, sharded), expected("vmap", LIGHT))
+
+
 @pytest.mark.parametrize("count", [6, 8])
 def test_an_auto_mesh_takes_a_users_branch_and_any_batch_that_its_data_axis_divides(images, count):
     def blackout(image, key, policy):

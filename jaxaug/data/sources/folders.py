@@ -22,7 +22,8 @@ def open_folder(root: str, class_names: Sequence[str] | None, flat: bool) -> Fil
     """Classes are numbered by `class_names`, or else in the sorted order of their folders."""
     top = _entries(root)
     if flat and any(not entry.is_dir() and _counts(root, entry.name) for entry in top):
-        found = [path for path in _walk(root, os.curdir, set()) if _counts(root, path)]
+        with progress("Listing"):
+            found = [path for path in _walk(root, os.curdir, set()) if _counts(root, path)]
         return Files(
             Paths(root, found), [0] * len(found), [os.path.basename(os.path.abspath(root))]
         )

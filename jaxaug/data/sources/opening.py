@@ -60,5 +60,5 @@ def _open(source: str, options: SourceOptions, class_names: Sequence[str] | None
         return Coco(source, options, class_names)
     paths = [path for path in storage.matching(source) if not path.endswith((".idx", ".json"))]
     if not paths:
-        raise InputError(f"There is no folder or file at {source}, and no file matches it.")
+        raise storage.nothing_at(source)
     return Records(RecordFiles(paths), options, class_names)

@@ -4,8 +4,9 @@ import contextlib
 import glob
 import os
 from collections.abc import Iterator
+from typing import Any
 
-from jaxaug.data.tf_setup import tf
+from jaxaug.errors import InputError
 
 
 def is_remote(path: str) -> bool:
@@ -15,8 +16,8 @@ def is_remote(path: str) -> bool:
 def matching(pattern: str) -> list[str]:
     """The files that a glob matches. Folders in it that exist as written are taken literally."""
     if is_remote(pattern):
-        with _as_os_error():
-            return sorted(tf.io.gfile.glob(pattern))
+        with _remote() as gfile:
+            return sorted(gfile.glob(pattern))
     if os.path.isfile(pattern):
         return [pattern]
     base, rest = os.path.split(pattern)
@@ -27,14 +28,20 @@ def matching(pattern: str) -> list[str]:
 
 
 def exists(path: str) -> bool:
-    with _as_os_error():
-        return tf.io.gfile.exists(path) if is_remote(path) else os.path.isfile(path)
+    if is_remote(path):
+        with _remote() as gfile:
+            return gfile.exists(path)
+    return os.path.isfile(path)
+
+
+def nothing_at(source: str) -> InputError:
+    return InputError(f"There is no folder or file at {source}, and no file matches it.")
 
 
 def size_and_time(path: str) -> tuple[int, int]:
     if is_remote(path):
-        with _as_os_error():
-            remote = tf.io.gfile.stat(path)
+        with _remote() as gfile:
+            remote = gfile.stat(path)
         return remote.length, remote.mtime_nsec
     local = os.stat(path)
     return local.st_size, local.st_mtime_ns
@@ -43,7 +50,7 @@ def size_and_time(path: str) -> tuple[int, int]:
 def read_part(path: str, offset: int, length: int) -> bytes:
     """Returns less at the file's end."""
     if is_remote(path):
-        with _as_os_error(), tf.io.gfile.GFile(path, "rb") as file:
+        with _remote() as gfile, gfile.GFile(path, "rb") as file:
             file.seek(offset)
             return file.read(length)
     descriptor = os.open(path, os.O_RDONLY)
@@ -58,8 +65,11 @@ def read_all(path: str) -> bytes:
 
 
 @contextlib.contextmanager
-def _as_os_error() -> Iterator[None]:
+def _remote() -> Iterator[Any]:
+    """Gives TensorFlow's file system, and turns its errors into the system's."""
+    from jaxaug.data.tf_setup import tf  # takes seconds, and a local path does without
+
     try:
-        yield
+        yield tf.io.gfile
     except tf.errors.OpError as error:
         raise OSError(0, error.message) from None
