@@ -17,9 +17,9 @@ _flags += ["--xla_cpu_parallel_codegen_split_count=1"]
 if Version(metadata.version("jaxlib")) < Version("0.11"):
     _flags += ["--xla_cpu_use_fusion_emitters=false"]
 os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
-_cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
-os.environ["JAXAUG_CACHE_DIR"] = _cache.name
-os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name  # runs that repeat a program share it
+if "PYTEST_XDIST_WORKER" not in os.environ:  # all workers and runs that repeat a program share it
+    _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
+    os.environ["JAXAUG_CACHE_DIR"] = os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 
 import pytest  # noqa: E402
 from support import load_photos, shared_data, write_folder  # noqa: E402

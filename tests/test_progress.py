@@ -61,6 +61,7 @@ def test_a_terminal_gets_a_bar(impatient, monkeypatch):
     assert text.startswith("\rCounting: ") and "█" in text and "\n" not in text
 
 
+@pytest.mark.slow
 def test_each_kind_of_long_work_reports(impatient, folder, tmp_path, capsys, monkeypatch):
     from jaxaug.data.sources import record_files
 

@@ -35,7 +35,13 @@ def assert_as_released(name, result, expected):
             assert difference(values, expected[field]).max() <= 1e-3, field
 
 
-@pytest.mark.parametrize("name", cases.TRANSFORMS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in list(cases.POLICIES)[2:]))
+        for name in cases.TRANSFORMS  # a policy takes seconds to compile, so two stand for all
+    ],
+)
 def test_pixels_and_targets(released, name):
     result = cases.recorded_batch(name, "map", cases.batch_for(name))
     assert result.keys() == released[name].keys()

@@ -87,6 +87,7 @@ def test_the_dataset_outlives_its_loader(folder):
     assert tags(batches) == tags(load(folder, 30))
 
 
+@pytest.mark.slow
 def test_a_thread_that_outlives_the_main_one_still_gets_batches(folder):
     script = """
 import jaxaug, sys, threading

@@ -106,6 +106,7 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
     assert done.stdout.strip() == digest(), done.stderr
 
 
+@pytest.mark.slow
 def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
     def hits(folder=tmp_path):
         script = "from jaxaug.data.convolve import _resample as r; print(len(r.stats.cache_hits))"

@@ -20,6 +20,7 @@ def coco():
     return shared_data("coco_sample")
 
 
+@pytest.mark.slow
 def test_the_shipped_detection_config_gives_named_outputs_and_resumes(coco):
     changes = [f"data.train={coco / 'instances.json'}", "data.size=64", "train.batch_size=8"]
     changes += ["augment.0.height=128", "augment.2.height=64", "targets.box_format=cxcywh"]

@@ -40,6 +40,7 @@ def saved(workdir):
     return sorted(int(p.name) for p in workdir.glob("checkpoints/*") if p.name.isdigit())
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_ends_as_an_unbroken_one(folder, tmp_path):
     config, whole, out = tiny_config(folder), tmp_path / "whole", tmp_path / "out"
     changes = ["train.steps=80", "train.eval_every=20", "train.checkpoint_every=7"]
@@ -81,6 +82,7 @@ def on_two_hosts(config, workdir, *changes):
         assert (first.wait(400), second.wait(60)) == (0, 0)
 
 
+@pytest.mark.slow
 def test_two_hosts_resume_one_hosts_run_and_hand_it_back(folder, tmp_path):
     config, whole, out = tiny_config(folder), tmp_path / "whole", tmp_path / "out"
     # BatchNorm over a device's two images would blow up the rounding of another order of sums.

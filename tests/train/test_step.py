@@ -105,6 +105,7 @@ def test_the_rate_warms_up_then_falls_and_only_kernels_decay():
         assert np.all(update["layer"]["kernel"] < 0) and np.all(update["layer"]["bias"] == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "library", "count"),
     [  # torchvision's counts; for ViTs timm's, less class token and positions, plus a layer

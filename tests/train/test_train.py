@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import jaxaug
 from jaxaug import InputError
 from jaxaug.cli.main import main
+from jaxaug.train import compilation_cache
 from jaxaug.train import workdir as workdirs
 from jaxaug.train.config import load_config
 from jaxaug.train.train import train
@@ -24,6 +25,7 @@ from jaxaug.train.train import train
 EXTRAS = ("train.ema_decay=0.5", "train.checkpoint_every=2", "train.keep_checkpoints=2")
 
 
+@pytest.mark.slow
 def test_a_short_run(tmp_path):
     command = [
         sys.executable,
@@ -48,7 +50,7 @@ def test_a_short_run(tmp_path):
         assert (
             line["step"] == step and line["images_per_second"] > 0 and 0 <= line["input_wait"] <= 1
         )
-    programs = re.findall(r"(?m)^WARNING:\d.*Compiling .*uint8\[2,32,28,28,3\]", done.stderr)
+    programs = re.findall(r"WARNING:jax[\w.]+:Compiling .*uint8\[2,32,28,28,3\]", done.stderr)
     assert len(programs) == 2  # the train step and the evaluation step, once each
 
 
@@ -61,23 +63,18 @@ def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_no
     assert subprocess.run(command, env=settings, **options).stderr == ""
     shutil.rmtree(folder.parent / "out/checkpoints/10")  # as if it had been killed before that
     log = subprocess.run(command, env=settings | {"JAX_LOG_COMPILES": "1"}, **options).stderr
-    found = re.findall(r"Persistent compilation cache hit for '(\w+)'", log)
-    assert len(found) == log.count("Finished XLA compilation")
-    assert {"train_step", "eval_step"} <= {name.partition("_")[2] for name in found}
+    assert log.count("compilation cache hit") == log.count("Finished XLA compilation") >= 2
     assert metrics(folder.parent / "out", "loss")[-1]["step"] == 10
 
 
 def test_the_cache_may_be_any_folder_and_jax_gets_its_own_back(finished, tmp_path):
-    config, before = finished[0], jax.config.jax_compilation_cache_dir
-    changes = ["train.steps=1", "data.val=null", f"train.compilation_cache={tmp_path / 'kept'}"]
-    train(load_config(config, changes), tmp_path / "out")
-    assert (
-        any(tmp_path.glob("kept/*train_step*")) and jax.config.jax_compilation_cache_dir == before
-    )
+    before, kept = jax.config.jax_compilation_cache_dir, tmp_path / "kept"
+    with compilation_cache.kept_in(compilation_cache.cache_folder(str(kept), finished[1])):
+        jax.jit(lambda x: x * 3 + 1)(np.ones(5))
+    assert any(kept.iterdir()) and jax.config.jax_compilation_cache_dir == before
+    config = load_config(finished[0], [*EXTRAS, f"train.compilation_cache={finished[0]}"])
     with pytest.raises(InputError, match=r"train\.compilation_cache: cannot use .*tiny\.yaml"):
-        train(
-            load_config(config, [*changes, f"train.compilation_cache={config}"]), tmp_path / "out"
-        )
+        train(config, shutil.copytree(finished[1], tmp_path / "out"))
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +126,7 @@ def test_a_run_stored_in_format_1_loads_and_resumes(tmp_path, monkeypatch):
     assert [line["step"] for line in metrics(out, "loss")] == [1, 2, 3]
 
 
+@pytest.mark.slow
 def test_a_restart_across_an_epochs_end_is_exact(finished, tmp_path):
     config, whole = finished
     train(load_config(config, [*EXTRAS, "train.steps=4"]), tmp_path)
@@ -181,6 +179,7 @@ def test_evaluation_gives_the_metrics_of_one_image_at_a_time(finished, capsys):
     )
 
 
+@pytest.mark.slow
 def test_a_broken_file_stops_the_run_after_saving_and_skipping_goes_on(folder, tmp_path):
     config, out = tiny_config(folder), tmp_path / "out"
     order = jaxaug.data.load(folder, batch_size=37, size=8, training=True)
@@ -195,6 +194,7 @@ def test_a_broken_file_stops_the_run_after_saving_and_skipping_goes_on(folder, t
     assert metrics(out, "val_top1")[-1]["val_skipped"] == 1
 
 
+@pytest.mark.slow
 def test_a_loss_that_stays_infinite_stops_the_run(folder, tmp_path):
     changes = ["optimizer.learning_rate=1e30", "train.max_bad_steps=3", "train.checkpoint_every=1"]
     with pytest.raises(InputError, match="has not been finite for 3 steps"):

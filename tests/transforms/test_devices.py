@@ -37,6 +37,7 @@ def expected(images):
     return functools.cache(lambda *how: np.asarray(jax.jit(augment(*how))(KEY, images)))
 
 
+@pytest.mark.slow
 def test_the_strategies_agree(expected):
     assert share_within(expected("map"), expected("vmap"), 1) >= 0.999
     assert share_within(expected("map"), expected("tpu"), 1) >= 0.999
@@ -48,6 +49,7 @@ def test_the_strategies_agree_on_rand_augment(expected):
     assert share_within(expected("map", policy), expected("vmap", policy), 1) >= 0.999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "count"), [("map", 1), ("map", 2), ("map", 4), ("vmap", 4), ("tpu", 4)]
 )
@@ -62,6 +64,7 @@ def placed(images, shape, kinds, spec):
     return mesh, jax.device_put(images, NamedSharding(mesh, spec))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["map", "vmap", "tpu"])
 def test_shard_map(images, expected, strategy):
     mesh, sharded = placed(images, (4,), (AxisType.Auto,), P("d"))
@@ -79,6 +82,7 @@ def check_sharded_jit(sharded, step, expected):
     assert "all-gather" not in program.as_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
 def test_sharded_jit_gathers_nothing(images, expected, kind):
     check_sharded_jit(placed(images, (4,), (kind,), P("d"))[1], augment("auto"), expected("map"))
@@ -104,6 +108,7 @@ def test_other_meshes_with_vmap(images, expected, shape, kinds, spec):
     assert np.array_equal(result, expected("vmap", LIGHT))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["map", "tpu"])
 @pytest.mark.parametrize(
     ("shape", "kinds"),
@@ -141,6 +146,7 @@ def test_an_auto_mesh_takes_a_users_branch_and_any_batch_that_its_data_axis_divi
     assert np.array_equal(program(KEY, sharded), step(KEY, images[:count]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own_vmap", [False, True])
 def test_warps_and_histograms_stay_on_their_device_in_an_auto_mesh(images, own_vmap):
     transform = jaxaug.OneOf(layers.rotate, layers.equalize)

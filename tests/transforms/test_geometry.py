@@ -187,6 +187,7 @@ def test_a_colour_step_between_two_moves_keeps_its_place(photos):
     assert result[0, 0, 0] == 10 and result[1, 1, 0] == 245
 
 
+@pytest.mark.slow
 def test_jit_vmap_and_augment_batch_agree_and_floats_have_the_right_gradient(photos):
     chain = Chain(
         *(ja.RandomResizedCrop(70), ja.Rotate(), ja.ColorJitter(), ja.HSVJitter(value=0.1)),

@@ -61,6 +61,7 @@ def check_dtype(name, given_dtype, result):
     assert result.dtype == ("float32" if normalised_bytes else given_dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "dtype", "strategy"), FORMS)
 @pytest.mark.parametrize("name", TRANSFORMS)
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)

@@ -67,6 +67,7 @@ def test_the_result_has_the_compute_dtype_or_the_inputs(given, policy, expected)
     assert normalised == ("float32" if expected == "uint8" else expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transform", [jaxaug.RandomLayers(), jaxaug.RandAugment()], ids=type)
 def test_half_precision_ends_near_float32(photos, transform):
     images = np.float32(np.tile(photos, (16, 1, 1, 1)))
@@ -77,6 +78,7 @@ def test_half_precision_ends_near_float32(photos, transform):
         )
 
 
+@pytest.mark.slow
 def test_the_unit_range_gives_the_same_picture(photos):
     transform = jaxaug.RandomLayers(layers.__all__, 1, rate=1)
     images = np.float32(np.tile(photos[:, :60, :70], (24, 1, 1, 1)))
@@ -98,6 +100,7 @@ def test_a_scheduled_magnitude_and_rate_compile_once():
     assert step._cache_size() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["map", "vmap", "tpu"])
 def test_float_images_have_finite_gradients(strategy):
     def total(images):
@@ -108,6 +111,7 @@ def test_float_images_have_finite_gradients(strategy):
     assert np.isfinite(gradient).all() and np.any(gradient != 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["uint8", "bfloat16"])
 @pytest.mark.parametrize("x64", [False, True])
 def test_nothing_relies_on_rank_promotion_or_on_32_bit_defaults(dtype, x64):

@@ -79,6 +79,7 @@ LARGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LARGE)
 def test_the_strategies_agree_on_images_of_many_tiles(photos, name):
     transform, dtype = LARGE[name]

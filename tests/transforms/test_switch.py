@@ -77,6 +77,7 @@ def test_vmap_has_no_control_flow_and_map_has_real_branches():
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 @pytest.mark.parametrize("interpolation", TAPS)
 @pytest.mark.parametrize(("strategy", "count"), [("vmap", 16), ("tpu", 128)])
 def test_temporary_memory_is_at_most_16_batches(interpolation, strategy, count):

@@ -63,6 +63,7 @@ def bounds(inside):
     return np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHAINS)
 def test_targets_stay_on_their_paint(painted, name):
     run = ja.augment_batch(KEY, painted, CHAINS[name], targets=ANY_REST, strategy="map")
@@ -104,6 +105,7 @@ POLICIES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES, ids=lambda policy: policy.name)
 def test_every_policy_moves_each_target_as_it_moves_a_map_of_positions(policy):
     rows, columns = np.float32(np.indices((24, 32)) + 0.5)
@@ -164,6 +166,7 @@ def test_boxes_with_too_little_left_go_with_their_labels_and_padding_stays():
     np.testing.assert_allclose(result["boxes"], [[0, 0, 10, 4], *[[0] * 4] * 4], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slots", [0, 2])
 def test_a_sample_with_no_boxes_works(slots):
     batch = {
@@ -259,6 +262,7 @@ def blocks(count=8):
     return {"image": images, "boxes": boxes, "box_labels": np.arange(100, 100 + count)[:, None]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mosaic", [ja.Mosaic(), ja.Mosaic(48, 64, p=0.6)], ids=["same", "larger"])
 def test_a_mosaics_boxes_and_mask_lie_on_their_tiles(mosaic):
     batch = blocks()
@@ -289,6 +293,7 @@ def test_detection_mixup_keeps_the_boxes_of_both():
         )
 
 
+@pytest.mark.slow
 def test_devices_do_not_change_the_targets():
     batch = blocks()
     chain = Chain(ja.RandomCrop(20), ja.Rotate(), ja.ColorJitter(), ja.Blur(3, p=0.5))
