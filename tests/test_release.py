@@ -9,6 +9,8 @@ import release_cases as cases
 from compiled_text import gathers_and_scatters
 from support import difference, equations, share_within
 
+SLOW = cases.POLICIES.keys() - {"RandomLayers", "RandAugment"}  # each compiles for seconds
+
 
 @pytest.fixture(scope="module")
 def released():
@@ -37,10 +39,7 @@ def assert_as_released(name, result, expected):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=[pytest.mark.slow] * (name in list(cases.POLICIES)[2:]))
-        for name in cases.TRANSFORMS  # a policy takes seconds to compile, so two stand for all
-    ],
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in cases.TRANSFORMS],
 )
 def test_pixels_and_targets(released, name):
     result = cases.recorded_batch(name, "map", cases.batch_for(name))

@@ -39,7 +39,8 @@ def from_share(share: np.ndarray, sharding: Sharding) -> jax.Array:
 
 @functools.lru_cache(64)
 def _local(sharding: Sharding, shape: tuple[int, ...]) -> Sharding:
-    devices = sorted(sharding.device_set, key=lambda device: (device.process_index, device.id))
+    devices: list[Any] = list(sharding.device_set)
+    devices.sort(key=lambda device: (device.process_index, device.id))
     processes, length = sorted({device.process_index for device in devices}), shape[0]
     whole = (length * len(processes), *shape[1:])
     try:

@@ -91,5 +91,5 @@ def _for_jit(sharding: Sharding, leaf: Any) -> jax.Array:
 def _kept(leaf: Any, sharding: Sharding) -> np.ndarray:
     """A CPU device may keep the host's memory, which a loader that reuses it would overwrite."""
     leaf = np.asarray(leaf)
-    on_cpu = next(iter(sharding.device_set)).platform == "cpu"
-    return leaf.copy() if on_cpu and leaf.flags.writeable else leaf
+    device: Any = next(iter(sharding.device_set))
+    return leaf.copy() if device.platform == "cpu" and leaf.flags.writeable else leaf

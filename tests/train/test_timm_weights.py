@@ -19,6 +19,8 @@ from jaxaug.train.trained import load_timm
 
 NAME = "timm/resnet18.a1_in1k"
 
+pytestmark = pytest.mark.slow  # and they fetch the weights
+
 
 @pytest.fixture(scope="module")
 def run():
@@ -31,7 +33,6 @@ def run():
         pytest.skip(str(error))
 
 
-@pytest.mark.slow
 def test_predictions_agree_with_timms(run):
     assert (run.config.data.interpolation, run.config.data.crop_fraction) == ("bicubic", 0.95)
     with open(run.config.data.val) as file:
@@ -66,7 +67,6 @@ def test_the_eval_command_takes_a_local_safetensors_file(run, tmp_path, capsys):
     assert "top-1 100.00%, top-5 100.00%, on 8 images" in capsys.readouterr().out
 
 
-@pytest.mark.slow
 def test_a_fine_tuning_run_starts_from_timms_weights(run, folder, tmp_path):
     changes = ["model.name=resnet18", f"model.weights={NAME}", "train.steps=1", "data.val=null"]
     changes += ["optimizer.learning_rate=1e-6", "augment=[]"]
