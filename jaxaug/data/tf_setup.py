@@ -7,6 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from jaxaug.errors import MissingPackage
@@ -58,6 +59,17 @@ def _hurried() -> Iterator[None]:
             del modules[keras]
 
 
+class _KeepsEnabled(ModuleType):
+    """TensorFlow's tracing module, whose `enabled` is a function from 2.21 on.
+
+    An older JAX's profiler overwrites it with a bool, after which every TensorFlow call fails.
+    """
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "enabled" or not callable(self.enabled):
+            super().__setattr__(name, value)
+
+
 with _without_start_up_notes():
     try:
         with _hurried():
@@ -75,5 +87,7 @@ with _without_start_up_notes():
             "Call jaxaug.data.load before anything else that uses TensorFlow.",
             stacklevel=2,
         )
+
+sys.modules["tensorflow.python.profiler.trace"].__class__ = _KeepsEnabled
 
 __all__ = ["tf"]

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -170,3 +171,12 @@ def test_mistakes_are_named(folder, options, message):
 def test_another_librarys_name_for_an_option_is_answered_with_ours(folder, theirs, ours):
     with pytest.raises(InputError, match=f"unknown key '{theirs}'. Did you mean '{ours}'"):
         load(folder, **{theirs: 1})
+
+
+def test_the_loader_outlives_jaxs_profiler(folder, tmp_path, monkeypatch):
+    before = load(folder, 2)
+    tracing = sys.modules["tensorflow.python.profiler.trace"]
+    monkeypatch.setattr(tracing, "enabled", False)  # as jax 0.7 does
+    with jax.profiler.trace(tmp_path / "profile"):
+        assert_same(load(folder, 2), before)
+    assert_same(load(folder, 2), before)
