@@ -8,7 +8,7 @@ from timing import arguments, print_setting, print_table, race
 
 import jaxaug
 
-TABLE = jaxaug.RandAugment().options
+TABLE = jaxaug.RandAugment()._options
 
 
 def _list_of(count: int) -> jaxaug.Transform:

@@ -3,20 +3,24 @@ from . import layers as layers
 from . import ops as ops
 from . import pipeline as pipeline
 from . import train as train
+from .core.color import ColorTransform as ColorTransform
+from .core.geometric import GeometricTransform as GeometricTransform
+from .core.inverse import invert as invert
+from .core.inverse import invert_batch as invert_batch
+from .core.mixing import BatchTransform as BatchTransform
+from .core.rng import Rng as Rng
+from .core.run import augment_batch as augment_batch
+from .core.targets import Targets as Targets
+from .core.transform import Transform as Transform
 from .errors import InputError as InputError
-from .pipeline.grid import grid as grid
-from .pipeline.photos import sample_photos as sample_photos
-from .pipeline.placement import prefetch as prefetch
 from .policies.augmix import AugMix as AugMix
 from .policies.auto_augment import AutoAugment as AutoAugment
-from .policies.explain import explain as explain
 from .policies.rand_augment import RandAugment as RandAugment
 from .policies.random_layers import RandomLayers as RandomLayers
-from .policies.random_layers import augment_batch as augment_batch
 from .policies.random_layers import randomAugmentJax as randomAugmentJax
 from .policies.three_augment import ThreeAugment as ThreeAugment
 from .policies.trivial_augment import TrivialAugmentWide as TrivialAugmentWide
-from .transforms.base import Transform as Transform
+from .prefetch import prefetch as prefetch
 from .transforms.colour import ChannelDrop as ChannelDrop
 from .transforms.colour import ChannelShuffle as ChannelShuffle
 from .transforms.colour import ColorJitter as ColorJitter
@@ -49,8 +53,6 @@ from .transforms.geometry import Rotate90 as Rotate90
 from .transforms.geometry import Translate as Translate
 from .transforms.geometry import VerticalFlip as VerticalFlip
 from .transforms.geometry import Warp as Warp
-from .transforms.inverse import invert as invert
-from .transforms.inverse import invert_batch as invert_batch
 from .transforms.layer import Layer as Layer
 from .transforms.layers import randomLayers as randomLayers
 from .transforms.mixes import CutMix as CutMix
@@ -61,6 +63,8 @@ from .transforms.mosaic import Mosaic as Mosaic
 from .transforms.normalize import ByteToFloat as ByteToFloat
 from .transforms.normalize import Normalize as Normalize
 from .transforms.pix import from_pix as from_pix
-from .transforms.targets import Targets as Targets
+from .viz.explain import explain as explain
+from .viz.grid import grid as grid
+from .viz.photos import sample_photos as sample_photos
 
 __version__: str

@@ -2,10 +2,17 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from typing import Any
 
 
 class InputError(ValueError):
-    """A wrong option, shape, path or file. The message names it."""
+    """A wrong option, shape, path or file. The message names it. It is a `ValueError`.
+
+    Example:
+        >>> jaxaug.Rotate(p=2)
+        Traceback (most recent call last):
+        jaxaug.errors.InputError: p must be from 0 to 1, got 2.
+    """
 
 
 class InputTypeError(InputError, TypeError):
@@ -26,18 +33,19 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     return f"{hint}Valid: {listed or 'none'}."
 
 
-def check_choice(what: str, name: object, valid: Collection[str]) -> None:
-    """Refuses a `name` that is not one of `valid`."""
+def check_choice(what: str, name: object, valid: Collection[str]) -> str:
+    """Returns `name`, which must be one of `valid`."""
     if not isinstance(name, str) or name not in valid:
         raise InputError(f"Unknown {what} {name!r}. {suggest(name, valid)}")
+    return name
 
 
-def check_count(what: str, value: object, low: int = 0, high: int | None = None) -> None:
-    """Refuses all but a whole number in `low..high`."""
+def check_count(what: str, value: Any, low: int = 0, high: int | None = None) -> int:
+    """Returns `value`, which must be a whole number in `low..high`."""
     if hasattr(value, "__index__") and not isinstance(value, bool):
         try:
             if low <= value.__index__() and (high is None or value.__index__() <= high):
-                return
+                return value
         except TypeError:  # an array of floats, or a traced value
             pass
     wanted = f"of at least {low}" if high is None else f"from {low} to {high}"

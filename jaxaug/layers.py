@@ -1,35 +1,13 @@
-"""The 14 layers of `randomAugmentJax`. Each is a transform; docs/transforms.md has their draws."""
+"""The 14 layers of `randomAugmentJax`. Each is a transform that takes no arguments.
 
-from jaxaug.transforms.layers import (
-    auto_contrast,
-    brightness,
-    color_degen,
-    cutout,
-    equalize,
-    flipX,
-    posterize,
-    random_contrast,
-    rotate,
-    sharpness,
-    shear,
-    solarize,
-    solarize_pix,
-    translate,
-)
+docs/transforms.md has their params, which `RandomLayers` scales by its magnitude.
 
-__all__ = [
-    "auto_contrast",
-    "brightness",
-    "color_degen",
-    "cutout",
-    "equalize",
-    "flipX",
-    "posterize",
-    "random_contrast",
-    "rotate",
-    "sharpness",
-    "shear",
-    "solarize",
-    "solarize_pix",
-    "translate",
-]
+Example:
+    >>> jaxaug.layers.flipX(jax.random.key(0), np.uint8([[[1], [2]]])).tolist()
+    [[[2], [1]]]
+"""
+
+from jaxaug.transforms.layers import *  # noqa: F403
+from jaxaug.transforms.layers import BY_NAME
+
+__all__ = sorted(BY_NAME)

@@ -66,11 +66,11 @@ def save(name: str, samples: Sequence[Any], captions: Sequence[Any], columns: in
 
 
 def named(transform: ja.Transform) -> str:
-    return " + ".join(step.name for step in transform.steps)
+    return " + ".join(step.name for step in transform._steps)
 
 
 def main() -> None:
-    shown = {step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES) for step in t.steps}
+    shown = {step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES) for step in t._steps}
     without_a_look = {"Chain", "OneOf", "RandomApply", "ByteToFloat", "MixUpCutMix", "from_pix"}
     if missing := set(TYPES).intersection(dir(ja)) - shown - without_a_look:
         raise SystemExit(f"The gallery lacks {', '.join(sorted(missing))}.")
@@ -84,7 +84,7 @@ def main() -> None:
     layers = [getattr(ja.layers, name) for name in ja.layers.__all__]
     save("layers", [CUP, *(t(KEY, CUP) for t in layers)], ["original", *map(named, layers)], 5)
     eyes, sample = ja.Targets(flip_pairs=[(0, 1)]), annotated()
-    moved = [t(KEY, sample, targets=eyes) if t.carries("boxes") else None for t in GEOMETRY]
+    moved = [t(KEY, sample, targets=eyes) if t._carries("boxes") else None for t in GEOMETRY]
     shuffled = ja.GridShuffle()(KEY, {k: v for k, v in sample.items() if k != "boxes"})
     moved = [
         each or {**shuffled, "boxes": sample["boxes"], "box_valid": np.zeros(2, bool)}

@@ -1,15 +1,16 @@
 """Runs one layer of one of our policies at a chosen level and sign, to compare with a library."""
 
 import functools
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 import jaxaug
+from jaxaug.core.kernel_layer import LAYER_UNIFORMS, LayerRng
 from jaxaug.ops.pixels import Pixels
 from jaxaug.policies.tables import AUTO_AUGMENT
-from jaxaug.transforms.layer import SLOTS, Dice
 
 # name: (our policy for an interpolation, the level at which u is 1, the highest level)
 POLICIES = {
@@ -26,7 +27,9 @@ _EXACT = ("Identity", "Posterize", "Solarize", "SolarizeAdd", "Equalize", "Inver
 
 
 def layers_of(name, interpolation):
-    return {layer.name: layer for layer in POLICIES[name][0](interpolation=interpolation).options}
+    policy = POLICIES[name][0](interpolation=interpolation)
+    pairs = zip(policy._options, policy._kernels, strict=True)
+    return {x.name: replace(x, op=replace(x.op, kernel=kernel)) for x, kernel in pairs}
 
 
 def tolerance(layer):
@@ -45,8 +48,10 @@ def our_pixels(name, layer, level, sign, image, interpolation):
     # Both signs are equally likely, and the libraries differ on which way is positive.
     if layer.startswith("Translate") and name.startswith("rand"):
         sign = -sign
-    dice = Dice(jnp.full(SLOTS, 0.5 + sign / 4), jnp.float32(level) / POLICIES[name][1], 0.0)
-    return np.asarray(_apply(chosen.op, chosen.strength(dice), image))
+    rng = LayerRng(
+        jnp.full(LAYER_UNIFORMS, 0.5 + sign / 4), jnp.float32(level) / POLICIES[name][1], 0.0
+    )
+    return np.asarray(_apply(chosen.op, chosen._vector(rng), image))
 
 
 def pattern():

@@ -67,7 +67,7 @@ def draws(transform, count=20_000):
     import jax
 
     keys = jax.random.split(jax.random.key(0), count)
-    return jax.device_get(jax.jit(jax.vmap(transform.draw))(keys))
+    return jax.device_get(jax.jit(jax.vmap(transform._params_for))(keys))
 
 
 def encoded(pixels, kind="PNG", **options):

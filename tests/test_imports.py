@@ -1,19 +1,22 @@
 """What loads what."""
 
 import ast
+import graphlib
+import pkgutil
+import re
 import subprocess
 import sys
 
 import pytest
 from support import ROOT
 
-MAY_IMPORT = {
-    "ops": set(),
-    "transforms": {"ops"},
-    "policies": {"ops", "transforms"},
-    "data": set(),
-    "pipeline": {"ops", "transforms", "policies", "data"},
-    "train": {"ops", "transforms", "policies", "data", "pipeline"},
+DEVICE = ["ops", "core", "transforms", "policies"]
+ORDER = [*DEVICE, "data", "pipeline", "viz", "train", "cli"]
+"""Each may import only those before it, and `data` none of them."""
+SOURCES = {
+    ".".join(["jaxaug", *path.relative_to(base).with_suffix("").parts]): path
+    for base, folder in ((ROOT / "jaxaug", "."), (ROOT, "train"))
+    for path in (base / folder).rglob("*.py")
 }
 
 
@@ -24,25 +27,36 @@ def python(script, folder):
     return result
 
 
-def imported(path):
-    tree = ast.parse(path.read_text().partition('if __name__ == "__main__"')[0])
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from (f"{prefix}{alias.name}".split(".") for alias in node.names)
+def imported(module):
+    """The modules that one imports anywhere in its text, or reaches as `jaxaug.Name`."""
+    for node in ast.walk(ast.parse(SOURCES[module].read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in SOURCES else node.module for name in names)
+        elif isinstance(node, ast.Attribute) and re.fullmatch(r"jaxaug[\w.]+", ast.unparse(node)):
+            if (module, node.attr) != ("jaxaug.core.run", "RandomLayers"):  # its default transform
+                yield getattr(pkgutil.resolve_name(ast.unparse(node)), "__module__", "")
 
 
-@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: set(imported(module)) & SOURCES.keys() for module in SOURCES}
+    assert "jaxaug.core.run" in graph["jaxaug.train.step"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize("package", ORDER)
 def test_imports_run_one_way(package):
-    paths = list((ROOT / ("" if package == "train" else "jaxaug") / package).rglob("*.py"))
-    names = [name for path in paths for name in imported(path)]
+    names = [n.split(".") for m in SOURCES if m.split(".")[1] == package for n in imported(m)]
     ours = {name[1] for name in names if name[0] == "jaxaug" and len(name) > 1}
-    assert (
-        ours
-        and ours - {package, "errors", "files", "progress", "schema", "versions"}
-        <= MAY_IMPORT[package]
-    )
+    earlier = [] if package == "data" else ORDER[: ORDER.index(package)]
+    assert ours and ours & set(ORDER) <= {package, *earlier}
     assert any(name[0] == "tensorflow" for name in names) == (package == "data")
+
+
+def test_importing_the_module_prefetch_does_not_hide_the_function(tmp_path):
+    python("import jaxaug.prefetch; assert next(jaxaug.prefetch([[]])) == []", tmp_path)
 
 
 def test_without_tensorflow_the_device_stage_works_and_data_says_what_to_install(tmp_path):

@@ -6,21 +6,35 @@ Run as a script, it adds what is new to public_api.txt.
 import argparse
 import dataclasses
 import inspect
+import pkgutil
 import re
 import typing
 from pathlib import Path
 
 import pydantic
+import pytest
 
 import jaxaug
 from jaxaug.cli.main import _parser
 from jaxaug.data.checking import Report
 from jaxaug.data.options import PackSettings
-from jaxaug.policies.explain import Record
 from jaxaug.train.config import Config
+from jaxaug.viz.explain import Record
 
 PINNED = Path(__file__).with_name("public_api.txt")
 RETURNED = (jaxaug.data.Loader, jaxaug.pipeline.Pipeline, jaxaug.train.Run, Record, Report)
+EXTENDED = (jaxaug.GeometricTransform, jaxaug.ColorTransform, jaxaug.BatchTransform, jaxaug.Rng)
+RELEASED_IN = {
+    "pipeline.grid": "grid",
+    "pipeline.photos": "sample_photos",
+    "pipeline.placement": "prefetch",
+    "policies.explain": "explain Record",
+    "policies.random_layers": "augment_batch",
+    "transforms.base": "Transform",
+    "transforms.crops": "RandomCrop RandomBoxCrop RandomResizedCrop Resize",
+    "transforms.inverse": "invert invert_batch",
+    "transforms.targets": "Targets",
+}
 
 
 def shown(value):
@@ -95,6 +109,9 @@ def public_api():
     yield f"jaxaug.__version__: {type(jaxaug.__version__).__name__}"
     yield "jaxaug.RandAugment.from_timm" + signature(jaxaug.RandAugment.from_timm)
     yield "jaxaug.Transform.__call__" + signature(jaxaug.Transform.__call__)
+    for kind in EXTENDED:
+        methods = inspect.getmembers(kind, inspect.isfunction)
+        yield from (f"{kind.__name__}.{k}{signature(v)}" for k, v in methods if k[0] != "_")
     for kind in RETURNED:
         yield from members(kind, kind.__name__)
     yield from flags()
@@ -105,20 +122,41 @@ def public_api():
     )
 
 
+def split(line):
+    """A line up to its signature's keyword-only parameters, and the set of those."""
+    start, _, keywords = line.removesuffix(")").partition("*, ")
+    return start.removesuffix(", "), set(re.findall(r"(?:\(.*?\)|[^, ])+", keywords))
+
+
 def still_holds(line, present):
-    """A signature also holds if it has only gained keywords with defaults, at its end."""
-    gained = re.escape(line.removesuffix(")")) + r"(, \*)?(, \w+=[^,]+)+\)"
-    return line in present or any(re.fullmatch(gained, each) for each in present)
+    """A signature also holds if it has only gained keywords with defaults, in any order."""
+    start, keywords = split(line)
+    return any(
+        start == now and keywords <= more and all("=" in each for each in more - keywords)
+        for now, more in map(split, present)
+    )
 
 
 def unpinned():
-    pinned = set(PINNED.read_text().splitlines())
-    return [line for line in public_api() if line not in pinned]
+    pinned = list(map(split, PINNED.read_text().splitlines()))
+    return [line for line in public_api() if split(line) not in pinned]
 
 
 def test_all_that_was_pinned_still_holds():
     present = set(public_api())
     assert [x for x in PINNED.read_text().splitlines() if not still_holds(x, present)] == []
+
+
+@pytest.mark.parametrize("now", ["f(a, *, b=(1, 3))", "f(*, a, b=(1, 2))", "f(a, *, b=(1, 2), c)"])
+def test_a_changed_signature_does_not_hold(now):
+    assert still_holds("f(a, *, b=(1, 2))", ["f(a, *, c=0, b=(1, 2))"])
+    assert not still_holds("f(a, *, b=(1, 2))", [now])
+
+
+@pytest.mark.parametrize("path", RELEASED_IN)
+def test_a_name_still_imports_from_the_module_that_it_was_released_in(path):
+    for name in RELEASED_IN[path].split():
+        assert pkgutil.resolve_name(f"jaxaug.{path}:{name}") is getattr(jaxaug, name, Record)
 
 
 def test_all_of_the_public_interface_is_pinned():

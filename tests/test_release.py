@@ -10,6 +10,7 @@ from compiled_text import gathers_and_scatters
 from support import difference, equations, share_within
 
 SLOW = cases.POLICIES.keys() - {"RandomLayers", "RandAugment"}  # each compiles for seconds
+NOT_PARTITIONABLE = json.loads((cases.FOLDER / "draws_not_partitionable.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -68,13 +69,21 @@ def test_the_tpus_pixels_come_from_no_gather_or_scatter_and_from_exact_products(
                 assert factor.aval.dtype == "bfloat16" or precision == jax.lax.Precision.HIGHEST
 
 
+def approximately(images):
+    return [[[s, pytest.approx(params, rel=1e-4, abs=1e-5)] for s, params in i] for i in images]
+
+
 @pytest.mark.parametrize("name", cases.TRANSFORMS)
 def test_draws(name):
     expected = json.loads((cases.FOLDER / "draws.json").read_text())[name]
-    assert cases.recorded_draws(name) == [
-        [[step, pytest.approx(strength, rel=1e-4, abs=1e-5)] for step, strength in image]
-        for image in expected
-    ]
+    assert cases.recorded_draws(name) == approximately(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NOT_PARTITIONABLE)
+def test_draws_of_jaxs_older_generator_which_depend_on_how_many_are_made(name):
+    with jax.threefry_partitionable(False):
+        assert cases.recorded_draws(name)[:4] == approximately(NOT_PARTITIONABLE[name])
 
 
 def test_the_other_entry_points(released):

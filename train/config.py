@@ -8,7 +8,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from jaxaug.pipeline.config_file import overridden, read_config
-from jaxaug.pipeline.sections import Batches, PipelineConfig
+from jaxaug.pipeline.sections import PipelineConfig, RunLength
 from jaxaug.schema import Schema
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -41,7 +41,7 @@ class OptimizerConfig(Schema):
         return self
 
 
-class TrainConfig(Batches):
+class TrainConfig(RunLength):
     accumulate: PositiveInt = 1
     loss: Literal["cross_entropy", "bce"] = "cross_entropy"
     label_smoothing: Fraction = 0.0

@@ -10,7 +10,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxaug.errors import InputError
-from jaxaug.pipeline.placement import by_device
+from jaxaug.prefetch import by_device
 from jaxaug.progress import progress
 from jaxaug.train.config import Config
 from jaxaug.versions import join_processes

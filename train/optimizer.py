@@ -6,6 +6,7 @@ import jax
 import optax
 
 from jaxaug.train.config import Config, TrainConfig
+from jaxaug.transforms.mixes import smooth_labels
 
 
 def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
@@ -45,7 +46,7 @@ def classification_loss(config: TrainConfig, logits: jax.Array, batch: dict[str,
     if "lam" in batch:
         lam = batch["lam"][:, None]
         targets = lam * targets + (1 - lam) * weights(batch["partner_label"])
-    targets = optax.smooth_labels(targets, config.label_smoothing)
+    targets = smooth_labels(targets, config.label_smoothing)
     if config.loss == "bce":  # averaged over the classes too, as in timm
         return optax.sigmoid_binary_cross_entropy(logits, targets).mean()
     return optax.softmax_cross_entropy(logits, targets).mean()

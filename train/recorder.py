@@ -9,13 +9,13 @@ import jax
 import numpy as np
 
 from jaxaug.files import write_atomically
-from jaxaug.pipeline.grid import grid, viewable
 from jaxaug.progress import terminal_bar
 from jaxaug.train import devices, workdir
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.curves import curves
 from jaxaug.train.evaluation import summary
 from jaxaug.train.step import State
+from jaxaug.viz.grid import grid, viewable
 
 _PROFILED_STEPS = 5
 
@@ -45,12 +45,8 @@ class Recorder(Silent):
         self, folder: Path, run: workdir.RunInfo, total_steps: int, stack: contextlib.ExitStack
     ) -> None:
         """`stack` closes what is opened here. A folder that is refused stays as it was."""
-        self._folder, self._config, self._total, self._stack = (
-            folder,
-            run.config,
-            total_steps,
-            stack,
-        )
+        self._folder, self._config = folder, run.config
+        self._total, self._stack = total_steps, stack
         stack.enter_context(workdir.claimed(folder))
         for change in workdir.register(folder, run):
             print(f"Note: {change}.")

@@ -1,6 +1,7 @@
 """From a config and a workdir to all that the loop needs, at the step where it left off."""
 
 import contextlib
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,11 +46,8 @@ def start(config: Config, workdir: Path, stack: contextlib.ExitStack) -> Start:
     evaluator = Evaluator(config, model, loader.class_names) if config.data.has_val else None
     template = jax.eval_shape(lambda: trainer.first_state(trainer.first_weights()))
 
-    recorder, state, refusal = (
-        Silent(),
-        jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template),
-        None,
-    )
+    recorder, refusal = Silent(), None
+    state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template)
     cache = compilation_cache.cache_folder(config.train.compilation_cache, workdir)
     if devices.is_leader():
         loaders = {"train": loader, **({"val": evaluator.loader} if evaluator else {})}
@@ -84,6 +82,12 @@ def _check(config: Config) -> None:
         )
     if config.model.weights and (config.model.library != "flax" or "vit" in config.model.name):
         raise InputError("model.weights takes timm's ResNet weights, for a Flax ResNet.")
+    in_mixes = any(getattr(step, "label_smoothing", 0) for step in config.transform(None)._steps)
+    if in_mixes and config.train.label_smoothing:  # not refused: such a run must still resume
+        logging.getLogger("jaxaug").warning(
+            "Labels are smoothed twice: by a mix in augment, and by train.label_smoothing. "
+            "Set only one of the two."
+        )
 
 
 def _first_state(trainer: Trainer) -> State:

@@ -84,12 +84,10 @@ class Trainer:
         """The mean loss and gradient over `train.accumulate` parts, and the batch statistics."""
 
         def scaled_loss(params: Any, batch_stats: Any, part: dict[str, Any]) -> Any:
-            logits, batch_stats = self.model.apply(
-                Weights(params, batch_stats), part["image"], True
-            )
-            return state.loss_scale * classification_loss(
-                self.config.train, logits, part
-            ), batch_stats
+            weights = Weights(params, batch_stats)
+            logits, batch_stats = self.model.apply(weights, part["image"], True)
+            loss = classification_loss(self.config.train, logits, part)
+            return state.loss_scale * loss, batch_stats
 
         def add_part(carry: Any, part: dict[str, Any]) -> tuple[Any, None]:
             sums, batch_stats = carry

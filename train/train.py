@@ -3,6 +3,7 @@
 python train/train.py --config configs/quickstart.yaml --workdir runs/a [dotted.key=value ...]
 """
 
+import argparse
 import contextlib
 import math
 import signal
@@ -14,8 +15,9 @@ import jax
 import numpy as np
 
 import jaxaug
+from jaxaug import command_line
 from jaxaug.errors import InputError
-from jaxaug.train import devices
+from jaxaug.train import devices, flags
 from jaxaug.train.config import Config
 from jaxaug.train.interrupts import stop_request
 from jaxaug.train.models.model import AXIS
@@ -103,6 +105,8 @@ def train(config: Config, workdir: Path) -> int:
 
 
 if __name__ == "__main__":
-    from jaxaug.cli.main import main
-
-    sys.exit(main(["train", *sys.argv[1:]]))
+    parser = argparse.ArgumentParser(description=train.__doc__)
+    parser.set_defaults(run=lambda given: command_line.exit_status(train(*flags.read(given))))
+    command_line.add_settings(parser, command_line.OVERRIDES)
+    flags.add_to(parser)
+    sys.exit(command_line.run(parser))

@@ -28,7 +28,14 @@ Picture = str | os.PathLike[str] | np.ndarray
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """`model.apply(weights, normalised_images, False)[0]` gives logits; `predict` does it all."""
+    """What `load_run` gives: a model with its weights, classes and preprocessing.
+
+    `model.apply(weights, normalised_images, False)[0]` gives logits; `predict` does it all.
+
+    Example:
+        >>> jaxaug.train.load_run("runs/a").predict(["cat.jpg"]).shape
+        (1, 3)
+    """
 
     config: Config
     model: Model
@@ -39,11 +46,19 @@ class Run:
     step: int | None = None
 
     def preprocess(self, image: Picture) -> np.ndarray:
-        """A file, or (H, W, 3) uint8 pixels, cropped as in evaluation."""
+        """Crops an image as evaluation does.
+
+        Args:
+            image: a file's path, or (H, W, 3) uint8 pixels.
+        """
         return jaxaug.data.read_image(image, **self.config.data.options(training=False))
 
     def predict(self, images: Sequence[Picture] | np.ndarray) -> np.ndarray:
-        """(N, classes) probabilities, for files or uint8 images of any sizes, as one batch."""
+        """Gives (N, classes) probabilities.
+
+        Args:
+            images: files' paths, or (H, W, 3) uint8 images of any sizes. They make one batch.
+        """
         if isinstance(images, str | os.PathLike) or not len(images):
             raise InputError(f"predict takes a list of files or images, got {images!r}.")
         batch = np.stack([self.preprocess(image) for image in images])
@@ -62,21 +77,29 @@ class Run:
 def load_run(
     workdir: str | os.PathLike[str], step: int | str = "best", overrides: Sequence[str] = ()
 ) -> Run:
-    """Loads the "best" checkpoint (the last, if none was evaluated), the "last", or a step's."""
+    """Loads a trained model from its run's folder. It imports no code that the run names.
+
+    Args:
+        workdir: the folder that `jaxaug train` wrote.
+        step: "best" (the last, if none was evaluated), "last", or a checkpoint's step.
+        overrides: texts of the form "dotted.key=value", such as "data.val=other/folder".
+
+    Example:
+        >>> jaxaug.train.load_run("runs/a", "last").class_names
+        ['class0', 'class1', 'class2']
+    """
     folder = Path(workdir).expanduser()
     info = read_run(folder)
-    config = Config.parse(overridden(info.config.model_dump(), overrides), str(folder))
+    values = overridden(info.config.model_dump(), overrides)
+    config = Config.parse(values, str(folder), trusted=False)
     if not any(folder.glob("checkpoints/[0-9]*")):
         raise InputError(f"{folder} has no checkpoint yet.")
     model, template = _model(config, len(info.class_names))
     with contextlib.closing(Checkpoints(folder)) as checkpoints:
         steps = checkpoints.steps()
         last = max(steps, default=None)
-        by_name = {
-            "best": checkpoints.best_step() or last,
-            "last": last,
-            **{str(s): s for s in steps},
-        }
+        by_name = {"best": checkpoints.best_step() or last, "last": last}
+        by_name |= {str(s): s for s in steps}
         chosen = by_name.get(str(step))
         if chosen is None:
             raise InputError(f"{folder} has no checkpoint {step!r}. Valid: {', '.join(by_name)}.")

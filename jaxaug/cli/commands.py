@@ -12,25 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import jaxaug
+from jaxaug.command_line import exit_status
 from jaxaug.data.sources import storage
 from jaxaug.errors import InputError, check_count
 from jaxaug.pipeline.config_file import merged, overridden, read_config
+from jaxaug.train import flags
 
 
 def train(arguments: Namespace) -> int:
     """Train a model, or resume the run in the workdir."""
-    from jaxaug.train.config import load_config
-
-    if "://" in arguments.workdir:
-        raise InputError(f"--workdir must be on a local or mounted disk, got {arguments.workdir}.")
-    workdir = Path(arguments.workdir).expanduser()
-    if os.path.isfile(workdir):
-        raise InputError(f"--workdir must be a folder, and {workdir} is a file.")
-    config = load_config(arguments.config, arguments.settings)
+    config, workdir = flags.read(arguments)
     from jaxaug.train.train import train
 
-    signal = train(config, workdir)
-    return 128 + signal if signal else 0
+    return exit_status(train(config, workdir))
 
 
 def evaluate(arguments: Namespace) -> int:
@@ -88,7 +82,7 @@ def preview(arguments: Namespace) -> int:
         data = {"train": sources[0], "flat": True, "num_classes": None, "read_block": None}
         values = merged(values, {"data": data})
     config = Config.parse(overridden(values, settings), arguments.config or "preview")
-    from jaxaug.pipeline.preview import preview
+    from jaxaug.viz.preview import preview
 
     picture = preview(config, arguments.step, arguments.count)
     try:
@@ -105,8 +99,8 @@ def pack(arguments: Namespace) -> int:
     from jaxaug.data.options import PackOptions
 
     others = ("run", "settings", "source", "out")
-    flags = {k: v for k, v in vars(arguments).items() if k not in others and v is not None}
-    options = overridden(flags, arguments.settings)
+    given = {k: v for k, v in vars(arguments).items() if k not in others and v is not None}
+    options = overridden(given, arguments.settings)
     PackOptions.parse(_without_classes(options), "pack")
     _check_present(arguments.source)
     manifest = jaxaug.data.pack(arguments.source, arguments.out, **options)

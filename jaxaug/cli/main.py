@@ -1,34 +1,21 @@
-"""The command line's arguments, and how its errors are shown."""
+"""The command line's arguments."""
 
 import argparse
-import sys
 from collections.abc import Callable, Sequence
 
 from jaxaug import __version__
 from jaxaug.cli import commands
-from jaxaug.errors import InputError
+from jaxaug.command_line import CONFIG, OVERRIDES, add_settings, run
+from jaxaug.train import flags
 
-_CONFIG = "a YAML file, or a shipped config's name, such as quickstart"
 _SOURCE = "a class folder, a quoted TFRecord glob, a list, a COCO file or tfds:NAME/SPLIT"
 _IMAGES = "a folder of images, or another source, to use in place of data.train"
-_OVERRIDES = "config keys to override, such as train.epochs=5"
 _OPTIONS = "options for reading the source, such as label_offset=1 or on_error=skip"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a subcommand and returns its exit status."""
-    parser = _parser()
-    arguments, rest = parser.parse_known_args(argv)  # key=value may stand between the flags
-    if unknown := [word for word in rest if word.startswith("-")]:
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
-    arguments.settings += rest
-    try:
-        return arguments.run(arguments)
-    except InputError as error:
-        print(f"jaxaug: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    return run(_parser(), argv)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -47,23 +34,21 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         for argument, text in positional.items():
             sub.add_argument(argument, metavar=argument.upper(), nargs=nargs, help=text)
-        sub.add_argument("settings", nargs="*", default=[], metavar="key=value", help=settings)
+        add_settings(sub, settings)
         return sub
 
-    sub = command("train", commands.train, _OVERRIDES)
-    sub.add_argument("--config", required=True, help=_CONFIG)
-    sub.add_argument("--workdir", required=True, help="where metrics and checkpoints go")
+    flags.add_to(command("train", commands.train, OVERRIDES))
 
-    sub = command("eval", commands.evaluate, _OVERRIDES)
+    sub = command("eval", commands.evaluate, OVERRIDES)
     model = sub.add_mutually_exclusive_group(required=True)
     model.add_argument("--workdir", help="a run's folder")
     model.add_argument("--weights", help="timm/resnet18.a1_in1k (downloads), or a safetensors file")
     sub.add_argument("--step", default="best", help="best (the default), last, or a number")
     sub.add_argument("--data", help="the source to evaluate on; short for data.val=")
-    sub.add_argument("--config", help=f"with --weights, for its data section: {_CONFIG}")
+    sub.add_argument("--config", help=f"with --weights, for its data section: {CONFIG}")
 
-    sub = command("preview", commands.preview, _OVERRIDES, "?", dir=_IMAGES)
-    sub.add_argument("--config", help=_CONFIG)
+    sub = command("preview", commands.preview, OVERRIDES, "?", dir=_IMAGES)
+    sub.add_argument("--config", help=CONFIG)
     sub.add_argument("--images", help="the same as DIR")
     sub.add_argument("--out", help="the PNG to write (default: the first free preview*.png)")
     sub.add_argument("--count", type=int, default=16, help="how many images (default 16)")

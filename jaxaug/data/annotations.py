@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxaug.data.crops import Cut
+from jaxaug.data.crops import Placement
 from jaxaug.data.sources.base import IGNORED, Example, Source
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
@@ -26,28 +26,26 @@ def layout(source: Source, size: tuple[int, int]) -> Layout:
 
 
 def on_crop(
-    example: Example, original: tuple[int, int], cut: Cut, size: tuple[int, int]
+    example: Example, original: tuple[int, int], placed: Placement, size: tuple[int, int]
 ) -> dict[str, np.ndarray]:
     """The fields of `layout`, unpadded. An object whose box is cut away is left out."""
     sides = np.array(original[::-1])
-    boxes = np.clip(cut.move(example.boxes * np.tile(sides, 2)), 0, size[::-1] * 2)
+    boxes = np.clip(placed.move(example.boxes * np.tile(sides, 2)), 0, size[::-1] * 2)
     kept = np.all(boxes[:, 2:] > boxes[:, :2], axis=1)
     fields = {"boxes": boxes, "box_labels": example.box_labels, "box_valid": kept}
     if example.keypoints is not None:
-        points, inside = cut.move_points(example.keypoints[..., :2] * sides)
+        points, inside = placed.move_points(example.keypoints[..., :2] * sides)
         inside &= np.all((points >= 0) & (points <= size[::-1]), axis=-1)
-        fields |= {
-            "keypoints": points,
-            "keypoint_visible": inside & (example.keypoints[..., 2] > 0),
-        }
+        visible = inside & (example.keypoints[..., 2] > 0)
+        fields |= {"keypoints": points, "keypoint_visible": visible}
     fields = {name: values[kept] for name, values in fields.items()}
     if example.mask:
-        fields["mask"] = _nearest(cut.window.of(example.mask()), cut, size)
+        fields["mask"] = _nearest(placed.window.of(example.mask()), placed, size)
     return fields
 
 
-def _nearest(window: np.ndarray, cut: Cut, size: tuple[int, int]) -> np.ndarray:
-    shares = [(np.arange(size[i]) + 0.5 - cut.target[i]) / cut.target[2 + i] for i in (0, 1)]
+def _nearest(window: np.ndarray, placed: Placement, size: tuple[int, int]) -> np.ndarray:
+    shares = [(np.arange(size[i]) + 0.5 - placed.target[i]) / placed.target[2 + i] for i in (0, 1)]
     rows, columns = (
         np.clip(np.floor(share * side), -1, side).astype(int) + 1
         for share, side in zip(shares, window.shape, strict=True)

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxaug.data import annotations, order, resize
-from jaxaug.data.crops import Cropper, Cut, Dice
+from jaxaug.data.crops import Cropper, NextUniform, Placement
 from jaxaug.data.decode import Job, check_pixels, decode_any, decode_jpeg, decode_pngs
 from jaxaug.data.headers import plain_header
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.errors import InputError
 
 _SUBSTITUTES = 100
-_GROUP_BYTES = 2 << 20  # are read, planned, then drawn: pixels push Python out of the cache
+# The Python work for a group of files of about this size is done before any of them is decoded,
+# since decoding evicts the interpreter from the processor's cache.
+_GROUP_BYTES = 2 << 20
 _DECODED_BYTES = 32 << 20  # at most this much, and one image, waits to be resized in each thread
 
 Chunk = dict[str, np.ndarray]
@@ -23,9 +25,9 @@ Problem = tuple[str, str]
 
 
 class _Waiting(NamedTuple):
-    slot: int
+    row: int
     job: Job
-    cut: Cut
+    placed: Placement
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,41 +60,43 @@ class Assembler:
         wanted = dict(enumerate(indices.tolist()))
         problems: list[Problem] = []
         for attempt in range(_SUBSTITUTES):
-            broken = self._fill(chunk, wanted, order.dice(self.seed, positions))
-            for slot, reason in sorted(broken.items()):
-                name = self.source.name(wanted[slot])
+            broken = self._fill(chunk, wanted, order.uniforms(self.seed, positions))
+            for row, reason in sorted(broken.items()):
+                name = self.source.name(wanted[row])
                 if self.cropper.options.on_error == "raise":
                     raise BrokenImage(reason).fatal(name)
                 problems.append((name, reason))
-                _blank(chunk, slot)
+                _blank(chunk, row)
             if not broken or self.training_order is None:
                 return problems
             substitute = self.training_order.substitute
-            wanted = {slot: substitute(int(positions[slot]), attempt) for slot in broken}
+            wanted = {row: substitute(int(positions[row]), attempt) for row in broken}
         raise InputError(
             f"{_SUBSTITUTES} images in a row are broken; the last is {name}: {reason}."
         )
 
-    def _fill(self, chunk: Chunk, wanted: dict[int, int], dice: list[Dice]) -> dict[int, str]:
-        """Puts the `wanted` example in each slot. Returns, by slot, why any is broken."""
+    def _fill(
+        self, chunk: Chunk, wanted: dict[int, int], rngs: list[NextUniform]
+    ) -> dict[int, str]:
+        """Puts the `wanted` example in each row. Returns, by row, why any is broken."""
         broken: dict[int, str] = {}
         pngs: list[_Waiting] = []
         png_bytes = 0
         for examples in self._groups(wanted, broken):
             planned = {}
-            for slot, example in examples.items():
+            for row, example in examples.items():
                 try:
-                    planned[slot] = self._plan(chunk, slot, example, dice[slot])
+                    planned[row] = self._plan(chunk, row, example, rngs[row])
                 except BrokenImage as error:
-                    broken[slot] = str(error)
-            for slot, (work, cut) in planned.items():
+                    broken[row] = str(error)
+            for row, (work, placed) in planned.items():
                 if isinstance(work, np.ndarray):
-                    self._draw(chunk, slot, work, cut)
+                    self._paste(chunk, row, work, placed)
                 elif work and work.header.height_at:
-                    broken |= self._finish(chunk, slot, work, cut, decode_jpeg(work))
+                    broken |= self._finish(chunk, row, work, placed, decode_jpeg(work))
                 elif work:
-                    pngs.append(_Waiting(slot, work, cut))
-                    png_bytes += cut.window.height * cut.window.width * 3
+                    pngs.append(_Waiting(row, work, placed))
+                    png_bytes += placed.window.height * placed.window.width * 3
                     if png_bytes > _DECODED_BYTES:
                         broken |= self._finish_pngs(chunk, pngs)
                         pngs, png_bytes = [], 0
@@ -101,13 +105,13 @@ class Assembler:
     def _groups(
         self, wanted: dict[int, int], broken: dict[int, str]
     ) -> Iterator[dict[int, Example]]:
-        """The examples by slot, a few at a time. Adds those that cannot be read to `broken`."""
+        """The examples by row, a few at a time. Adds those that cannot be read to `broken`."""
         group, size = {}, 0
-        for slot, index in wanted.items():
+        for row, index in wanted.items():
             try:
-                group[slot] = example = self.read(index)
+                group[row] = example = self.read(index)
             except BrokenImage as error:
-                broken[slot] = str(error)
+                broken[row] = str(error)
                 continue
             size += len(example.image) if isinstance(example.image, bytes) else example.image.size
             if size > _GROUP_BYTES:
@@ -116,9 +120,9 @@ class Assembler:
         yield group
 
     def _plan(
-        self, chunk: Chunk, slot: int, example: Example, dice: Dice
-    ) -> tuple[Job | np.ndarray | None, Cut]:
-        """Writes an example's targets. Returns what is left to decode or to draw, and the cut."""
+        self, chunk: Chunk, row: int, example: Example, rng: NextUniform
+    ) -> tuple[Job | np.ndarray | None, Placement]:
+        """Writes an example's targets. Returns what is left to decode or resize, and where to."""
         options, data = self.cropper.options, example.image
         header = plain_header(data, options.exif) if isinstance(data, bytes) else None
         if isinstance(data, bytes) and not header:
@@ -126,24 +130,24 @@ class Assembler:
         height, width = header[:2] if header else data.shape[:2]  # type: ignore[union-attr]
         check_pixels(height, width, options)
         example.check_size(height, width)
-        cut = self.cropper(height, width, dice)
+        placed = self.cropper(height, width, rng)
         if "label" in chunk:
-            chunk["label"][slot] = example.label
+            chunk["label"][row] = example.label
         if "valid" in chunk:
-            chunk["valid"][slot] = True
+            chunk["valid"][row] = True
         if "boxes" in chunk:
-            fields = annotations.on_crop(example, (height, width), cut, self.cropper.size)
+            fields = annotations.on_crop(example, (height, width), placed, self.cropper.size)
             for name, values in fields.items():
-                chunk[name][slot] = 0
-                chunk[name][slot, : len(values)] = values
+                chunk[name][row] = 0
+                chunk[name][row, : len(values)] = values
         if isinstance(data, bytes):
             assert header
-            return Job(data, header, cut.window), cut
+            return Job(data, header, placed.window), placed
         if data is example.image:
-            return cut.window.of(data), cut
+            return placed.window.of(data), placed
         # What Pillow has decoded may be too large to keep.
-        self._draw(chunk, slot, cut.window.of(data), cut)
-        return None, cut
+        self._paste(chunk, row, placed.window.of(data), placed)
+        return None, placed
 
     def _finish_pngs(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
         broken: dict[int, str] = {}
@@ -152,22 +156,24 @@ class Assembler:
         return broken
 
     def _finish(
-        self, chunk: Chunk, slot: int, job: Job, cut: Cut, pixels: np.ndarray | None
+        self, chunk: Chunk, row: int, job: Job, placed: Placement, pixels: np.ndarray | None
     ) -> dict[int, str]:
-        """Draws `pixels`. Where the quick decoder gave none, Pillow has the last word."""
+        """Pastes `pixels`. Where the quick decoder gave none, Pillow decodes the file."""
         try:
             if pixels is None:
-                pixels = cut.window.of(decode_any(job.data, self.cropper.options))
+                pixels = placed.window.of(decode_any(job.data, self.cropper.options))
         except BrokenImage as error:
-            return {slot: str(error)}
-        self._draw(chunk, slot, pixels, cut)
+            return {row: str(error)}
+        self._paste(chunk, row, pixels, placed)
         return {}
 
-    def _draw(self, chunk: Chunk, slot: int, pixels: np.ndarray, cut: Cut) -> None:
+    def _paste(self, chunk: Chunk, row: int, pixels: np.ndarray, placed: Placement) -> None:
         options = self.cropper.options
-        resize.draw(pixels, cut.target, chunk["image"][slot], options.interpolation, options.fill)
+        resize.paste(
+            pixels, placed.target, chunk["image"][row], options.interpolation, options.fill
+        )
 
 
-def _blank(chunk: Chunk, slots: int | slice) -> None:
+def _blank(chunk: Chunk, rows: int | slice) -> None:
     for values in chunk.values():
-        values[slots] = 0
+        values[rows] = 0

@@ -23,7 +23,7 @@ NOTES = "notes"
 _CHUNK = 64  # examples for each task and call of the decoder, whose fixed cost they share
 
 
-class Batches:
+class BatchStream:
     """One shard's `share` of every batch."""
 
     def __init__(

@@ -48,7 +48,17 @@ class Report:
 def check(
     source: str | os.PathLike[str], *, class_names: Sequence[str] | None = None, **options: Any
 ) -> Report:
-    """Decodes every image of `source` in full. `options` are `load`'s for reading a source."""
+    """Decodes every image in full, and reports the broken ones, classes and sizes.
+
+    Args:
+        source: as for `load`.
+        class_names: the classes in label order, as for `load`.
+        **options: those of `load` from `num_classes` to `threads`, which say how to read a source.
+
+    Example:
+        >>> jaxaug.data.check("imagenet/train").broken
+        {}
+    """
     checked = SourceOptions.parse(options, "check")
     opened = open_source(source, checked, class_names)
 

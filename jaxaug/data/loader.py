@@ -8,15 +8,15 @@ import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from jaxaug.data import order
 from jaxaug.data.assemble import Assembler
-from jaxaug.data.batches import NOTES, Batches
+from jaxaug.data.batches import NOTES, BatchStream
 from jaxaug.data.crops import Cropper
-from jaxaug.data.options import SizedOptions
+from jaxaug.data.options import Crop, SizedOptions
 from jaxaug.data.sources.base import BrokenImage
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.tf_setup import tf
@@ -37,6 +37,37 @@ def load(
     shard_count: int | None = None,
     class_names: Sequence[str] | None = None,
     dtype: Any = "uint8",
+    crop: Crop | None = None,
+    area: tuple[float, float] = (0.08, 1.0),
+    aspect: tuple[float, float] = (3 / 4, 4 / 3),
+    crop_fraction: float = 0.875,
+    padding: int = 0,
+    fill: int = 0,
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear",
+    val_fraction: float | None = None,
+    split_seed: int = 0,
+    num_classes: int | None = None,
+    flat: bool = False,
+    label_offset: int = 0,
+    root: str | os.PathLike[str] | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    image_feature: str | None = None,
+    label_feature: str | None = None,
+    box_feature: str = "image/object/bbox",
+    box_label_feature: str = "image/object/class/label",
+    max_boxes: int | None = None,
+    masks: bool = False,
+    keypoints: bool = False,
+    data_dir: str | os.PathLike[str] | None = None,
+    download: bool = False,
+    exif: bool = True,
+    max_pixels: int = 500_000_000,
+    on_error: Literal["raise", "skip"] = "raise",
+    threads: int | None = None,
+    prefetch: int = 2,
+    read_block: int | None = None,
+    cache: bool = False,
     **options: Any,
 ) -> "Loader":
     """Opens one split of a data set.
@@ -49,12 +80,52 @@ def load(
         training: shuffles, crops at random and repeats without end; else one pass in order.
         seed: with the step, it fixes every batch.
         start_step: the first batch. Nothing before it is read.
-        shard_index: with `shard_count`, which share this is. By default, this JAX process's.
+        shard_index: which share of each batch this is. By default, this JAX process's index.
+        shard_count: how many shares there are. By default, the number of JAX processes.
         class_names: the classes in label order. Give validation those of training.
         dtype: of the images: uint8, or a float dtype, still with values of 0..255.
-        **options: see docs/data.md.
+        crop: by default "random_resized" in training and "resize_center" in evaluation. Also
+            "distorted_box", "fixed" (no resampling) and "letterbox".
+        area: (lowest, highest) of a random crop's share of the image.
+        aspect: (lowest, highest) of a random crop's width over its height.
+        crop_fraction: for "resize_center": the share of the short side that is kept.
+        padding: for "fixed" in training: the pixels added on each side before the crop.
+        fill: the level, 0 to 255, of padding and of a letterbox's bars.
+        interpolation: "bilinear" or "bicubic". Both antialias, as Pillow's do.
+        val_fraction: the share of the source, 0 to 1, that `training=False` gives, and that
+            `training=True` leaves out.
+        split_seed: chooses that share.
+        num_classes: for TFRecords and lists with numbers as labels, so that those are checked.
+        flat: takes a folder that has images directly in it as one class.
+        label_offset: is subtracted from each stored label: 1 for labels that count from 1.
+        root: the folder that the paths in a list or a COCO file start from.
+        path_column: the name in a list's header of the column of paths.
+        label_column: likewise, of the column of labels.
+        image_feature: the name of the image in a TFRecord or a TFDS set.
+        label_feature: likewise, of the label.
+        box_feature: in a TFRecord, the prefix of the boxes' xmin, ymin, xmax and ymax.
+        box_label_feature: in a TFRecord, the name of the boxes' labels.
+        max_boxes: how many rows each image's boxes are padded to. For COCO, by default 100.
+        masks: from COCO, adds "mask".
+        keypoints: from COCO, adds "keypoints" and "keypoint_visible".
+        data_dir: where TFDS keeps its data sets.
+        download: lets TFDS download a data set that it lacks.
+        exif: turns each photo as its EXIF orientation says.
+        max_pixels: an image with more is refused from its header.
+        on_error: for a broken file, "raise", or "skip" to list it in `Loader.skipped`.
+        threads: how many decode. By default the usable cores. It changes no byte.
+        prefetch: how many batches are kept ready.
+        read_block: for TFRecords in a bucket: how many neighbouring records to read at once.
+        cache: keeps the encoded bytes in memory.
+        **options: any other name is refused, with the nearest one of these.
+
+    Example:
+        >>> loader = jaxaug.data.load("imagenet/train", batch_size=4, size=224, training=True)
+        >>> next(iter(loader))["image"].shape
+        (4, 224, 224, 3)
     """
-    checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.load")
+    given = {name: value for name, value in locals().items() if name in SizedOptions.model_fields}
+    checked = SizedOptions.parse(given | options, "jaxaug.data.load")
     check_count("batch_size", batch_size, 1)
     check_count("seed", seed, 0, 2**63 - 1)
     check_count("start_step", start_step)
@@ -87,7 +158,7 @@ def load(
 
 
 class Loader:
-    """Yields dicts of NumPy arrays. Each iteration starts again at `start_step`.
+    """What `load` gives. It yields dicts of NumPy arrays, and each pass starts at `start_step`.
 
     Attributes:
         class_names: in label order; None for TFRecords that were given no classes.
@@ -96,6 +167,11 @@ class Loader:
         steps_per_epoch: whole batches in training, at least 1; all batches in evaluation.
         start_step: may be set anew between iterations.
         skipped: with `on_error="skip"`, the reason for each broken file met so far, by its name.
+
+    Example:
+        >>> loader = jaxaug.data.load("imagenet/val", batch_size=4, size=32, training=False)
+        >>> sum(int(batch["valid"].sum()) for batch in loader) == loader.num_examples
+        True
     """
 
     def __init__(
@@ -117,7 +193,7 @@ class Loader:
         if self._training:
             self.steps_per_epoch = max(1, self.num_examples // batch_size)
         share = batch_size // shard_count
-        self._pipeline = Batches(assembler, batch_size, share, shard_index, dtype)
+        self._pipeline = BatchStream(assembler, batch_size, share, shard_index, dtype)
         self.start_step = start_step
 
     def fingerprint(self) -> str:

@@ -19,6 +19,7 @@ def _rising(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+_RISING = pydantic.AfterValidator(_rising)
 Share = Annotated[float, Field(gt=0, le=1)]
 Size = Annotated[tuple[PositiveInt, PositiveInt], pydantic.BeforeValidator(_pair)]
 """(height, width), or one number for both."""
@@ -67,11 +68,8 @@ class LoaderOptions(SourceOptions):
     """How its images become batches."""
 
     crop: Crop | None = None
-    area: Annotated[tuple[Share, Share], pydantic.AfterValidator(_rising)] = (0.08, 1.0)
-    aspect: Annotated[tuple[PositiveFloat, PositiveFloat], pydantic.AfterValidator(_rising)] = (
-        3 / 4,
-        4 / 3,
-    )
+    area: Annotated[tuple[Share, Share], _RISING] = (0.08, 1.0)
+    aspect: Annotated[tuple[PositiveFloat, PositiveFloat], _RISING] = (3 / 4, 4 / 3)
     crop_fraction: Share = 0.875
     padding: NonNegativeInt = 0
     fill: Annotated[int, Field(ge=0, le=255)] = 0

@@ -12,7 +12,7 @@ import numpy as np
 
 LANES = 64
 """With `read_block`, how many runs of records feed one global batch side by side."""
-ROLLS = 22
+CROP_UNIFORMS = 22
 """The random numbers that one crop may use: two for each of ten tries, and two for its place."""
 
 
@@ -29,9 +29,9 @@ def shuffle_keys(count: int, *parts: int) -> np.ndarray:
     return _split_mix(np.arange(count, dtype=np.uint64), *parts)
 
 
-def dice(seed: int, positions: np.ndarray) -> list[Callable[[], float]]:
-    """For each position, a function that gives up to `ROLLS` numbers of its own in [0, 1)."""
-    counters = positions.astype(np.uint64)[:, None] * ROLLS + np.arange(ROLLS, dtype=np.uint64)
+def uniforms(seed: int, positions: np.ndarray) -> list[Callable[[], float]]:
+    """For each position, a function that gives its own `CROP_UNIFORMS` in [0, 1), in turn."""
+    counters = (positions[:, None] * CROP_UNIFORMS + np.arange(CROP_UNIFORMS)).astype(np.uint64)
     shares = (_split_mix(counters, seed, 0, 7) >> 11) * 2.0**-53
     return [iter(row).__next__ for row in shares.tolist()]
 

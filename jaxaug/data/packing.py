@@ -33,9 +33,27 @@ def pack(
     class_names: Sequence[str] | None = None,
     **options: Any,
 ) -> Manifest:
-    """Packs `source` into the new folder `out`. docs/data.md lists the options.
+    """Rewrites a source as shards that are quick to read, and gives their manifest.
 
     The work goes into a hidden folder beside `out`, which gets its name only when it is whole.
+
+    Args:
+        source: as for `load`.
+        out: a new or empty folder.
+        class_names: the classes in label order, as for `load`.
+        **options: those of `load` from `num_classes` to `threads`, and these:
+            mode: "jpg" (the default), "raw", "smart" or "proportion".
+            max_resolution: shrinks each image until its longer side has this many pixels.
+            jpeg_quality: 1 to 100; by default 90.
+            smart_threshold: for "smart": JPEG above this many raw bytes; by default 200,000.
+            jpeg_share: for "proportion": the share, 0 to 1, stored as JPEG; by default 0.5.
+            shuffle: stores the images in random order, for `read_block`.
+            seed: for `shuffle` and `jpeg_share`.
+            shard_bytes: a shard ends once it is this long; by default 256 MiB.
+
+    Example:
+        >>> jaxaug.data.pack("imagenet/train", "packed", max_resolution=400).skipped
+        {}
     """
     checked = PackOptions.parse(options, "pack")
     if checked.masks or checked.keypoints:

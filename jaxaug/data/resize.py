@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from jaxaug.data.convolve import convolve
 from jaxaug.data.crops import Box
+from jaxaug.data.native.convolve import convolve
 
 
-def draw(pixels: np.ndarray, target: Box, out: np.ndarray, interpolation: str, fill: int) -> None:
+def paste(pixels: np.ndarray, target: Box, out: np.ndarray, interpolation: str, fill: int) -> None:
     """Resizes (H, W, 3) `pixels` onto `target` of `out`, and fills whatever that leaves bare."""
     top, left = 0, 0  # of what is shown, in the resized image
     if target != (0, 0, *out.shape[:2]):

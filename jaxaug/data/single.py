@@ -16,7 +16,17 @@ from jaxaug.errors import InputError
 def read_image(
     image: str | os.PathLike[str] | np.ndarray, *, size: int | tuple[int, int], **options: Any
 ) -> np.ndarray:
-    """A file, or (H, W, 3) uint8 pixels, as (*size, 3) uint8. `options` are `load`'s."""
+    """Crops one image as evaluation does, to (height, width, 3) uint8.
+
+    Args:
+        image: a file's path, or (H, W, 3) uint8 pixels.
+        size: of the output, as (height, width) or one number.
+        **options: those of `load`, such as `crop`, `crop_fraction` and `interpolation`.
+
+    Example:
+        >>> jaxaug.data.read_image("cat.jpg", size=(16, 24)).shape
+        (16, 24, 3)
+    """
     checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.read_image")
     if isinstance(image, str | os.PathLike):
         try:
@@ -26,7 +36,7 @@ def read_image(
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
-    cut = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], lambda: 0.0)
+    placed = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], lambda: 0.0)
     out = np.empty((*checked.size, 3), np.uint8)
-    resize.draw(cut.window.of(pixels), cut.target, out, checked.interpolation, checked.fill)
+    resize.paste(placed.window.of(pixels), placed.target, out, checked.interpolation, checked.fill)
     return out

@@ -86,9 +86,7 @@ def check_size(what: str, value: Any) -> tuple[int, int]:
     pair = value if isinstance(value, tuple | list) else (value, value)
     if len(pair) != 2:
         raise InputError(f"{what} must be one number or (height, width), got {value!r}.")
-    for side in pair:
-        check_count(what, side, 1)
-    return int(pair[0]), int(pair[1])
+    return int(check_count(what, pair[0], 1)), int(check_count(what, pair[1], 1))
 
 
 def check_colour(image: Pixels) -> None:

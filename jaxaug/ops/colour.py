@@ -1,6 +1,5 @@
 """Colour ops that need more than a curve: saturation and equalisation."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import jax
@@ -9,7 +8,7 @@ from jax.typing import ArrayLike
 
 from jaxaug.ops import tpu_levels
 from jaxaug.ops.indexing import gather, histogram, running_sums
-from jaxaug.ops.op import NUMBERS, Kernel, Op, one_number
+from jaxaug.ops.op import NUMBERS, Kernel, Op
 from jaxaug.ops.pixels import Pixels
 
 _LUMA = (19595, 38470, 7471)  # 0.299, 0.587 and 0.114 in 16.16 fixed point
@@ -32,13 +31,16 @@ def _weighted(planes: Sequence[jax.Array]) -> jax.Array:
     return planes[0] * _LUMA[0] + planes[1] * _LUMA[1] + planes[2] * _LUMA[2]
 
 
+def blend(values: jax.Array, other: jax.Array, factor: jax.Array) -> jax.Array:
+    """Pillow's blend: `other` at a factor of 0, and `values` at 1."""
+    return other + factor * (values - other)
+
+
 def blended(image: Pixels, others: Sequence[jax.Array], factor: jax.Array) -> Pixels:
-    """Pillow's blend: `others` at a factor of 0, and the image's planes at 1."""
     pairs = zip(image.planes(), others, strict=True)
-    return image.with_planes([other + factor * (plane - other) for plane, other in pairs])
+    return image.with_planes([blend(plane, other, factor) for plane, other in pairs])
 
 
-@dataclasses.dataclass(frozen=True)
 class Saturation(Kernel):
     """Blends each pixel with its luma."""
 
@@ -46,7 +48,6 @@ class Saturation(Kernel):
         return blended(image, [luma(image).astype(jnp.float32)] * image.channels, numbers[0])
 
 
-@dataclasses.dataclass(frozen=True)
 class Equalize(Kernel):
     """Flattens each channel's histogram through a lookup table."""
 
@@ -120,5 +121,5 @@ def _switched_on(image: Pixels) -> Sequence[float]:
     return [0.0] * (NUMBERS - 1) + [1.0]
 
 
-COLOR = Op(Saturation(), one_number, ("factor",))
+COLOR = Op(Saturation(), units=("factor",))
 EQUALIZE = Op(Equalize(), _switched_on)

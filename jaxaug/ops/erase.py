@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,19 +18,20 @@ class Erase(Kernel):
 
     fill: tuple[float, ...] = (128.0,)
 
-    needs_colour: ClassVar[bool] = False
+    needs_colour = False
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return image.where(~box_mask(image.size, numbers[:4]), image.solid(self.fill))
+
+    def styled(self, warp: Any) -> Kernel:
+        return self if isinstance(warp.fill, str) else Erase(warp.fill)
 
 
 def box_mask(size: tuple[int, int], box: jax.Array) -> jax.Array:
     """An (H, W) mask, true inside (top, left, bottom, right), whose far edges are left out."""
     rows, columns = (jnp.arange(side, dtype=box.dtype) for side in size)
-    in_rows, in_columns = (
-        (rows >= box[0]) & (rows < box[2]),
-        (columns >= box[1]) & (columns < box[3]),
-    )
+    in_rows = (rows >= box[0]) & (rows < box[2])
+    in_columns = (columns >= box[1]) & (columns < box[3])
     return in_rows[:, None] & in_columns[None, :]
 
 

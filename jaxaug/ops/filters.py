@@ -1,8 +1,6 @@
 """Ops that read a pixel's neighbours."""
 
-import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +12,6 @@ from jaxaug.ops.op import Kernel, Op
 from jaxaug.ops.pixels import Pixels, grid
 
 
-@dataclasses.dataclass(frozen=True)
 class Sharpen(Kernel):
     """Blends with Pillow's SMOOTH filter: 3x3 ones with centre 5. The border stays."""
 
@@ -58,11 +55,10 @@ SHARPNESS = Op(Sharpen(), _sharpening, ("factor",))
 MAX_BLUR_RADIUS = 2.0  # which keeps each box filter within five pixels
 
 
-@dataclasses.dataclass(frozen=True)
-class Blur(Kernel):
+class BoxGaussian(Kernel):
     """Three box filters along each axis, from the weights at distances 0, 1 and 2."""
 
-    needs_colour: ClassVar[bool] = False
+    needs_colour = False
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         for axis in (1, 0):
@@ -93,4 +89,4 @@ def _gaussian(image: Pixels, radius: jax.Array) -> Sequence[jax.Array]:
     return [jnp.clip(reach + 1 - distance, 0, 1) / (2 * reach + 1) for distance in range(3)]
 
 
-GAUSSIAN_BLUR = Op(Blur(), _gaussian, ("radius",))
+GAUSSIAN_BLUR = Op(BoxGaussian(), _gaussian, ("radius",))

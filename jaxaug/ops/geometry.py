@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
 
 import dm_pix
 import jax
@@ -12,16 +11,14 @@ from jaxaug.ops.checks import Scalar
 from jaxaug.ops.moves import Affine, Move, Size, about_centre, mirror, rotation, shift
 from jaxaug.ops.op import Kernel, Op
 from jaxaug.ops.pixels import SLACK, Pixels
-from jaxaug.ops.warp import Warp
+from jaxaug.ops.warp import MatrixWarp
 
 
-@dataclasses.dataclass(frozen=True)
 class Mirror(Kernel):
     """Flips left to right, which needs no gather."""
 
-    needs_colour: ClassVar[bool] = False
-    needs_range: ClassVar[bool] = False
-    moves_pixels: ClassVar[bool] = True
+    needs_colour = needs_range = False
+    moves_pixels = True
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         flipped = dm_pix.flip_left_right(jnp.atleast_3d(image.data))
@@ -68,12 +65,13 @@ class _TranslateAlong:
 
 def translation(axis: str, *, relative: bool = False, whole: bool = False) -> Op:
     """A move along "x" or "y": in pixels or as a share of the side, and cut to `whole` pixels."""
-    return Op(Warp(), _TranslateAlong(axis, relative, whole), ("share" if relative else "pixels",))
+    unit = "share" if relative else "pixels"
+    return Op(MatrixWarp(), _TranslateAlong(axis, relative, whole), (unit,))
 
 
 FLIP = Op(Mirror())
-ROTATE = Op(Warp(), _rotate, ("degrees",))
-SHEAR = Op(Warp(), _shear, ("x", "y"))
-SHEAR_X = Op(Warp(), _shear_x, ("factor",))
-SHEAR_Y = Op(Warp(), _shear_y, ("factor",))
-TRANSLATE = Op(Warp(), _translate, ("x", "y"))
+ROTATE = Op(MatrixWarp(), _rotate, ("degrees",))
+SHEAR = Op(MatrixWarp(), _shear, ("x", "y"))
+SHEAR_X = Op(MatrixWarp(), _shear_x, ("factor",))
+SHEAR_Y = Op(MatrixWarp(), _shear_y, ("factor",))
+TRANSLATE = Op(MatrixWarp(), _translate, ("x", "y"))

@@ -4,8 +4,8 @@ Without real branches every image goes through every kernel of a round, so two t
 should share their steps. With real branches, an image is better off in the one that it needs.
 """
 
-import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,6 @@ from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.tone import Arithmetic
 
 
-@dataclasses.dataclass(frozen=True)
 class _Table(Kernel):
     """Equalize or Arithmetic: the second is worked out for 256 levels, not for every pixel."""
 
@@ -28,7 +27,6 @@ class _Table(Kernel):
         return looked_up(image, jax.lax.optimization_barrier(tables))
 
 
-@dataclasses.dataclass(frozen=True)
 class _Blend(Kernel):
     """Sharpen or Saturation, which differ only in what they blend the image with."""
 
@@ -41,7 +39,7 @@ class _Blend(Kernel):
 _PAIRS = {_Table(): {Equalize(), Arithmetic()}, _Blend(): {Sharpen(), Saturation()}}
 
 
-def joined(kernels: Sequence[Kernel]) -> list[Kernel]:
+def joined(kernels: Sequence[Any]) -> list[Any]:
     """For a packed image: `kernels`, with a joint one in place of each that has its partner."""
     joint = {k: both for both, pair in _PAIRS.items() if pair <= set(kernels) for k in pair}
     return [joint.get(kernel, kernel) for kernel in kernels]

@@ -5,7 +5,7 @@ A position is (x, y) in pixels from the top-left corner, with pixel centres at h
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -121,6 +121,40 @@ class Affine(Move):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Projective(Move):
+    """Through any 3x3 matrix. Whether a traced one is affine cannot be known beforehand."""
+
+    homography: jax.Array
+    """From an output position (x, y, 1) to the input's, up to a positive factor."""
+
+    @classmethod
+    def of(cls, forward: jax.Array, **options: Any) -> Self:
+        """From the matrix that takes the input to the output, up to any factor."""
+        (height, width), forward = options["source"], forward.astype(jnp.float32)
+        depth = forward[2, 0] * width / 2 + forward[2, 1] * height / 2 + forward[2, 2]
+        return cls(inverse_3x3(forward / depth), **options)
+
+    @property
+    def matrix(self) -> Matrix:
+        """The affine part."""
+        return self._if_active(list(self.homography[:2].ravel()), UNMOVED)
+
+    def _back(self, x: jax.Array, y: jax.Array) -> Position:
+        return projected(list(self.homography.ravel()), x, y)
+
+    def _forth(self, x: jax.Array, y: jax.Array) -> Position:
+        return self.undone()._back(x, y)
+
+    @property
+    def mirrors(self) -> jax.Array | bool:
+        first, second, third = self.homography
+        return self.active & (jnp.sum(first * jnp.cross(second, third)) < 0)
+
+    def undone(self) -> "Projective":
+        return Projective(inverse_3x3(self.homography), **self._opposite())
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Elastic(Move):
     """Displaces smoothly between the knots of a square grid."""
 
@@ -219,6 +253,19 @@ def through_unfused(matrix: Matrix, x: jax.Array, y: jax.Array) -> Position:
 
     a, b, c, d, e, f = matrix
     return times(a, x) + (times(b, y) + c), times(d, x) + (times(e, y) + f)
+
+
+def projected(matrix: Sequence[Scalar], x: jax.Array, y: jax.Array) -> Position:
+    """`through` for the nine entries of a 3x3. What lies behind the horizon goes far away."""
+    depth, _ = through_unfused([*matrix[6:]] * 2, x, y)
+    x, y = (v / jnp.maximum(depth, 1e-6) for v in through_unfused(matrix[:6], x, y))
+    return jnp.where(depth > 0, x, -1e6), y
+
+
+def inverse_3x3(matrix: jax.Array) -> jax.Array:
+    first, second, third = matrix
+    columns = jnp.cross(second, third), jnp.cross(third, first), jnp.cross(first, second)
+    return jnp.stack(columns, axis=1) / jnp.sum(first * columns[0])
 
 
 def then(first: Matrix, second: Matrix) -> Matrix:

@@ -1,8 +1,8 @@
-"""An op is a plan, which turns a strength into a few numbers, and the kernel that reads them."""
+"""An op is a plan, which turns params into a few numbers, and the kernel that reads them."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -46,17 +46,17 @@ class Kernel:
     def under(self, strategy: Strategy) -> Callable[[Pixels, jax.Array], Pixels]:
         return {"map": self.on_cpu, "vmap": self.on_gpu, "tpu": self.on_tpu}.get(strategy, self)
 
+    def styled(self, warp: Any) -> "Kernel":
+        """This kernel, with the interpolation and the fill of a policy's `MatrixWarp`."""
+        return self
+
     def move(self, size: Size, numbers: jax.Array) -> Move:
         """For a kernel that `moves_pixels`: where to."""
         raise NotImplementedError
 
 
-def no_numbers(image: Pixels) -> Sequence[Scalar]:
-    return ()
-
-
-def one_number(image: Pixels, value: jax.Array) -> Sequence[Scalar]:
-    return (value,)
+def _as_they_are(image: Pixels, *params: jax.Array) -> Sequence[Scalar]:
+    return params
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,31 +64,29 @@ class Op:
     """A deterministic change to one image."""
 
     kernel: Kernel
-    plan: Callable[..., Sequence[Scalar]] = no_numbers
-    """(image, *strength) -> numbers. Statistics of the image are taken here."""
+    plan: Callable[..., Sequence[Scalar]] = _as_they_are
+    """(image, *params) -> numbers. Statistics of the image are taken here."""
     units: tuple[str, ...] = ()
-    """What each value of the strength means."""
+    """What each of the params means."""
 
-    def numbers(self, image: Pixels, strength: Sequence[jax.Array]) -> jax.Array:
+    def numbers(self, image: Pixels, params: Sequence[jax.Array]) -> jax.Array:
         """The kernel's float32 vector."""
         if self.kernel.needs_colour:
             check_colour(image)
-        return vector(self.plan(image, *strength[: len(self.units)]), NUMBERS)
+        return vector(self.plan(image, *params[: len(self.units)]), NUMBERS)
 
-    def __call__(self, image: Pixels, strength: Sequence[jax.Array]) -> Pixels:
-        return self.kernel(image, self.numbers(image, strength))
+    def __call__(self, image: Pixels, params: Sequence[jax.Array]) -> Pixels:
+        return self.kernel(image, self.numbers(image, params))
 
-    def numbers_at(self, size: Size, strength: Sequence[jax.Array]) -> jax.Array:
+    def numbers_at(self, size: Size, params: Sequence[jax.Array]) -> jax.Array:
         """`numbers` for an op that moves pixels, whose plan reads nothing but the image's size."""
-        return self.numbers(Pixels(jnp.zeros(size, jnp.uint32), 1, 255.0), strength)
+        return self.numbers(Pixels(jnp.zeros(size, jnp.uint32), 1, 255.0), params)
 
 
-@dataclasses.dataclass(frozen=True)
 class Keep(Kernel):
     """No pass at all."""
 
-    needs_colour: ClassVar[bool] = False
-    needs_range: ClassVar[bool] = False
+    needs_colour = needs_range = False
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return image

@@ -29,17 +29,17 @@ class Pixels:
 
     data: jax.Array
     channels: int = dataclasses.field(metadata={"static": True})
-    white: float | None = dataclasses.field(metadata={"static": True})
+    max_value: float | None = dataclasses.field(metadata={"static": True})
     """The stored value of full brightness: 255 or 1, and None once normalised."""
 
     @classmethod
-    def of(cls, image: jax.Array, white: float | None = 255.0, pack: bool = True) -> Self:
+    def of(cls, image: jax.Array, max_value: float | None = 255.0, pack: bool = True) -> Self:
         """Takes an (H, W, C) array. Without `pack`, it stays as it is."""
         channels = image.shape[-1]
         if pack and image.dtype == jnp.uint8 and channels <= 4:
             four = jnp.pad(image, [(0, 0), (0, 0), (0, 4 - channels)])
             image = lax.bitcast_convert_type(four, jnp.uint32)
-        return cls(image, channels, white)
+        return cls(image, channels, max_value)
 
     def array(self, cast: bool = False) -> jax.Array:
         """The (H, W, C) array.
@@ -71,7 +71,7 @@ class Pixels:
     @property
     def to_levels(self) -> float:
         """The factor from stored values to 0..255."""
-        return 255 / (self.white or 255)
+        return 255 / (self.max_value or 255)
 
     def planes(self) -> list[jax.Array]:
         """A float32 (H, W) array of 0..255 for each channel."""
@@ -94,8 +94,8 @@ class Pixels:
         """Stores planes, clipped to 0..255. uint8 drops the fraction, as Pillow does."""
         if self.is_uint8:
             return self.with_levels([to_level(plane) for plane in planes])
-        white = self.white or 255
-        values = clipped(jnp.stack(planes, axis=-1) * (white / 255), white)
+        max_value = self.max_value or 255
+        values = clipped(jnp.stack(planes, axis=-1) * (max_value / 255), max_value)
         return self.with_data(values.astype(self.data.dtype))
 
     def with_levels(self, levels: Sequence[jax.Array]) -> Self:
@@ -139,9 +139,9 @@ def grid(size: tuple[int, int]) -> tuple[jax.Array, jax.Array]:
     return rows, columns
 
 
-def clipped(values: jax.Array, white: float = 255) -> jax.Array:
+def clipped(values: jax.Array, max_value: float = 255) -> jax.Array:
     # Not jnp.clip, which halves the gradient of a value that is exactly black or white.
-    return jnp.where(values < 0, 0, jnp.where(values > white, white, values))
+    return jnp.where(values < 0, 0, jnp.where(values > max_value, max_value, values))
 
 
 def to_level(plane: jax.Array) -> jax.Array:

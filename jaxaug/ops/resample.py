@@ -13,7 +13,8 @@ from jaxaug.ops.moves import UNMOVED, Affine, Matrix, Move, then, through, throu
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.pixels import Pixels, grid
 from jaxaug.ops.taps import Taps, blend, nudge
-from jaxaug.ops.warp import INTERPOLATIONS, Warp, whole_position
+from jaxaug.ops.warp import INTERPOLATIONS, MatrixWarp, whole_position
+from jaxaug.resizing import cubic_weights
 
 _UNROLLED = 4  # rows of a filter; more go into a loop, which compiles no slower for being long
 _IN_RUNS = 8  # taps in a row; the work of weighing a run grows with their square
@@ -37,8 +38,7 @@ def origins(moves: Sequence[Move], strategy: Strategy, snap: bool = False) -> Or
     covers, pending, total = [], UNMOVED, UNMOVED
     moved = through_unfused if strategy in ("vmap", "tpu") else through
     for move in reversed(moves):
-        if isinstance(move, Affine):
-            total = then(total, move.matrix)
+        total = then(total, move.matrix) if hasattr(move, "matrix") else total
         if isinstance(move, Affine) and not (snap and move.snaps):
             pending = then(pending, move.matrix)
         else:
@@ -105,7 +105,7 @@ def move_dense(dense: jax.Array, moves: Sequence[Move], strategy: Strategy = "si
     values = jnp.atleast_3d(dense).astype(jnp.float32)
 
     def bilinear(values: jax.Array) -> jax.Array:
-        planes = _interpolated(Pixels.of(values, white=None), found, moves, "bilinear")
+        planes = _interpolated(Pixels.of(values, max_value=None), found, moves, "bilinear")
         return jnp.stack(planes, axis=-1).reshape(*moves[-1].size, *dense.shape[2:])
 
     if strategy != "tpu":
@@ -147,7 +147,7 @@ def _interpolated(
     shrink = math.prod(max(m.shrink or 1, 0 if m.active is True else 1) for m in resizes)
     if resizes and (shrink > 1 or kind == "bicubic"):
         return _filtered(image, found, kind, max(shrink, 1))
-    return Warp(kind, strategy=found.strategy).interpolate(image, found.x, found.y)
+    return MatrixWarp(kind, strategy=found.strategy).interpolate(image, found.x, found.y)
 
 
 def _filtered(image: Pixels, found: Origins, kind: str, shrink: float) -> list[jax.Array]:
@@ -198,6 +198,5 @@ def _filtered(image: Pixels, found: Origins, kind: str, shrink: float) -> list[j
 def _filter(distance: jax.Array, kind: str) -> jax.Array:
     if kind == "bilinear":
         return jnp.maximum(1 - distance, 0)
-    near = (1.5 * distance - 2.5) * distance**2 + 1
-    far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
+    near, far = cubic_weights(distance)
     return jnp.where(distance < 1, near, jnp.where(distance < 2, far, 0))

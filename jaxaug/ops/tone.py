@@ -1,8 +1,7 @@
 """Ops that map each value by a curve of two straight pieces, and the kernel they share."""
 
-import dataclasses
 import math
-from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,19 +15,25 @@ from jaxaug.ops.pixels import SLACK, Pixels, to_level
 
 _NEVER = 1e6  # a knee that no value reaches
 
+Curve = Any
+"""Three channels' scales and offsets, the knee, the upper line, and the bits to drop."""
 
-@dataclasses.dataclass(frozen=True)
+
+def through_curve(values: jax.Array, curve: Curve, channel: int = 0) -> jax.Array:
+    lower, knee = values * curve[channel] + curve[3 + channel], curve[6]
+    if isinstance(knee, float) and knee > 256:
+        return lower
+    return jnp.where(values < knee, lower, values * curve[7] + curve[8])
+
+
 class Arithmetic(Kernel):
     """Scales and offsets, with another line from a knee upward; then clears the low bits."""
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
-        knee, upper_scale, upper_offset = numbers[6], numbers[7], numbers[8]
         dropped = numbers[9].astype(jnp.int32)
         mask = jnp.int32(255) << dropped
-        planes = [
-            jnp.where(x < knee, x * numbers[c] + numbers[3 + c], x * upper_scale + upper_offset)
-            for c, x in enumerate(image.planes())
-        ]
+        curve = list(numbers)
+        planes = [through_curve(x, curve, c) for c, x in enumerate(image.planes())]
         if image.is_uint8:
             return image.with_levels([to_level(x) & mask for x in planes])
         cleared = [(to_level(x + 0.5) & mask).astype(jnp.float32) for x in planes]
@@ -44,10 +49,23 @@ def _curve(
     knee: Scalar = _NEVER,
     upper: tuple[Scalar, Scalar] = (1.0, 0.0),
     dropped_bits: Scalar = 0.0,
-) -> Sequence[Scalar]:
+) -> Curve:
     """`Arithmetic`'s numbers. A list has a value for each channel."""
     scales, offsets = ((v * 3)[:3] if isinstance(v, list) else [v] * 3 for v in (scale, offset))
     return (*scales, *offsets, knee - SLACK, *upper, dropped_bits)
+
+
+def brightness(factor: Scalar) -> Curve:
+    return _curve(factor)
+
+
+def contrast(factor: Scalar, pivot: Any) -> Curve:
+    """`pivot` is the level that stays, or a list with one for each channel."""
+    return _curve(factor, jax.tree.map(lambda level: (1 - factor) * level, pivot))
+
+
+def solarize(threshold: Scalar) -> Curve:
+    return _curve(knee=threshold, upper=(-1.0, 255.0))
 
 
 def mean(image: Pixels, plane: jax.Array) -> jax.Array:
@@ -84,28 +102,27 @@ def _extremes(image: Pixels) -> list[tuple[jax.Array, jax.Array]]:
     return [(lowest[c], 255 - lowest[image.channels + c]) for c in range(image.channels)]
 
 
-def _brightness(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
-    return _curve(factor)
+def _brightness(image: Pixels, factor: jax.Array) -> Curve:
+    return brightness(factor)
 
 
-def _add(image: Pixels, levels: jax.Array) -> Sequence[Scalar]:
+def _add(image: Pixels, levels: jax.Array) -> Curve:
     return _curve(offset=levels)
 
 
-def _contrast(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
-    return _curve(factor, (1 - factor) * image.rounded(mean(image, luma(image))))
+def _contrast(image: Pixels, factor: jax.Array) -> Curve:
+    return contrast(factor, image.rounded(mean(image, luma(image))))
 
 
-def _channel_contrast(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
-    return _curve(factor, [(1 - factor) * value for value in _channel_means(image)])
+def _channel_contrast(image: Pixels, factor: jax.Array) -> Curve:
+    return contrast(factor, _channel_means(image))
 
 
-def _area_contrast(image: Pixels, factor: jax.Array) -> Sequence[Scalar]:
-    height, width = image.size
-    return _curve(factor, (1 - factor) * min(height * width // 256, 255))
+def _area_contrast(image: Pixels, factor: jax.Array) -> Curve:
+    return contrast(factor, min(math.prod(image.size) // 256, 255))
 
 
-def _autocontrast(image: Pixels) -> Sequence[Scalar]:
+def _autocontrast(image: Pixels) -> Curve:
     scales, offsets = [], []
     for low, high in _extremes(image):
         # Rounding leaves a constant float channel a hair wide, which must not be stretched.
@@ -115,23 +132,23 @@ def _autocontrast(image: Pixels) -> Sequence[Scalar]:
     return _curve(scales, offsets)
 
 
-def _invert(image: Pixels) -> Sequence[Scalar]:
+def _invert(image: Pixels) -> Curve:
     return _curve(-1.0, 255.0)
 
 
-def _posterize(image: Pixels, bits: jax.Array) -> Sequence[Scalar]:
-    return _curve(dropped_bits=8 - jnp.clip(jnp.floor(bits), 0, 8))
+def _solarize(image: Pixels, threshold: jax.Array) -> Curve:
+    return solarize(threshold)
 
 
-def _solarize(image: Pixels, threshold: jax.Array) -> Sequence[Scalar]:
-    return _curve(knee=threshold, upper=(-1.0, 255.0))
-
-
-def _solarize_add(image: Pixels, levels: jax.Array) -> Sequence[Scalar]:
+def _solarize_add(image: Pixels, levels: jax.Array) -> Curve:
     return _curve(offset=levels, knee=128.0)
 
 
-def _add_then_solarize(image: Pixels, levels: jax.Array, threshold: jax.Array) -> Sequence[Scalar]:
+def _posterize(image: Pixels, bits: jax.Array) -> Curve:
+    return _curve(dropped_bits=8 - jnp.clip(jnp.floor(bits), 0, 8))
+
+
+def _add_then_solarize(image: Pixels, levels: jax.Array, threshold: jax.Array) -> Curve:
     return _curve(offset=levels, knee=threshold - levels, upper=(-1.0, 255 - levels))
 
 

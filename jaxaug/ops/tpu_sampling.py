@@ -25,7 +25,7 @@ _TILES_AT_ONCE = 64  # all of a 256x256 image; it bounds the memory of a larger 
 
 def take(image: Pixels, rows: jax.Array, columns: jax.Array) -> Pixels:
     """`image.take`, bit for bit. (H, 1) rows and (1, W) columns are a move along the axes."""
-    if image.packed and image.white is not None:  # not a mask of uint32
+    if image.packed and image.max_value is not None:  # not a mask of uint32
         moved = _sampled(jnp.stack(image.levels()), rows, columns, _one_tap)
         return image.with_levels(list(moved.astype(jnp.int32)))
     dtype = image.data.dtype

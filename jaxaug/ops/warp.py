@@ -1,8 +1,8 @@
-"""The kernel that resamples an image through a 2x3 matrix, as Pillow's `Image.transform` does."""
+"""The kernel that resamples an image through a matrix, as Pillow's `Image.transform` does."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import numpy as np
 from jaxaug.errors import InputError, check_choice
 from jaxaug.ops import gpu_sampling, tpu_sampling
 from jaxaug.ops.checks import Scalar, check_scalar
-from jaxaug.ops.moves import Affine, Move, Size, through
+from jaxaug.ops.moves import Affine, Move, Position, Size, projected, through
 from jaxaug.ops.op import Kernel, Strategy
 from jaxaug.ops.pixels import Pixels, grid
 from jaxaug.ops.taps import Taps, blend, nudge
@@ -22,45 +22,62 @@ Fill = float | Sequence[float] | str
 """A level in 0..255, a level for each channel, or "reflect"."""
 
 
-def check_fill(fill: Fill) -> tuple[float, ...] | str:
+BICUBIC, _LAST_ROW, _IS_3X3 = 6, slice(7, 10), 10
+"""Places in the kernel's numbers, after the six coefficients."""
+
+
+def check_fill(what: str, fill: Fill) -> tuple[float, ...] | str:
     """Returns `fill` in a form that can be hashed."""
     if isinstance(fill, str):
         if fill != "reflect":
-            raise InputError(f"Unknown fill {fill!r}. Valid: levels in 0..255, or 'reflect'.")
+            raise InputError(f"Unknown {what} {fill!r}. Valid: levels in 0..255, or 'reflect'.")
         return fill
-    levels = np.ravel(fill)
-    return tuple(float(check_scalar("fill", level, 0, 255)) for level in levels)
+    return tuple(float(check_scalar(what, level, 0, 255)) for level in np.ravel(fill))
+
+
+def check_interpolation(what: str, name: str) -> str:
+    return check_choice(what, name, INTERPOLATIONS)
+
+
+def projective_numbers(move: Any) -> jax.Array:
+    """What a `projective` kernel reads, for a `Projective` move."""
+    matrix = jnp.where(move.active, move.homography, np.eye(3, dtype=np.float32))
+    return jnp.array([*matrix[:2].ravel(), 0, *matrix[2], 1], jnp.float32)
 
 
 @dataclasses.dataclass(frozen=True)
-class Warp(Kernel):
+class MatrixWarp(Kernel):
     """Reads output pixel (x, y) at (ax + by + c, dx + ey + f), with pixel centres at halves."""
 
     interpolation: str = "bilinear"
-    """One of `INTERPOLATIONS`, or "random": bicubic if the seventh number is 1, else bilinear."""
+    """One of `INTERPOLATIONS`, or "random": bicubic where numbers[BICUBIC] is 1, else bilinear."""
     fill: tuple[float, ...] | str = (128.0,)
     soft_edge: bool = False
     """Interpolates between the edge and the fill, and rounds, as torchvision does for tensors."""
-
+    projective: bool = False
+    """Also takes `projective_numbers`, at the cost of a division for each pixel."""
     strategy: Strategy = dataclasses.field(default="single", repr=False)
 
-    needs_colour: ClassVar[bool] = False
-    moves_pixels: ClassVar[bool] = True
+    needs_colour = False
+    moves_pixels = True
 
     def __post_init__(self) -> None:
         check_choice("interpolation", self.interpolation, (*INTERPOLATIONS, "random"))
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         height, width = image.size
+        y, x = (index.astype(jnp.float32) + 0.5 for index in grid(image.size))
+        x, y = self._positions(numbers, x, y)
         if self.interpolation == "nearest":
             rows = numbers[:3], numbers[3:6]
+            exact = (jnp.floor(position).astype(jnp.int32) for position in (x, y))
             x, y = (whole_position(image.size, row, *grid(image.size)) for row in rows)
+            if self.projective:
+                x, y = (jnp.where(numbers[_IS_3X3], *p) for p in zip(exact, (x, y), strict=True))
             take = tpu_sampling.take if self.strategy == "tpu" else Pixels.take
             warped = take(image, self._fold(y, height), self._fold(x, width))
         else:
-            y, x = (index.astype(jnp.float32) + 0.5 for index in grid(image.size))
-            x, y = through(list(numbers[:6]), x, y)
-            planes = self.interpolate(image, x, y, numbers[6])
+            planes = self.interpolate(image, x, y, numbers[BICUBIC])
             if self.soft_edge and not isinstance(self.fill, str):
                 share = _covered(x, width) * _covered(y, height)
                 planes = blend([planes, image.solid(self.fill).planes()], [share, 1 - share])
@@ -79,7 +96,8 @@ class Warp(Kernel):
         )
         # A shift by whole pixels has nothing to interpolate, and nearest takes a third of the time.
         whole = jnp.array([1, 0, jnp.round(numbers[2]), 0, 1, jnp.round(numbers[5])], numbers.dtype)
-        chosen = jnp.where(jnp.all(numbers[:6] == whole), 0, jnp.where(numbers[6] > 0, 2, 1))
+        shifts = jnp.all(numbers[:6] == whole) & (not self.projective or numbers[_IS_3X3] == 0)
+        chosen = jnp.where(shifts, 0, jnp.where(numbers[BICUBIC] > 0, 2, 1))
         kernels = [dataclasses.replace(self, interpolation=kind) for kind in kinds]
         return jax.lax.switch(chosen, kernels, image, numbers)
 
@@ -89,16 +107,19 @@ class Warp(Kernel):
     def on_tpu(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return dataclasses.replace(self, strategy="tpu")(image, numbers)
 
+    def styled(self, warp: Any) -> Kernel:
+        return warp
+
+    def _positions(self, numbers: jax.Array, x: jax.Array, y: jax.Array) -> Position:
+        if not self.projective:
+            return through(list(numbers[:6]), x, y)
+        g, h, i = numbers[_LAST_ROW]  # all 0 for an affine layer
+        return projected([*numbers[:6], g, h, i + (1 - numbers[_IS_3X3])], x, y)
+
     def move(self, size: Size, numbers: jax.Array) -> Move:
         kind = "bilinear" if self.interpolation == "random" else self.interpolation
-        return Affine(
-            list(numbers[:6]),
-            kind == "nearest",
-            source=size,
-            size=size,
-            fill=self.fill,
-            interpolation=kind,
-        )
+        style: Any = {"fill": self.fill, "interpolation": kind}
+        return Affine(list(numbers[:6]), kind == "nearest", source=size, size=size, **style)
 
     def interpolate(
         self, image: Pixels, x: jax.Array, y: jax.Array, cubic: Scalar = 0.0

@@ -1,6 +1,9 @@
 """A config's `augment` list as transforms."""
 
 import inspect
+import os
+import pkgutil
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,9 +11,10 @@ import dm_pix
 import pydantic
 
 import jaxaug
+from jaxaug.core.node import Trait
+from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, check_choice, suggest
 from jaxaug.ops.checks import Scalar, check_scalar
-from jaxaug.transforms.base import Trait, Transform
 from jaxaug.transforms.layers import BY_NAME
 
 
@@ -20,13 +24,10 @@ def _from_pix(function: str, **arguments: Any) -> Transform:
     return jaxaug.from_pix(getattr(dm_pix, function), **arguments)
 
 
+_NO_TYPES = ("Error", "Layer", "Normalize", "Rng", "Targets", "Transform")
 _PUBLIC = {name: getattr(jaxaug, name) for name in dir(jaxaug) if name[0].isupper()}
 TYPES: dict[str, Callable[..., Transform]] = {
-    **{
-        name: kind
-        for name, kind in _PUBLIC.items()
-        if issubclass(kind, Transform) and name not in ("Layer", "Normalize", "Transform")
-    },
+    **{name: kind for name, kind in _PUBLIC.items() if not name.endswith(_NO_TYPES)},
     "RandAugment.from_timm": jaxaug.RandAugment.from_timm,
     "from_pix": _from_pix,
     **{name: lambda layer=layer: layer for name, layer in BY_NAME.items()},
@@ -39,18 +40,18 @@ def chain(
 ) -> Transform:
     """The list, with `normalize` ahead of the erasing and mixing that end it, as in timm."""
     built = (build(entry, f"augment.{i}", num_classes, progress) for i, entry in enumerate(entries))
-    steps = jaxaug.Chain(*built).steps
+    steps = jaxaug.Chain(*built)._steps
     place = len(steps)
     for i, step in reversed(list(enumerate(steps))):
-        if Trait.NEEDS_RANGE in step.traits:
+        if Trait.NEEDS_RANGE in step._traits:
             break
-        if Trait.MIXES in step.traits or Trait.MOVES_PIXELS not in step.traits:
+        if Trait.MIXES in step._traits or Trait.MOVES_PIXELS not in step._traits:
             place = i
     return jaxaug.Chain(*steps[:place], normalize, *steps[place:])
 
 
 def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> Transform:
-    """One entry: a name, or `{type: name, option: value, ...}`.
+    """One entry: a name, or `{type: name, option: value, ...}`. A name may be "module:Class".
 
     `{start: a, end: b}` in place of a magnitude or probability moves from a to b as `progress`,
     which may be traced, goes from 0 to 1.
@@ -72,40 +73,52 @@ def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> 
         options["transform"] = inner(options["transform"], "transform")
     if isinstance(options.get("layers"), list):
         options["layers"] = [
-            layer if isinstance(layer, str) else inner(layer, "layers", i)
+            layer if isinstance(layer, str) and ":" not in layer else inner(layer, "layers", i)
             for i, layer in enumerate(options["layers"])
         ]
     try:
-        check_choice("transform", name, TYPES)
-        parameters = _check_options(name, options)
+        own = ":" in str(name)
+        make = _imported(name) if own else TYPES[check_choice("transform", name, TYPES)]
+        parameters = _check_options(name, make, options)
         if "num_classes" in parameters:
             options.setdefault("num_classes", num_classes)
         for option in _SCHEDULED:
             if isinstance(options.get(option), dict):
                 options[option] = _scheduled(option, options[option], progress)
-        return TYPES[name](*members, **options)
+        return make(*members, **options)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
 
 
-def _check_options(name: str, options: dict[str, Any]) -> dict[str, inspect.Parameter]:
+def _imported(name: Any) -> type[Transform]:
+    """The class "package.module:Class", from Python's path or else from the current folder."""
+    if os.getcwd() not in sys.path:  # it stays, for the modules that this one imports later
+        sys.path.append(os.getcwd())
+    try:
+        kind = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot import {name!r}: {error}.") from error
+    if not (isinstance(kind, type) and issubclass(kind, Transform)):
+        raise InputError(f"{name!r} is no class that derives from one of jaxaug's transforms.")
+    return kind
+
+
+def _check_options(name: str, make: Any, options: dict[str, Any]) -> dict[str, inspect.Parameter]:
     """Checks the names, and the switches. The transform checks all other values itself."""
-    parameters = {} if name in BY_NAME else dict(inspect.signature(TYPES[name]).parameters)
+    parameters = {} if name in BY_NAME else dict(inspect.signature(make).parameters)
     if name == "RandAugment.from_timm":
-        parameters = {
-            "spec": parameters["spec"],
-            **inspect.signature(jaxaug.RandAugment).parameters,
-        }
+        del parameters["options"]
+        parameters |= inspect.signature(jaxaug.RandAugment).parameters
     for option, value in options.items():
         if option not in parameters and name != "from_pix":
             raise InputError(f"{name} has no option {option!r}. {suggest(option, parameters)}")
-        if option in parameters and parameters[option].annotation is bool:
+        if option in parameters and parameters[option].annotation in (bool, "bool"):
             try:
                 options[option] = pydantic.TypeAdapter(bool).validate_python(value)
             except pydantic.ValidationError:
                 raise InputError(f"{option} must be true or false, got {value!r}.") from None
     for option, parameter in parameters.items():
-        named = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        named = parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         if named and parameter.default is parameter.empty and option not in options:
             raise InputError(f"{name} needs the option {option!r}.")
     return parameters

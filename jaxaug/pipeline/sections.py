@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     import jax
     import jmp
 
+    from jaxaug.core.transform import Transform
     from jaxaug.data.loader import Loader
     from jaxaug.ops.checks import Scalar
-    from jaxaug.transforms.base import Transform
 
 _SHIPPED = "shipped:"
 SourceName = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -88,7 +88,7 @@ class NormalizeConfig(Schema):
         return jaxaug.Normalize(self.mean, self.std)
 
 
-class Batches(Schema):
+class RunLength(Schema):
     """As much of the `train` section as a loader needs. The length sets the pace of schedules."""
 
     steps: PositiveInt | None = None
@@ -110,7 +110,7 @@ class PipelineConfig(Schema):
     normalize: NormalizeConfig = NormalizeConfig()
     targets: dict[str, Any] = Field(default_factory=dict)
     outputs: dict[str, str] | None = None
-    train: Batches = Batches()
+    train: RunLength = RunLength()
 
     @pydantic.field_validator("targets")
     @classmethod
@@ -133,11 +133,16 @@ class PipelineConfig(Schema):
     def total_steps(self, num_examples: int) -> int:
         return self.train.steps or self.steps_for(self.train.epochs or 1, num_examples)
 
-    @pydantic.model_validator(mode="after")
-    def _transforms_build(self) -> Self:
-        for progress in (0.0, 1.0):
-            self.transform(None, progress)
-        return self
+    @classmethod
+    def parse(cls, values: Any, origin: str, *, trusted: bool = True) -> Self:
+        """Also builds the transforms, to check them. That imports the modules that they name."""
+        config = super().parse(values, origin)
+        try:
+            for progress in (0.0, 1.0) if trusted else ():
+                config.transform(None, progress)
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from None
+        return config
 
     def transform(self, num_classes: int | None, progress: "Scalar" = 0.0) -> "Transform":
         """`augment` and `normalize`, at a share `progress` of the run."""

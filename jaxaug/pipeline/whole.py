@@ -10,12 +10,11 @@ import numpy as np
 from jax.sharding import Sharding
 
 import jaxaug
+from jaxaug.core.targets import Targets
 from jaxaug.errors import check_choice
 from jaxaug.pipeline.config_file import overridden, read_config
-from jaxaug.pipeline.global_arrays import batch_sharding
-from jaxaug.pipeline.placement import prefetch
-from jaxaug.pipeline.sections import Batches, PipelineConfig
-from jaxaug.transforms.targets import Targets
+from jaxaug.pipeline.sections import PipelineConfig, RunLength
+from jaxaug.prefetch import batch_sharding, prefetch
 
 _AXIS = "devices"
 _TRAINERS_OWN = ("model", "optimizer", "distributed")
@@ -30,27 +29,42 @@ def load(
     class_names: Sequence[str] | None = None,
     sharding: Sharding | None = None,
 ) -> "Pipeline":
-    """Opens a YAML file or a shipped config, with `dotted.key=value` overrides.
+    """Makes a whole loader from a config: read, cropped, augmented and on the devices.
 
-    With `training=False` it makes one pass over `data.val`, with `normalize` but not `augment`.
-    With `sharding`, as in `jaxaug.prefetch`, the batches are global arrays for jit.
+    Args:
+        config: a YAML file, or the name of a shipped config.
+        overrides: texts of the form "dotted.key=value".
+        training: if false, it makes one pass over `data.val`, with `normalize` but not `augment`.
+        start_step: the first batch. Nothing before it is read.
+        class_names: the classes in label order. Give validation those of training.
+        sharding: as in `jaxaug.prefetch`: makes the batches global arrays for jit.
+
+    Example:
+        >>> pipeline = jaxaug.pipeline.load("quickstart", ["train.batch_size=8"], training=False)
+        >>> sorted(next(iter(pipeline)))
+        ['image', 'label', 'valid']
     """
     values = overridden(read_config(os.fspath(config)), overrides)
     if "model" in values:  # a trainer's config, of which a loader needs only part
         values = {key: value for key, value in values.items() if key not in _TRAINERS_OWN}
         train = values.get("train") or {}
-        values["train"] = {key: train[key] for key in Batches.model_fields if key in train}
+        values["train"] = {key: train[key] for key in RunLength.model_fields if key in train}
     checked = PipelineConfig.parse(values, os.fspath(config))
     return Pipeline(checked, training, start_step, class_names, sharding)
 
 
 class Pipeline:
-    """Yields dicts of augmented, normalised arrays.
+    """What `load` gives. It yields dicts of augmented, normalised arrays.
 
     They are shaped (devices, images per device, ...) or, with a `sharding`, (batch, ...).
 
     Attributes:
         loader: the host stage, with `class_names`, `num_examples`, `steps_per_epoch` and `skipped`.
+        config: the checked config.
+
+    Example:
+        >>> len(jaxaug.pipeline.load("quickstart").loader.class_names)
+        10
     """
 
     def __init__(

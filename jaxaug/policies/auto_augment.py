@@ -7,26 +7,39 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.rng import pick
+from jaxaug.core.switch import Choice, check_weights
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.indexing import entry
 from jaxaug.policies import tables
 from jaxaug.policies.auto_augment_pairs import PAIRS, Pair
 from jaxaug.policies.base import TablePolicy, look_up_layers
-from jaxaug.transforms.switch import Choice, check_weights, pick
 
 
 @dataclasses.dataclass(frozen=True)
 class AutoAugment(TablePolicy):
     """Gives each image one of 25 pairs of layers, each layer with its own probability and level.
 
-    Attributes:
-        policy: "imagenet", "cifar10", "svhn", or your own pairs of (layer, probability, level).
+    Args:
+        policy: "imagenet", "cifar10", "svhn", or your own pairs of (layer, probability, level),
+            with levels of 0 to 9. It is AutoAugment's word, and no jmp policy.
         layers: the names to keep. A pair's other layers are skipped.
         weights: how likely each pair is.
+        interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
+            By default the published one.
+        fill: what a warp uncovers: a level of 0..255, one for each channel, or "reflect". By
+            default the published one.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> pairs = [(("Invert", 1.0, None), ("Posterize", 1.0, 9))]
+        >>> print(jaxaug.explain(key, images, jaxaug.AutoAugment(pairs))[0])
+        Invert, Posterize(bits=4)
     """
 
     policy: str | Sequence[Pair] = "imagenet"
+    _rounds = 2
 
     def __post_init__(self) -> None:
         if isinstance(self.policy, str):
@@ -46,19 +59,15 @@ class AutoAugment(TablePolicy):
         self._adopt(table, "nearest", 0, tables.AUTO_AUGMENT)
         self._store(weights=weights)
 
-    @property
-    def rounds(self) -> int:
-        return 2
-
-    def choose(self, noise: jax.Array) -> Choice:
-        index_of = {option.name: index for index, option in enumerate(self.options)}
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        index_of = {option.name: index for index, option in enumerate(self._options)}
         rows = [
             [(index_of.get(name, 0), p * (name in index_of), level / 9) for name, p, level in pair]
             for pair in self._pairs
         ]
-        drawn = pick(noise[0, 0], len(rows), self.weights)
-        option, p, u = entry(jnp.array(rows, jnp.float32), drawn).T
-        return Choice(option, noise[1] < p, u, 0.0)
+        chosen = pick(uniforms[0, 0], len(rows), self.weights)
+        option, p, u = entry(jnp.array(rows, jnp.float32), chosen).T
+        return Choice(option, uniforms[1] < p, u, 0.0)
 
     @property
     def _pairs(self) -> Sequence[Pair]:

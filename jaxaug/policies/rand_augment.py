@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.rng import pick_distinct, to_normal
+from jaxaug.core.switch import Choice
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.warp import Fill
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
 from jaxaug.policies.timm_string import parse_timm
-from jaxaug.transforms.layer import normal
-from jaxaug.transforms.switch import Choice, pick_distinct
 
 
 class Preset(NamedTuple):
@@ -44,16 +44,29 @@ PRESETS = {
 class RandAugment(TablePolicy):
     """Gives each image `num_ops` random layers at one magnitude. None means the preset's value.
 
-    One magnitude means very different strengths in different presets: see docs/policies.md.
-    `layers`, `weights`, `interpolation` and `fill` are as in every policy.
+    One magnitude means very different amounts in different presets: see docs/policies.md.
 
-    Attributes:
-        p: the probability that a drawn layer is applied.
+    Args:
+        num_ops: how many layers an image gets.
+        magnitude: 0 to 30 for torchvision and big_vision, to 10 for timm, and to 1 for keras_cv.
+        layers: names from the policy's table, or transforms of your own. By default the table.
+        weights: how likely each of the layers is. By default they are equally likely.
+        interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
+            By default the published one.
+        fill: what a warp uncovers: a level of 0..255, one for each channel, or "reflect". By
+            default the published one.
+        preset: whose definition: "torchvision", "timm", "big_vision" or "keras_cv".
+        p: the probability, 0 to 1, that a chosen layer is applied.
         magnitude_stddev: each round's magnitude is normal about `magnitude`. Infinity means
             uniform from 0 to `magnitude`.
         max_magnitude: timm only: lifts the limit of 10.
         increasing: timm only: False is timm without `inc1`.
         contrast_bug: big_vision only: Contrast pivots on H x W / 256, as it does there.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandAugment(2, 30, layers=["Posterize"]))[0])
+        Posterize(bits=4), Posterize(bits=4)
     """
 
     num_ops: int | None = None
@@ -68,7 +81,16 @@ class RandAugment(TablePolicy):
 
     @classmethod
     def from_timm(cls, spec: str, **options: Any) -> Self:
-        """From timm's string, such as "rand-m9-mstd0.5-inc1". `options` override its fields."""
+        """Makes timm's RandAugment from its string.
+
+        Args:
+            spec: "rand", and any of the fields m, n, p, mstd, mmax, inc and t.
+            **options: arguments of `RandAugment`, which override the fields.
+
+        Example:
+            >>> jaxaug.RandAugment.from_timm("rand-m9-mstd0.5-inc1").magnitude
+            9.0
+        """
         return cls(**{"preset": "timm", **parse_timm(spec), **options})
 
     def __post_init__(self) -> None:
@@ -88,11 +110,9 @@ class RandAugment(TablePolicy):
         if self.max_magnitude is not None:
             self._store(max_magnitude=check_scalar("max_magnitude", self.max_magnitude, 0))
         what = f"With the preset {self.preset!r}, magnitude"
-        self._store(
-            magnitude=check_scalar(what, self.magnitude, 0, self._limit),
-            p=check_scalar("p", self.p, 0, 1),
-        )
-        if not self._uniform:
+        self._store(magnitude=check_scalar(what, self.magnitude, 0, self._limit))
+        self._store(p=check_scalar("p", self.p, 0, 1))
+        if not self._is_uniform:
             self._store(magnitude_stddev=check_scalar("magnitude_stddev", self.magnitude_stddev, 0))
         elif self.preset == "keras_cv":
             raise InputError("With the preset 'keras_cv', magnitude_stddev must be finite.")
@@ -103,35 +123,35 @@ class RandAugment(TablePolicy):
         extras = tables.TIMM_EXTRAS if self.preset == "timm" else None
         self._adopt(table, preset.interpolation, preset.fill, extras)
         possible = sum(not isinstance(w, float) or w > 0 for w in self.weights or ())
-        if self._distinct and self.rounds > possible:
+        if self._distinct and self._rounds > possible:
             raise InputError(
                 f"timm draws weighted layers without replacement, so num_ops can be at most "
                 f"{possible}; got {self.num_ops}."
             )
 
     @property
-    def rounds(self) -> int:
+    def _rounds(self) -> int:
         return self.num_ops or 0
 
-    def choose(self, noise: jax.Array) -> Choice:
+    def _choose(self, uniforms: jax.Array) -> Choice:
         scale = PRESETS[self.preset].scale
         magnitude, stddev, p = map(jnp.float32, (self.magnitude, self.magnitude_stddev, self.p))
         weights = self.weights or ()
-        option = pick_distinct(noise[0], weights) if self._distinct else self._pick(noise[0])
+        option = pick_distinct(uniforms[0], weights) if self._distinct else self._pick(uniforms[0])
         if self.preset == "keras_cv":  # its layers apply the deviation themselves, or ignore it
-            return Choice(option, noise[1] < p, magnitude, stddev)
-        if self._uniform:
-            magnitude *= noise[2]
+            return Choice(option, uniforms[1] < p, magnitude, stddev)
+        if self._is_uniform:
+            magnitude *= uniforms[2]
         elif not isinstance(self.magnitude_stddev, float) or self.magnitude_stddev:
-            magnitude += stddev * normal(noise[2])
-        return Choice(option, noise[1] < p, jnp.clip(magnitude, 0, self._limit) / scale, 0.0)
+            magnitude += stddev * to_normal(uniforms[2])
+        return Choice(option, uniforms[1] < p, jnp.clip(magnitude, 0, self._limit) / scale, 0.0)
 
     @property
     def _limit(self) -> float:
         return self.max_magnitude or PRESETS[self.preset].max_magnitude
 
     @property
-    def _uniform(self) -> bool:
+    def _is_uniform(self) -> bool:
         return isinstance(self.magnitude_stddev, float) and self.magnitude_stddev == math.inf
 
     @property

@@ -1,91 +1,61 @@
-"""The project's own policy, and the two calls that run it on a batch."""
+"""The project's own policy, and the one call that runs it on a batch."""
 
 import dataclasses
-from collections.abc import Hashable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jmp
 
+from jaxaug.core.arguments import check_key
+from jaxaug.core.rng import pick
+from jaxaug.core.run import augment_batch
+from jaxaug.core.switch import Choice, Switch
+from jaxaug.core.transform import Transform, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.policies.base import look_up_layers
-from jaxaug.transforms.arguments import check_key
-from jaxaug.transforms.base import Transform
 from jaxaug.transforms.layers import BY_NAME, randomLayers
-from jaxaug.transforms.run import augment_many
-from jaxaug.transforms.switch import Choice, Switch, pick
-from jaxaug.transforms.targets import Targets
 
 
 @dataclasses.dataclass(frozen=True)
 class RandomLayers(Switch):
-    """In each round, with probability `rate`, an image gets one of `layers`, all equally likely.
+    """In each of several rounds, an image gets one of `layers`, all equally likely.
 
-    `layers` holds members of `jaxaug.layers`, their names, or any other transform. `magnitude`
-    (0 to 1) and `magnitude_stddev` set how strong those of `jaxaug.layers` are.
+    Args:
+        layers: members of `jaxaug.layers`, their names, or any other transforms.
+        augmentations_per_image: the number of rounds.
+        rate: the probability, 0 to 1, that a round is applied.
+        magnitude: 0 to 1: how strong the members of `jaxaug.layers` are.
+        magnitude_stddev: the standard deviation about that, for the layers that use one.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandomLayers(["flipX"], 2, rate=1))[0])
+        flipX, flipX
     """
 
     layers: Sequence[Transform | str] = randomLayers
-    augmentations_per_image: int = 3
-    rate: Scalar = 10 / 11
-    magnitude: Scalar = 0.5
-    magnitude_stddev: Scalar = 0.15
+    augmentations_per_image: int = checked(3, check_count)
+    rate: Scalar = checked(10 / 11, check_scalar, 0, 1)
+    magnitude: Scalar = checked(0.5, check_scalar, 0, 1)
+    magnitude_stddev: Scalar = checked(0.15, check_scalar, 0)
 
     def __post_init__(self) -> None:
-        check_count("augmentations_per_image", self.augmentations_per_image)
-        self._store(
-            layers=look_up_layers(self.name, self.layers, BY_NAME),
-            rate=check_scalar("rate", self.rate, 0, 1),
-            magnitude=check_scalar("magnitude", self.magnitude, 0, 1),
-            magnitude_stddev=check_scalar("magnitude_stddev", self.magnitude_stddev, 0),
-        )
+        super().__post_init__()
+        self._store(layers=look_up_layers(self.name, self.layers, BY_NAME))
 
     @property
-    def options(self) -> tuple[Transform, ...]:
-        return cast(tuple[Transform, ...], self.layers)  # the names have been looked up
+    def _options(self) -> Sequence[Any]:
+        return self.layers
 
     @property
-    def rounds(self) -> int:
+    def _rounds(self) -> int:
         return self.augmentations_per_image
 
-    def choose(self, noise: jax.Array) -> Choice:
-        option = pick(noise[0], len(self.layers))
-        return Choice(option, noise[1] < self.rate, self.magnitude, self.magnitude_stddev)
-
-
-def augment_batch(
-    key: jax.Array,
-    batch: Any,
-    transform: Transform | None = None,
-    *,
-    policy: jmp.Policy | None = None,
-    axis_name: Hashable | None = None,
-    value_range: tuple[float, float] = (0, 255),
-    strategy: str = "auto",
-    targets: Targets | None = None,
-) -> Any:
-    """Gives every image of a batch its own draw of `transform`.
-
-    Under pmap or shard_map, pass `axis_name` and the same key to every device. Without
-    `axis_name`, each device needs a key of its own, or all of them repeat the same draws.
-
-    Args:
-        key: one key. Image i of the global batch gets `jax.random.fold_in(key, i)`.
-        batch: (B, H, W, C) uint8 or float images, or a dict that has them under "image".
-        transform: `RandomLayers()` if None.
-        policy: the result, and float pixels between layers, have its compute dtype.
-        axis_name: the mapped axis that the global batch is split over.
-        value_range: (0, 255) or, for floats, (0, 1).
-        strategy: "map" suits a CPU, "vmap" a GPU and "tpu" a TPU, and "auto" picks by the
-            platform. Each runs on any platform.
-        targets: how to read and move the masks, boxes and keypoints beside the images.
-
-    Returns:
-        The batch in the form it came in.
-    """
-    transform = RandomLayers() if transform is None else transform
-    return augment_many(key, batch, transform, policy, axis_name, value_range, strategy, targets)
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        option = pick(uniforms[0], len(self.layers))
+        return Choice(option, uniforms[1] < self.rate, self.magnitude, self.magnitude_stddev)
 
 
 def randomAugmentJax(
@@ -97,11 +67,23 @@ def randomAugmentJax(
     thruLayer: int = -1,
     onlyLayer: int = -1,
 ) -> Any:
-    """Applies `RandomLayers` to (B, H, W, C) images of 0..255. Note that the images come first.
+    """Applies `RandomLayers` to a batch. Note that the images come first.
 
-    Under pmap each device needs its own `rng`, or all of them repeat the same draws.
-    `thruLayer=k` keeps layers 0 to k of `jaxaug.randomLayers`, and `onlyLayer=k` layer k alone:
-    both serve to find a layer that hurts training.
+    Args:
+        images: (B, H, W, C) of 0..255, uint8 or float.
+        rng: a JAX key. Under pmap each device needs its own, or all of them repeat the same params.
+        policy: a jmp policy. The result has its compute dtype.
+        augmentations_per_image: the number of rounds.
+        rate: the probability, 0 to 1, that a round is applied.
+        thruLayer: keeps layers 0 to this one of `jaxaug.randomLayers`, to find one that hurts
+            training. -1 keeps all.
+        onlyLayer: keeps this layer alone. -1 keeps all.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> flipped = jaxaug.randomAugmentJax(images, key, rate=1, onlyLayer=0)
+        >>> bool((flipped == images[:, :, ::-1]).all())
+        True
     """
     key = check_key(rng, "randomAugmentJax(images, rng)")
     check_count("thruLayer", thruLayer, -1, len(randomLayers) - 1)
@@ -109,7 +91,6 @@ def randomAugmentJax(
     if thruLayer >= 0 and onlyLayer >= 0:
         raise InputError(f"Give thruLayer or onlyLayer, not both; got {thruLayer} and {onlyLayer}.")
     layers = randomLayers[: thruLayer + 1] if thruLayer >= 0 else randomLayers
-    transform = RandomLayers(
-        [randomLayers[onlyLayer]] if onlyLayer >= 0 else layers, augmentations_per_image, rate
-    )
+    layers = (randomLayers[onlyLayer],) if onlyLayer >= 0 else layers
+    transform = RandomLayers(layers, augmentations_per_image, rate)
     return augment_batch(key, images, transform, policy=policy)

@@ -8,46 +8,46 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxaug.core.kernel_layer import KernelLayer, LayerRng, Sampler
 from jaxaug.ops import colour, erase, filters, geometry, tone
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.op import IDENTITY
 from jaxaug.transforms import layers
-from jaxaug.transforms.layer import Dice, KernelLayer, Rule
 
 Table = dict[str, KernelLayer]
 
 
 @dataclasses.dataclass(frozen=True)
 class Line:
-    """The strength `start + slope * u`. If `signed`, a fair coin may negate the slope."""
+    """The value `start + slope * u`. If `signed`, a fair coin may negate the slope."""
 
     start: float
     slope: float
     signed: bool = False
     whole: str | None = None
-    """Makes `slope * u` a whole number: "nearest", or "cut" toward zero as Python's int does."""
+    """Makes `slope * u` a whole number: "nearest", or "truncate" as Python's int does."""
     lowest: float = -math.inf
     highest: float = math.inf
 
-    def __call__(self, dice: Dice) -> Sequence[jax.Array]:
-        change = abs(self.slope) * jnp.float32(dice.magnitude)
+    def __call__(self, rng: LayerRng) -> Sequence[jax.Array]:
+        change = abs(self.slope) * jnp.float32(rng.magnitude)
         if self.whole:  # float32 makes 0.9 * 110 a little under 99
             change = jnp.floor(change + (0.5 if self.whole == "nearest" else 1e-4))
-        sign = dice.sign(0) if self.signed else math.copysign(1, self.slope)
+        sign = rng.sign() if self.signed else math.copysign(1, self.slope)
         return (jnp.clip(self.start + sign * change, self.lowest, self.highest),)
 
 
 @dataclasses.dataclass(frozen=True)
 class Bins:
-    """The strength at the nearest of equally spaced values of u."""
+    """The value at the nearest of equally spaced values of u."""
 
     values: tuple[float, ...]
     signed: bool = False
 
-    def __call__(self, dice: Dice) -> Sequence[jax.Array]:
-        nearest = jnp.round(jnp.clip(dice.magnitude, 0, 1) * (len(self.values) - 1))
+    def __call__(self, rng: LayerRng) -> Sequence[jax.Array]:
+        nearest = jnp.round(jnp.clip(rng.magnitude, 0, 1) * (len(self.values) - 1))
         value = entry(np.array(self.values, np.float32), nearest.astype(jnp.int32))
-        return (value * dice.sign(0) if self.signed else value,)
+        return (value * rng.sign() if self.signed else value,)
 
 
 def _torch_linspace(start: float, end: float, count: int) -> np.ndarray:
@@ -62,23 +62,23 @@ def _thresholds(count: int, dtype: type = np.float64) -> Bins:
     return Bins(tuple(np.ceil((255 * _torch_linspace(1, 0, count)).astype(dtype)).tolist()))
 
 
-def _square(dice: Dice) -> Sequence[jax.Array]:
-    return *Line(0, 40, whole="cut")(dice), dice.noise[0], dice.noise[1]
+def _square(rng: LayerRng) -> Sequence[jax.Array]:
+    return *Line(0, 40, whole="truncate")(rng), *rng.uniform(shape=2)
 
 
 @dataclasses.dataclass(frozen=True)
 class Uniform:
-    """The strength `centre + U(-u, u) * spread`."""
+    """The value `centre + U(-u, u) * spread`."""
 
     centre: float
     spread: float = 1.0
 
-    def __call__(self, dice: Dice) -> Sequence[jax.Array]:
-        return (self.centre + self.spread * dice.uniform(0, -dice.magnitude, dice.magnitude),)
+    def __call__(self, rng: LayerRng) -> Sequence[jax.Array]:
+        return (self.centre + self.spread * rng.uniform(-rng.magnitude, rng.magnitude),)
 
 
-def _signed_level(dice: Dice) -> Sequence[jax.Array]:
-    return (dice.sign(1) * dice.level(0),)
+def _signed_level(rng: LayerRng) -> Sequence[jax.Array]:
+    return (rng.level() * rng.sign(),)
 
 
 def _table(*members: KernelLayer) -> Table:
@@ -86,16 +86,14 @@ def _table(*members: KernelLayer) -> Table:
     return {layer.name: layer for layer in members}
 
 
-def _shears(rule: Rule) -> list[KernelLayer]:
-    return [
-        KernelLayer("ShearX", geometry.SHEAR_X, rule),
-        KernelLayer("ShearY", geometry.SHEAR_Y, rule),
-    ]
+def _shears(sample: Sampler) -> list[KernelLayer]:
+    ops = {"ShearX": geometry.SHEAR_X, "ShearY": geometry.SHEAR_Y}
+    return [KernelLayer(name, op, sample) for name, op in ops.items()]
 
 
-def _translations(rule: Rule, *, relative: bool, whole: bool = False) -> list[KernelLayer]:
+def _translations(sample: Sampler, *, relative: bool, whole: bool = False) -> list[KernelLayer]:
     ops = {a: geometry.translation(a.lower(), relative=relative, whole=whole) for a in "XY"}
-    return [KernelLayer(f"Translate{axis}", op, rule) for axis, op in ops.items()]
+    return [KernelLayer(f"Translate{axis}", op, sample) for axis, op in ops.items()]
 
 
 def _either_way(limit: float) -> Line:
@@ -106,24 +104,24 @@ def _rotation(limit: float) -> KernelLayer:
     return KernelLayer("Rotate", geometry.ROTATE, _either_way(limit))
 
 
-def _posterize(rule: Rule) -> KernelLayer:
-    return KernelLayer("Posterize", tone.POSTERIZE, rule)
+def _posterize(sample: Sampler) -> KernelLayer:
+    return KernelLayer("Posterize", tone.POSTERIZE, sample)
 
 
-def _solarize(rule: Rule) -> KernelLayer:
-    return KernelLayer("Solarize", tone.SOLARIZE, rule)
+def _solarize(sample: Sampler) -> KernelLayer:
+    return KernelLayer("Solarize", tone.SOLARIZE, sample)
 
 
 def _without(table: Table, *names: str) -> list[KernelLayer]:
     return [layer for name, layer in table.items() if name not in names]
 
 
-def _blends(rule: Rule) -> list[KernelLayer]:
+def _blends(sample: Sampler) -> list[KernelLayer]:
     return [
-        KernelLayer("Brightness", tone.BRIGHTNESS, rule),
-        KernelLayer("Color", colour.COLOR, rule),
-        KernelLayer("Contrast", tone.CONTRAST, rule),
-        KernelLayer("Sharpness", filters.SHARPNESS, rule),
+        KernelLayer("Brightness", tone.BRIGHTNESS, sample),
+        KernelLayer("Color", colour.COLOR, sample),
+        KernelLayer("Contrast", tone.CONTRAST, sample),
+        KernelLayer("Sharpness", filters.SHARPNESS, sample),
     ]
 
 
@@ -168,20 +166,20 @@ TIMM_PLAIN = _table(
     *_translations(_either_way(0.45), relative=True),
     _rotation(30),
     *_blends(Line(0.1, 1.8)),
-    _posterize(Line(0, 4, whole="cut", highest=8)),
-    _solarize(Line(0, 256, whole="cut", highest=256)),
+    _posterize(Line(0, 4, whole="truncate", highest=8)),
+    _solarize(Line(0, 256, whole="truncate", highest=256)),
     _AUTO_CONTRAST,
     _EQUALIZE,
     _INVERT,
-    KernelLayer("SolarizeAdd", tone.SOLARIZE_ADD, Line(0, 110, whole="cut", highest=128)),
+    KernelLayer("SolarizeAdd", tone.SOLARIZE_ADD, Line(0, 110, whole="truncate", highest=128)),
 )
 """timm without `inc1`: posterize and solarize weaken as u grows."""
 
 TIMM = _table(
     *TIMM_PLAIN.values(),
     *_blends(Line(1, 0.9, signed=True, lowest=0.1)),
-    _posterize(Line(4, -4, whole="cut", lowest=0)),
-    _solarize(Line(256, -256, whole="cut", lowest=0)),
+    _posterize(Line(4, -4, whole="truncate", lowest=0)),
+    _solarize(Line(256, -256, whole="truncate", lowest=0)),
 )
 
 TIMM_EXTRAS = _table(
@@ -193,7 +191,7 @@ TIMM_EXTRAS = _table(
 BIG_VISION = _table(
     *TIMM_PLAIN.values(),
     *_translations(_either_way(100), relative=False),
-    KernelLayer("SolarizeAdd", tone.SOLARIZE_ADD, Line(0, 110, whole="cut")),
+    KernelLayer("SolarizeAdd", tone.SOLARIZE_ADD, Line(0, 110, whole="truncate")),
     KernelLayer("Cutout", erase.SQUARE_CUTOUT, _square),
 )
 

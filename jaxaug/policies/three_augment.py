@@ -5,13 +5,16 @@ from typing import Any
 
 import jax
 
+from jaxaug.core.context import Context
+from jaxaug.core.node import Step, Trait
+from jaxaug.core.rng import Rng, pick_distinct
+from jaxaug.core.switch import Choice, Switch
+from jaxaug.core.transform import checked
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
-from jaxaug.transforms.base import Context, Step, Trait, Transform, spare_key
-from jaxaug.transforms.switch import ROUND_SLOTS, Choice, Switch, pick_distinct
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,51 +22,55 @@ class _Jitter(Switch):
     """Brightness, colour and contrast in a random order, each by a factor in 1 +- `amount`."""
 
     amount: Scalar
+    _options = tuple(tables.JITTER.values())
+    _rounds = len(_options)
 
-    @property
-    def options(self) -> tuple[Transform, ...]:
-        return tuple(tables.JITTER.values())
-
-    @property
-    def rounds(self) -> int:
-        return len(self.options)
-
-    def choose(self, noise: jax.Array) -> Choice:
-        return Choice(pick_distinct(noise[0], [1.0] * self.rounds), True, self.amount)
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        return Choice(pick_distinct(uniforms[0], [1.0] * self._rounds), True, self.amount)
 
 
 @dataclasses.dataclass(frozen=True)
 class ThreeAugment(TablePolicy):
-    """Gives each image grayscale, solarization or a blur, and then colour jitter."""
+    """Gives each image grayscale, solarization or a blur, and then colour jitter.
 
-    color_jitter: Scalar = 0.3
+    Args:
+        color_jitter: 0 to 1. Brightness, colour and contrast each get a factor in 1 +- this.
+        layers: names from the policy's table, or transforms of your own. By default the table.
+        weights: how likely each of the layers is. By default they are equally likely.
+        interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
+            By default the published one.
+        fill: what a warp uncovers: a level of 0..255, one for each channel, or "reflect". By
+            default the published one.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> len(jaxaug.explain(key, images, jaxaug.ThreeAugment(0.3))[0].steps)
+        4
+    """
+
+    color_jitter: Scalar = checked(0.3, check_scalar, 0, 1)
 
     def __post_init__(self) -> None:
-        self._store(color_jitter=check_scalar("color_jitter", self.color_jitter, 0, 1))
+        super().__post_init__()
         self._adopt(tables.THREE_AUGMENT, "bilinear", 128)
 
     @property
-    def traits(self) -> Trait:
-        return super().traits | Trait.NEEDS_RANGE
+    def _traits(self) -> Trait:
+        return super()._traits | Trait.NEEDS_RANGE
 
-    def choose(self, noise: jax.Array) -> Choice:
-        return Choice(self._pick(noise[0]), True, 1.0, 0.0)
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        return Choice(self._pick(uniforms[0]), True, 1.0, 0.0)
 
-    @property
-    def slots(self) -> int:
-        return super().slots + _Jitter(self.color_jitter).slots
+    def _sample(self, rng: Rng) -> Any:
+        return super()._sample(rng), _Jitter(self.color_jitter)._sample(rng)
 
-    def roll(self, noise: jax.Array, key: jax.Array) -> Any:
-        jitter, spare = _Jitter(self.color_jitter), spare_key(key)
-        noise = noise.reshape(-1, ROUND_SLOTS)
-        return self.draw_from(noise[:1], spare), jitter.draw_from(noise[1:], spare)
+    def _apply(self, params: Any, image: Pixels, context: Context) -> Pixels:
+        image = super()._apply(params[0], image, context)
+        return _Jitter(self.color_jitter)._apply(params[1], image, context)
 
-    def apply(self, draw: Any, image: Pixels, context: Context) -> Pixels:
-        image = super().apply(draw[0], image, context)
-        return _Jitter(self.color_jitter).apply(draw[1], image, context)
+    def _moves(self, params: Any, size: Size) -> list[Move]:
+        return super()._moves(params[0], size)
 
-    def moves(self, draw: Any, size: Size) -> list[Move]:
-        return super().moves(draw[0], size)
-
-    def describe(self, draw: Any, size: tuple[int, int]) -> list[Step]:
-        return super().describe(draw[0], size) + _Jitter(self.color_jitter).describe(draw[1], size)
+    def _describe(self, params: Any, size: Size) -> list[Step]:
+        jitter = _Jitter(self.color_jitter)._describe(params[1], size)
+        return super()._describe(params[0], size) + jitter

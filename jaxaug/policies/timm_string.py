@@ -16,37 +16,20 @@ _FIELDS = {  # timm's prefix: our option, and the form of its value
     "inc": ("increasing", "[01]"),
     "t": ("layers", "weights|3aw|3a"),
 }
-_THREE = ("Solarize", "Desaturate", "GaussianBlur")
-_WEIGHTED: dict[str, dict[float, tuple[str, ...]]] = {  # weight: the layers that have it
+_THREE = "Solarize Desaturate GaussianBlur"
+_WEIGHTED: dict[str, dict[float, str]] = {  # weight: the layers that have it
     "weights": {
-        3: ("Rotate",),
-        2: ("ShearX", "ShearY"),
-        1: ("TranslateX", "TranslateY"),
-        0.25: ("Color", "Sharpness", "AutoContrast"),
-        0.05: (
-            "Solarize",
-            "SolarizeAdd",
-            "Contrast",
-            "Brightness",
-            "Equalize",
-            "Posterize",
-            "Invert",
-        ),
+        3: "Rotate",
+        2: "ShearX ShearY",
+        1: "TranslateX TranslateY",
+        0.25: "Color Sharpness AutoContrast",
+        0.05: "Solarize SolarizeAdd Contrast Brightness Equalize Posterize Invert",
     },
     "3aw": {
         6: _THREE,
-        3: ("Rotate",),
-        2: ("ShearX", "ShearY"),
-        1: (
-            "Posterize",
-            "AutoContrast",
-            "Color",
-            "Sharpness",
-            "Contrast",
-            "Brightness",
-            "Equalize",
-            "Invert",
-        ),
+        3: "Rotate",
+        2: "ShearX ShearY",
+        1: "Posterize AutoContrast Color Sharpness Contrast Brightness Equalize Invert",
     },
 }
 
@@ -71,9 +54,9 @@ def parse_timm(spec: str) -> dict[str, Any]:
     name = options.pop("layers", None)
     options["increasing"] = bool(options.get("increasing") or name)  # named sets always increase
     if name == "3a":
-        options["layers"] = _THREE
+        options["layers"] = _THREE.split()
     elif name:
-        pairs = [(layer, w) for w, layers in _WEIGHTED[name].items() for layer in layers]
+        pairs = [(layer, w) for w, names in _WEIGHTED[name].items() for layer in names.split()]
         options["layers"], options["weights"] = zip(*pairs, strict=True)
     if options.get("magnitude_stddev", 0) > 100:
         options["magnitude_stddev"] = math.inf

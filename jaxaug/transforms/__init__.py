@@ -1,1 +1,5 @@
-"""Random transforms over `jaxaug.ops`, and the code that runs them on a batch."""
+"""The concrete transforms, a family in each file, on the bases of `jaxaug.core`."""
+
+from jaxaug.moved import keep_importable
+
+keep_importable(__name__, "base", "inverse", "targets")

@@ -7,98 +7,119 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.context import Context
+from jaxaug.core.fusion import apply_steps, moves_of
+from jaxaug.core.node import Params, Step, Trait, check_option, check_transform
+from jaxaug.core.rng import Rng, pick
+from jaxaug.core.switch import Choice, Switch, check_weights
+from jaxaug.core.transform import Transform, checked
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import (
-    Context,
-    Draw,
-    Step,
-    Trait,
-    Transform,
-    check_option,
-    check_transform,
-)
-from jaxaug.transforms.fusion import apply_steps, moves_of
-from jaxaug.transforms.switch import Choice, Switch, check_weights, pick
 
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Chain(Transform):
-    """Applies transforms in order, each with a key of its own. Nested chains are flattened."""
+    """Applies transforms in order, each with a key of its own.
+
+    Appending a step leaves the params of the earlier ones as they were, unless JAX's
+    `jax_threefry_partitionable` is turned off.
+
+    Args:
+        *transforms: the steps. Nested chains are flattened.
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.Chain(jaxaug.RandomCrop(24), jaxaug.HorizontalFlip())(key, image).shape
+        (24, 24, 3)
+    """
 
     transforms: tuple[Transform, ...]
+    _uniform_count = 0
 
     def __init__(self, *transforms: Transform) -> None:
-        steps = tuple(step for t in transforms for step in check_transform("Chain", t).steps)
+        steps = tuple(step for t in transforms for step in check_transform("Chain", t)._steps)
         normalised = False
         for step in steps:
-            if normalised and Trait.NEEDS_RANGE in step.traits:
+            if normalised and Trait.NEEDS_RANGE in step._traits:
                 raise InputError(
                     f"{step.name} needs pixels in their range, so it cannot come after Normalize."
                 )
-            normalised |= Trait.LEAVES_RANGE in step.traits
+            normalised |= Trait.LEAVES_RANGE in step._traits
         self._store(transforms=steps)
 
     def __repr__(self) -> str:
         return f"Chain({', '.join(map(repr, self.transforms))})"
 
-    @property
-    def traits(self) -> Trait:
-        return functools.reduce(Trait.__or__, (step.traits for step in self.steps), Trait.NONE)
+    def output_size(self, size: Size) -> Size:
+        return functools.reduce(lambda size, step: step.output_size(size), self._steps, size)
 
     @property
-    def steps(self) -> tuple[Transform, ...]:
+    def _traits(self) -> Trait:
+        return functools.reduce(Trait.__or__, (step._traits for step in self._steps), Trait.NONE)
+
+    @property
+    def _steps(self) -> tuple[Transform, ...]:
         return self.transforms
 
-    def draw(self, key: jax.Array) -> tuple[Draw, ...]:
-        # fold_in, not split: appending a step leaves the earlier steps' draws as they were.
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(len(self.steps)))
-        most = max((step.slots for step in self.steps), default=0)
-        noise = jax.vmap(lambda key: jax.random.uniform(key, (most,), jnp.float32))(keys)
-        return tuple(
-            step.roll(noise[i, : step.slots], keys[i]) if step.slots else step.draw(keys[i])
-            for i, step in enumerate(self.steps)
-        )
-
-    def step_draws(self, draw: tuple[Draw, ...]) -> tuple[Draw, ...]:
-        return draw
-
-    def apply(self, draw: tuple[Draw, ...], image: Pixels, context: Context) -> Pixels:
-        return apply_steps(self.steps, draw, image, context)
-
     @property
-    def only_moves(self) -> bool:
-        return bool(self.steps) and all(step.only_moves for step in self.steps)
+    def _fuses_as(self) -> str | None:
+        return _geometry_if_all(self._steps)
 
-    def carries(self, target: str) -> bool:
-        return all(step.carries(target) for step in self.steps)
+    def _sample(self, rng: Rng) -> Params:
+        # One call of the generator serves all steps, so each gets as many uniforms as any needs.
+        # Only the partitionable generator gives the same first numbers however many follow.
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(rng._key, jnp.arange(len(self._steps)))
+        most = max((step._uniform_count for step in self._steps), default=0)
+        uniforms = jax.vmap(lambda key: jax.random.uniform(key, (most,), jnp.float32))(keys)
+        return tuple(step._sample(Rng(keys[i], uniforms[i])) for i, step in enumerate(self._steps))
 
-    def moves(self, draw: tuple[Draw, ...], size: Size) -> list[Move]:
-        return moves_of(self.steps, draw, size)
+    def _by_step(self, params: Params) -> tuple[Params, ...]:
+        return params
 
-    def size_after(self, size: Size) -> Size:
-        return functools.reduce(lambda size, step: step.size_after(size), self.steps, size)
+    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
+        return apply_steps(self._steps, params, image, context)
 
-    def describe(self, draw: tuple[Draw, ...], size: Size) -> list[Step]:
+    def _carries(self, target: str) -> bool:
+        return all(step._carries(target) for step in self._steps)
+
+    def _moves(self, params: Params, size: Size) -> list[Move]:
+        return moves_of(self._steps, params, size)
+
+    def _describe(self, params: Params, size: Size) -> list[Step]:
         done: list[Step] = []
-        for step, drawn in zip(self.steps, draw, strict=True):
-            done, size = done + step.describe(drawn, size), step.size_after(size)
+        for step, own in zip(self._steps, params, strict=True):
+            done, size = done + step._describe(own, size), step.output_size(size)
         return done
+
+
+def _geometry_if_all(parts: Sequence[Transform]) -> str | None:
+    return "geometry" if {part._fuses_as for part in parts} == {"geometry"} else None
 
 
 class _Chooser(Switch):
     """Unlike a policy, whose rounds keep its reference's pixels, this fuses if its options do."""
 
     @property
-    def only_moves(self) -> bool:
-        return all(option.only_moves for option in self.options)
+    def _fuses_as(self) -> str | None:
+        return _geometry_if_all(self._options)
 
 
 @dataclasses.dataclass(frozen=True, init=False)
 class OneOf(_Chooser):
-    """Gives each image one of the transforms: all equally likely, or by `weights`."""
+    """Gives each image one of the transforms.
+
+    Args:
+        *transforms: the options. None may change the size.
+        weights: how likely each is, in any unit. By default they are equally likely.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> either = jaxaug.OneOf(jaxaug.layers.flipX, jaxaug.layers.equalize, weights=[0, 1])
+        >>> print(jaxaug.explain(key, images, either)[0])
+        equalize
+    """
 
     transforms: tuple[Transform, ...]
     weights: tuple[Scalar, ...] | None
@@ -106,33 +127,41 @@ class OneOf(_Chooser):
     def __init__(self, *transforms: Transform, weights: Sequence[Scalar] | None = None) -> None:
         if not transforms:
             raise InputError("OneOf needs at least one transform.")
-        self._store(
-            transforms=tuple(check_option("OneOf", t) for t in transforms),
-            weights=check_weights(weights, len(transforms)),
-        )
+        options = tuple(check_option("OneOf", t) for t in transforms)
+        self._store(transforms=options, weights=check_weights(weights, len(options)))
 
     @property
-    def options(self) -> tuple[Transform, ...]:
+    def _options(self) -> Sequence[Transform]:
         return self.transforms
 
-    def choose(self, noise: jax.Array) -> Choice:
-        return Choice(pick(noise[0], len(self.transforms), self.weights))
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        return Choice(pick(uniforms[0], len(self.transforms), self.weights))
 
 
 @dataclasses.dataclass(frozen=True)
 class RandomApply(_Chooser):
-    """Applies `transform` to each image with probability `p`."""
+    """Applies a transform to some of the images.
+
+    Args:
+        transform: any that keeps the size.
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandomApply(jaxaug.layers.cutout, p=0))[0])
+        unchanged
+    """
 
     transform: Transform
-    p: Scalar = 0.5
+    p: Scalar = checked(0.5, check_scalar, 0, 1)
 
     def __post_init__(self) -> None:
         check_option("RandomApply", self.transform)
-        self._store(p=check_scalar("p", self.p, 0, 1))
+        super().__post_init__()
 
     @property
-    def options(self) -> tuple[Transform, ...]:
+    def _options(self) -> Sequence[Transform]:
         return (self.transform,)
 
-    def choose(self, noise: jax.Array) -> Choice:
-        return Choice(pick(noise[0], 1), applied=noise[1] < self.p)
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        return Choice(pick(uniforms[0], 1), applied=uniforms[1] < self.p)

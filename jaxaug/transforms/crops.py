@@ -1,24 +1,27 @@
-"""Geometric transforms that set the image's size. Sizes are (height, width)."""
+"""Geometric transforms that set the image's size: crops, padding and resizes."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxaug import resizing
+from jaxaug.core.node import Step, Trait
+from jaxaug.core.rng import Rng
+from jaxaug.core.transform import Named, Sampled, checked, fixed
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
-from jaxaug.ops.moves import Affine, Move, Size, shift
-from jaxaug.ops.warp import INTERPOLATIONS, Fill, check_fill
-from jaxaug.transforms.base import Draw, Step, Trait
-from jaxaug.transforms.chance import Chance, Roll, Strength, between, log_between
-from jaxaug.transforms.fusion import Geometric
+from jaxaug.ops.moves import Matrix, Move, Size, shift
+from jaxaug.ops.warp import Fill, check_fill, check_interpolation
+from jaxaug.resizing import up_to
+from jaxaug.transforms.geometry import WholePixels
 
 
 @dataclasses.dataclass(frozen=True)
-class _Sized(Geometric):
+class _Sized(WholePixels):
     """Gives an output of `height` x `width`. Without a width, a square."""
 
     height: int
@@ -27,260 +30,317 @@ class _Sized(Geometric):
     def __post_init__(self) -> None:
         if isinstance(self.height, Sequence):
             raise InputError(f"{self.name} takes height and width as two numbers: {self.height}.")
-        height, width = self.size_after((0, 0))
+        super().__post_init__()
+        height, width = self.output_size((0, 0))
         self._store(height=height, width=width)
 
-    def size_after(self, size: Size) -> Size:
+    def output_size(self, size: Size) -> Size:
         pair = self.height, self.height if self.width is None else self.width
         return check_size(f"{self.name}'s size", pair)
 
     def _spare(self, size: Size) -> Size:
         """How many rows and columns a crop leaves over."""
-        after = self.size_after(size)
+        after = self.output_size(size)
         if after[0] > size[0] or after[1] > size[1]:
             raise InputError(f"{self.name} of {after} does not fit in {size}. Pad the image first.")
         return size[0] - after[0], size[1] - after[1]
 
-    def _cut(self, size: Size, top: Scalar, left: Scalar) -> Move:
-        return Affine(shift(-left, -top), source=size, size=self.size_after(size))
+    def _window_or(self, otherwise: Sequence[Scalar], sampled: Sampled, size: Size) -> Move:
+        """The move for `sampled`. An image that `p` leaves out gets the params `otherwise`."""
+        pairs = zip(self.in_pixels(sampled.params, size).items(), otherwise, strict=True)
+        return self._move({k: jnp.where(self._applies(sampled), a, b) for (k, a), b in pairs}, size)
 
 
 @dataclasses.dataclass(frozen=True)
-class Crop(Geometric):
-    """Cuts the same window from every image."""
+class Crop(WholePixels):
+    """Cuts the same window from every image.
+
+    Args:
+        top: the window's first row.
+        left: its first column.
+        height: its number of rows.
+        width: its number of columns.
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((jaxaug.Crop(1, 2, 8, 9)(key, image) == image[1:9, 2:11]).all())
+        True
+    """
 
     top: int
     left: int
     height: int
     width: int
-    _copies_only = True
+    p: Scalar = fixed(1.0)
 
     def __post_init__(self) -> None:
         for name, least in (("top", 0), ("left", 0), ("height", 1), ("width", 1)):
             check_count(name, getattr(self, name), least)
 
-    def size_after(self, size: Size) -> Size:
+    def output_size(self, size: Size) -> Size:
         return self.height, self.width
 
-    def moves(self, draw: Draw, size: Size) -> list[Move]:
+    def coefficients(self, params: Named, size: Size) -> Matrix:
         if self.top + self.height > size[0] or self.left + self.width > size[1]:
             raise InputError(f"{self} does not fit in {size}. Pad the image first.")
-        return [Affine(shift(-self.left, -self.top), source=size, size=self.size_after(size))]
+        return shift(-self.left, -self.top)
 
 
 @dataclasses.dataclass(frozen=True)
 class CenterCrop(_Sized):
-    """Cuts the centre, as torchvision does."""
+    """Cuts the centre, as torchvision does.
 
-    _copies_only = True
+    Args:
+        height: of the output, in pixels.
+        width: likewise; by default the height.
 
-    def moves(self, draw: Draw, size: Size) -> list[Move]:
-        return [self._cut(size, *(round(spare / 2) for spare in self._spare(size)))]
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((jaxaug.CenterCrop(16)(key, image) == image[8:24, 8:24]).all())
+        True
+    """
+
+    p: Scalar = fixed(1.0)
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        return shift(*(-round(spare / 2) for spare in self._spare(size)[::-1]))
 
 
-@dataclasses.dataclass(frozen=True)
-class Pad(Geometric):
-    """Adds `padding`: one number, or (top, bottom, left, right). `fill` may be "reflect"."""
-
-    padding: int | Sequence[int]
-    fill: Fill = dataclasses.field(default=0, kw_only=True)
-
-    def __post_init__(self) -> None:
-        if len(self._sides) != 4:
-            raise InputError(
-                f"padding must be one number or (top, bottom, left, right), got {self.padding!r}."
-            )
-        for side in self._sides:
-            check_count("padding", side)
-        self._store(padding=self._sides, fill=check_fill(self.fill))
-
-    @property
-    def _sides(self) -> tuple[int, ...]:
-        return tuple(self.padding) if isinstance(self.padding, Sequence) else (self.padding,) * 4
-
-    def size_after(self, size: Size) -> Size:
-        return size[0] + sum(self._sides[:2]), size[1] + sum(self._sides[2:])
-
-    def moves(self, draw: Draw, size: Size) -> list[Move]:
-        matrix, after = shift(self._sides[2], self._sides[0]), self.size_after(size)
-        return [Affine(matrix, source=size, size=after, fill=check_fill(self.fill))] * (
-            after != size
+def _check_padding(what: str, padding: Any) -> tuple[int, ...]:
+    sides = padding if isinstance(padding, Sequence) else [padding] * 4
+    if len(sides) != 4:
+        raise InputError(
+            f"{what} must be one number or (top, bottom, left, right), got {padding!r}."
         )
+    return tuple(check_count(what, side) for side in sides)
 
 
 @dataclasses.dataclass(frozen=True)
-class RandomCrop(_Sized, Chance):
-    """Cuts a window anywhere in the padded image. An image that `p` leaves out gets the centre."""
+class Pad(WholePixels):
+    """Adds a border.
 
-    padding: int | Sequence[int] = dataclasses.field(default=0, kw_only=True)
-    fill: Fill = dataclasses.field(default=0, kw_only=True)
-    numbers: ClassVar[int] = 2
+    Args:
+        padding: in pixels: one number, or (top, bottom, left, right).
+        fill: a level of 0..255, one for each channel, or "reflect".
 
-    def __post_init__(self) -> None:
-        _Sized.__post_init__(self)
-        Chance.__post_init__(self)
-        self._store(padding=self._pad.padding, fill=self._pad.fill)
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.Pad((1, 2, 0, 0), fill="reflect")(key, image).shape
+        (35, 32, 3)
+    """
+
+    padding: int | Sequence[int] = checked(dataclasses.MISSING, _check_padding)
+    _: dataclasses.KW_ONLY
+    p: Scalar = fixed(1.0)
+    fill: Fill = checked(0, check_fill)
+
+    def output_size(self, size: Size) -> Size:
+        top, bottom, left, right = _check_padding("padding", self.padding)
+        return size[0] + top + bottom, size[1] + left + right
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        top, _, left, _ = _check_padding("padding", self.padding)
+        return shift(left, top)
+
+    def _moves(self, sampled: Any, size: Size) -> list[Move]:
+        return [self._move({}, size)] if self.output_size(size) != size else []
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomCrop(_Sized):
+    """Cuts a window anywhere in the padded image.
+
+    Args:
+        height: of the output, in pixels.
+        width: likewise; by default the height.
+        p: the probability, 0 to 1, of a random window. Other images get the centre.
+        padding: in pixels: one number, or (top, bottom, left, right).
+        fill: of the padding: a level of 0..255, one for each channel, or "reflect".
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.RandomCrop(32, padding=4)(key, image).shape
+        (32, 32, 3)
+    """
+
+    _: dataclasses.KW_ONLY
+    padding: int | Sequence[int] = checked(0, _check_padding)
+    fill: Fill = checked(0, check_fill)
+
+    def sample(self, rng: Rng) -> Named:
+        return {"top": rng.uniform(), "left": rng.uniform()}
+
+    def in_pixels(self, params: Named, size: Size) -> Named:
+        rows, columns = self._spare(self._pad.output_size(size))
+        return {"top": up_to(rows, params["top"], jnp), "left": up_to(columns, params["left"], jnp)}
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        top, _, left, _ = _check_padding("padding", self.padding)
+        return shift(left - params["left"], top - params["top"])
 
     @property
     def _pad(self) -> Pad:
         return Pad(self.padding, fill=self.fill)
 
     @property
-    def _copies_only(self) -> bool:
-        return self._pad.size_after((0, 0)) == (0, 0)
+    def _uncovered(self) -> Any:
+        return self.fill if self.padding != (0, 0, 0, 0) else None
 
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        rows, columns = self._spare(self._pad.size_after(size))
-        return {"top": _up_to(rows, noise[0]), "left": _up_to(columns, noise[1])}
-
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
-        padded = self._pad.size_after(size)
-        pairs = zip(self.strength(draw.noise, size).values(), self._spare(padded), strict=True)
-        corner = (jnp.where(self.applies(draw), drawn, round(spare / 2)) for drawn, spare in pairs)
-        return [*self._pad.moves((), size), self._cut(padded, *corner)]
+    def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
+        if self._uncovered:  # two moves round as `Pad` and then a crop do
+            unpadded, padded = dataclasses.replace(self, padding=0), self._pad.output_size(size)
+            return [*self._pad._moves(None, size), *unpadded._moves(sampled, padded)]
+        return [self._window_or([round(spare / 2) for spare in self._spare(size)], sampled, size)]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class _Resizing(_Sized):
-    interpolation: str = dataclasses.field(default="bilinear", kw_only=True)
+    interpolation: str = checked("bilinear", check_interpolation)
+    _uncovered = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
-
-    def _stretched(self, size: Size, after: Size, window: Sequence[Scalar]) -> Move:
-        """Resizes the `window` (top, left, height, width) to `after`."""
-        top, left, height, width = window
-        matrix = width / after[1], 0.0, left, 0.0, height / after[0], top
-        shrink = max(size[0] / after[0], size[1] / after[1])
-        return Affine(
-            matrix, source=size, size=after, interpolation=self.interpolation, shrink=shrink
-        )
+    def _shrink(self, size: Size, after: Size) -> float:
+        return max(size[0] / after[0], size[1] / after[1])  # at any size: it picks the filter
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Resize(_Resizing):
-    """With Pillow's antialiasing. `mode="letterbox"` keeps the aspect, and fills the rest."""
+    """Resizes the whole image, with Pillow's antialiasing.
 
-    mode: str = dataclasses.field(default="stretch", kw_only=True)
-    fill: Fill = dataclasses.field(default=0, kw_only=True)
+    Args:
+        height: of the output, in pixels.
+        width: likewise; by default the height.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        mode: "stretch", or "letterbox" to keep the aspect and fill the rest.
+        fill: of a letterbox's bars: a level of 0..255, one for each channel, or "reflect".
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("mode", self.mode, ("stretch", "letterbox"))
-        self._store(fill=check_fill(self.fill))
-
-    def moves(self, draw: Draw, size: Size) -> list[Move]:
-        inner = after = self.size_after(size)
-        if self.mode == "letterbox":
-            scale = min(after[0] / size[0], after[1] / size[1])
-            inner = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-        rows, columns = after[0] - inner[0], after[1] - inner[1]
-        sides = rows // 2, rows - rows // 2, columns // 2, columns - columns // 2
-        bars = Pad(sides, fill=self.fill).moves((), inner)
-        return [self._stretched(size, inner, (0, 0, *size)), *bars]
-
-
-@dataclasses.dataclass(frozen=True)
-class RandomResizedCrop(_Resizing, Chance):
-    """torchvision's crop. An image that `p` leaves out is resized whole.
-
-    Attributes:
-        area: the range of the window's share of the image.
-        aspect: the range of its width over its height, drawn log-uniformly.
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.Resize(16, 24, mode="letterbox", fill=114)(key, image)[0, 0].tolist()
+        [114, 114, 114]
     """
 
-    area: Range = dataclasses.field(default=(0.08, 1.0), kw_only=True)
-    aspect: Range = dataclasses.field(default=(3 / 4, 4 / 3), kw_only=True)
-    numbers: ClassVar[int] = 4 * 10
+    p: Scalar = fixed(1.0)
+    mode: str = checked("stretch", check_choice, ("stretch", "letterbox"))
+    fill: Fill = checked(0, check_fill)
 
-    def __post_init__(self) -> None:
-        _Resizing.__post_init__(self)
-        Chance.__post_init__(self)
-        self._store(
-            area=check_range("area", self.area, 1e-6, 1),
-            aspect=check_range("aspect", self.aspect, 1e-6),
-        )
+    def _target(self, size: Size) -> tuple[int, ...]:
+        """(top, left, height, width) of the image on the output."""
+        after = self.output_size(size)
+        return resizing.letterbox(size, after) if self.mode == "letterbox" else (0, 0, *after)
 
-    def _tries(self, noise: jax.Array, size: Size) -> tuple[jax.Array, jax.Array]:
-        """(tries, 4) windows as (top, left, height, width), and which of them fit."""
-        noise = noise.reshape(4, -1)
-        area = size[0] * size[1] * between(self.area, noise[0])
-        aspect = log_between(self.aspect, noise[1])
-        height, width = jnp.round(jnp.sqrt(area / aspect)), jnp.round(jnp.sqrt(area * aspect))
-        top, left = _up_to(size[0] - height, noise[2]), _up_to(size[1] - width, noise[3])
-        fits = (height > 0) & (height <= size[0]) & (width > 0) & (width <= size[1])
-        return jnp.stack([top, left, height, width], axis=1), fits
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        top, left, height, width = self._target(size)
+        across, down = size[1] / width, size[0] / height
+        return across, 0.0, -left * across, 0.0, down, -top * down
 
-    def _otherwise(self, size: Size) -> Sequence[Scalar]:
-        """The window if no try fits: the centre, at the nearest allowed aspect."""
-        narrowest, widest = self.aspect  # type: ignore[misc]
-        height = jnp.clip(jnp.round(size[1] / narrowest), 1, size[0])
-        width = jnp.clip(jnp.round(size[0] * widest), 1, size[1])
-        return (size[0] - height) // 2, (size[1] - width) // 2, height, width
-
-    def _first(self, windows: jax.Array, fits: jax.Array, size: Size) -> jax.Array:
-        otherwise = jnp.array(self._otherwise(size), jnp.float32)
-        return jnp.where(fits.any(), entry(windows, jnp.argmax(fits)), otherwise)
-
-    def _window(self, draw: Any, size: Size) -> jax.Array:
-        return self._first(*self._tries(draw.noise, size), size)
-
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
-        everything = jnp.array([0, 0, *size], jnp.float32)
-        window = jnp.where(self.applies(draw), self._window(draw, size), everything)
-        return [self._stretched(size, self.size_after(size), list(window))]
-
-    def describe(self, draw: Roll, size: Size) -> list[Step]:
-        names = ("top", "left", "height", "width")
-        window = dict(zip(names, self._window(draw, size).tolist(), strict=True))
-        return [Step(self.name, window if draw.applied else {})]
+    def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
+        (top, left, height, width), after = self._target(size), self.output_size(size)
+        stretch = Resize(height, width, interpolation=self.interpolation)
+        bars = Pad((top, after[0] - top - height, left, after[1] - left - width), fill=self.fill)
+        return [stretch._move({}, size), *bars._moves(None, (height, width))]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RandomResizedCrop(_Resizing):
+    """Resizes a random window of the image, as torchvision does.
+
+    Args:
+        height: of the output, in pixels.
+        width: likewise; by default the height.
+        p: the probability, 0 to 1, of a random window. Other images are resized whole.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        area: (lowest, highest) of the window's share of the image.
+        aspect: (lowest, highest) of its width over its height, sampled log-uniformly.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandomResizedCrop(8, area=1, aspect=1))[0])
+        RandomResizedCrop(top=0, left=0, height=32, width=32)
+    """
+
+    area: Range = checked((0.08, 1.0), check_range, 1e-6, 1)
+    aspect: Range = checked((3 / 4, 4 / 3), check_range, 1e-6)
+    _tries = 10
+
+    def sample(self, rng: Rng) -> Named:
+        area = rng.between(self.area, self._tries)
+        aspect = rng.between(self.aspect, self._tries, log=True)
+        return {"area": area, "aspect": aspect, "place": rng.uniform(shape=(2, self._tries))}
+
+    def in_pixels(self, params: Named, size: Size) -> Named:
+        """The first try that fits."""
+        windows, fits = self._windows(params, size)
+        fits &= params.get("keeps_boxes", True)
+        otherwise = jnp.array(self._if_none_fits(size), jnp.float32)
+        window = jnp.where(fits.any(), entry(windows, jnp.argmax(fits)), otherwise)
+        return dict(zip(("top", "left", "height", "width"), window, strict=True))
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        (top, left, height, width), after = params.values(), self.output_size(size)
+        return width / after[1], 0.0, left, 0.0, height / after[0], top
+
+    def _windows(self, params: Named, size: Size) -> tuple[jax.Array, jax.Array]:
+        """Each try's (top, left, height, width), and whether it fits."""
+        height, width = resizing.window_sides(size, params["area"], params["aspect"], jnp)
+        top = up_to(size[0] - height, params["place"][0], jnp)
+        left = up_to(size[1] - width, params["place"][1], jnp)
+        return jnp.stack([top, left, height, width], axis=1), resizing.fits(size, height, width)
+
+    def _if_none_fits(self, size: Size) -> Sequence[Scalar]:
+        return resizing.central_window(size, self.aspect, jnp)
+
+    def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
+        return [self._window_or((0, 0, *size), sampled, size)]
+
+    def _describe(self, sampled: Sampled, size: Size) -> list[Step]:
+        return super()._describe(sampled, size) or [Step(self.name, {})]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class RandomBoxCrop(RandomResizedCrop):
-    """A random resized crop that keeps `min_overlap` of the area of a box, or of `every` box.
+    """A random resized crop that keeps enough of a box.
 
     If none of its 50 tries does, the whole image is resized. Without boxes, any try will do.
+
+    Args:
+        height: of the output, in pixels.
+        width: likewise; by default the height.
+        p: the probability, 0 to 1, of a random window. Other images are resized whole.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        area: (lowest, highest) of the window's share of the image.
+        aspect: (lowest, highest) of its width over its height, sampled log-uniformly.
+        min_overlap: the share of a box's area, 0 to 1, that must be in the window.
+        every: asks that of every box, and not just of one.
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> sample = {"image": image, "boxes": np.float32([[4, 4, 12, 12]])}
+        >>> jaxaug.RandomBoxCrop(32)(key, sample)["box_valid"].tolist()
+        [True]
     """
 
-    min_overlap: Scalar = dataclasses.field(default=0.5, kw_only=True)
-    every: bool = dataclasses.field(default=False, kw_only=True)
-    area: Range = dataclasses.field(default=(0.3, 1.0), kw_only=True)
-    numbers: ClassVar[int] = 4 * 50
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(min_overlap=check_scalar("min_overlap", self.min_overlap, 0, 1))
+    min_overlap: Scalar = checked(0.5, check_scalar, 0, 1)
+    every: bool = False
+    area: Range = checked((0.3, 1.0), check_range, 1e-6, 1)
+    _tries = 50
 
     @property
-    def traits(self) -> Trait:
-        return super().traits | Trait.AIMS
+    def _traits(self) -> Trait:
+        return super()._traits | Trait.READS_BOXES
 
-    def _otherwise(self, size: Size) -> Sequence[Scalar]:
+    def _if_none_fits(self, size: Size) -> Sequence[Scalar]:
         return 0, 0, *size
 
-    def aim(self, draw: Roll, size: Size, boxes: jax.Array, valid: jax.Array) -> Draw:
-        windows, fits = self._tries(draw.noise, size)
+    def _with_boxes(self, sampled: Sampled, size: Size, boxes: jax.Array, valid: jax.Array) -> Any:
+        """Marks the tries that keep enough of the (N, 4) xyxy boxes."""
+        windows, _ = self._windows(sampled.params, size)
         low, sides = (jnp.flip(half, 2) for half in jnp.split(windows[:, None], 2, axis=2))
         starts, ends = jnp.split(boxes[None], 2, axis=2)
         shared = jnp.minimum(low + sides, ends) - jnp.maximum(low, starts)  # (tries, boxes, xy)
         needed = self.min_overlap * jnp.prod(boxes[:, 2:] - boxes[:, :2], axis=1) * (1 - 1e-6)
         kept = jnp.prod(jnp.maximum(shared, 0), axis=2) >= needed[None]
         good = (kept | ~valid[None]).all(axis=1) if self.every else (kept & valid[None]).any(axis=1)
-        return _Aimed(draw.applied, self._first(windows, fits & (good | ~valid.any()), size))
+        return sampled._replace(params={**sampled.params, "keeps_boxes": good | ~valid.any()})
 
-    def _window(self, draw: Any, size: Size) -> jax.Array:
-        return draw.window if isinstance(draw, _Aimed) else super()._window(draw, size)
-
-    def describe(self, draw: Roll, size: Size) -> list[Step]:
+    def _describe(self, sampled: Sampled, size: Size) -> list[Step]:
         return [Step(self.name, {})]  # the window depends on the boxes
-
-
-class _Aimed(NamedTuple):
-    applied: jax.Array
-    window: jax.Array
-
-
-def _up_to(highest: Scalar, uniform: jax.Array) -> jax.Array:
-    return jnp.minimum(jnp.floor(uniform * (highest + 1)), highest)

@@ -3,145 +3,165 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.context import Context
+from jaxaug.core.rng import Rng
+from jaxaug.core.transform import Named, RandomTransform, Sampled, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops import windows
 from jaxaug.ops.checks import Range, check_colour, check_range, check_size
 from jaxaug.ops.clahe import clahe
 from jaxaug.ops.indexing import varying_like
-from jaxaug.ops.moves import Size
 from jaxaug.ops.pixels import Pixels
-from jaxaug.transforms.base import Context
-from jaxaug.transforms.chance import Chance, Roll, Strength, between
-from jaxaug.transforms.switch import pick
 
 
-@dataclasses.dataclass(frozen=True)
-class _Filter(Chance):
-    numbers: ClassVar[int] = 1
-
-    def _filtered(self, strength: Strength, image: Pixels, context: Context) -> Pixels:
+class _Filter(RandomTransform):
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         raise NotImplementedError
 
-    def apply(self, draw: Roll, image: Pixels, context: Context) -> Pixels:
-        strength = self.strength(draw.noise, image.size)
-        image = varying_like(image, draw.noise)
+    def _apply(self, sampled: Sampled, image: Pixels, context: Context) -> Pixels:
+        image = varying_like(image, sampled.applied)
         return jax.lax.cond(
-            draw.applied, lambda: self._filtered(strength, image, context), lambda: image
+            sampled.applied, lambda: self._filtered(sampled.params, image, context), lambda: image
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Separable(_Filter):
-    def _weights(self, strength: Strength) -> jax.Array:
-        """Along one axis, before they are scaled to a sum of 1."""
-        raise NotImplementedError
+def _separable(weights: jax.Array, image: Pixels, context: Context) -> Pixels:
+    """Filters along each axis by `weights`, scaled to a sum of 1."""
+    weights, stored = weights / weights.sum(), context.unpacked(image)
+    floats = Pixels.of(stored.astype(jnp.float32), image.max_value)
+    for axis in (0, 1):  # fused, the first pass would be repeated for each tap of the second
 
-    def _filtered(self, strength: Strength, image: Pixels, context: Context) -> Pixels:
-        weights = self._weights(strength)
-        weights, stored = weights / weights.sum(), context.unpacked(image)
-        floats = Pixels.of(stored.astype(jnp.float32), image.white)
-        for axis in (0, 1):  # apart, or the first pass is repeated for each tap of the second
-            floats = context.apart(
-                lambda x, axis=axis: x.with_data(windows.weighted(x.data, weights, axis)),  # type: ignore[misc]
-                floats,
-                weights,
-            )
-        values = jnp.minimum(image.rounded(floats.data), image.white or 255)
-        return Pixels.of(values.astype(stored.dtype), image.white)
+        def one_pass(x: Pixels, axis: int = axis) -> Pixels:
+            return x.with_data(windows.weighted(x.data, weights, axis))
+
+        floats = context.unfused(one_pass, floats, weights)
+    values = jnp.minimum(image.rounded(floats.data), image.max_value or 255)
+    return Pixels.of(values.astype(stored.dtype), image.max_value)
 
 
-@dataclasses.dataclass(frozen=True)
-class Blur(_Separable):
-    """The mean of a square window. `size` is odd: one number, or (lowest, highest)."""
+def _check_odd(what: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    if check_count(what, value, low, high) % 2 == 0:
+        raise InputError(f"{what} must be odd, so that the window has a centre; got {value}.")
+    return value
 
-    size: int | Sequence[int] = (3, 7)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        low, high = (_odd("size", side) for side in check_size("size", self.size))
-        check_count("The highest size", high, low)
-        self._store(size=(low, high))
+def _check_sides(what: str, value: Any) -> tuple[int, int]:
+    low, high = check_size(what, value)
+    return _check_odd(what, low), _check_odd(f"The highest {what}", high, low)
 
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        low, high = check_size("size", self.size)
-        return {"size": low + 2 * pick(noise[0], (high - low) // 2 + 1)}
 
-    def _weights(self, strength: Strength) -> jax.Array:
-        distances = _distances(check_size("size", self.size)[1])
-        return (2 * distances < strength["size"]).astype(jnp.float32)
+def _distances(size: int) -> jax.Array:
+    return jnp.abs(jnp.arange(size, dtype=jnp.float32) - size // 2)
 
 
 @dataclasses.dataclass(frozen=True)
-class GaussianBlur(_Separable):
-    """`sigma` is in pixels. The window's odd `size` is by default three of the highest each way."""
+class Blur(_Filter):
+    """Takes the mean of a square window.
 
-    sigma: Range = (0.1, 2.0)
+    Args:
+        size: its side in pixels, which is odd: one number, or (lowest, highest).
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> dot = np.pad(np.uint8([[[90]]]), [(2, 2), (2, 2), (0, 0)])
+        >>> jaxaug.Blur(3)(jax.random.key(0), dot)[2, :, 0].tolist()
+        [0, 10, 10, 10, 0]
+    """
+
+    size: int | Sequence[int] = checked((3, 7), _check_sides)
+
+    def sample(self, rng: Rng) -> Named:
+        low, high = _check_sides("size", self.size)
+        return {"size": low + 2 * rng.integers((high - low) // 2 + 1)}
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
+        inside = 2 * _distances(_check_sides("size", self.size)[1]) < params["size"]
+        return _separable(inside.astype(jnp.float32), image, context)
+
+
+@dataclasses.dataclass(frozen=True)
+class GaussianBlur(_Filter):
+    """Blurs with a Gaussian.
+
+    Args:
+        sigma: its standard deviation in pixels, or (lowest, highest).
+        size: the window's odd side in pixels. By default it spans three sigmas each way.
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.GaussianBlur(sigma=(0.1, 2.0)).size
+        13
+    """
+
+    sigma: Range = checked((0.1, 2.0), check_range, 1e-3)
     size: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        low, high = check_range("sigma", self.sigma, 1e-3)
+        _, high = check_range("sigma", self.sigma)
         if self.size is None and not isinstance(high, float):
             raise InputError("GaussianBlur needs a size if its sigma is traced.")
-        size = 2 * math.ceil(3 * high) + 1 if self.size is None else _odd("size", self.size)
-        self._store(sigma=(low, high), size=size)
+        size = 2 * math.ceil(3 * high) + 1 if self.size is None else self.size
+        self._store(size=_check_odd("size", size))
 
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        return {"sigma": between(self.sigma, noise[0])}
+    def sample(self, rng: Rng) -> Named:
+        return {"sigma": rng.between(self.sigma)}
 
-    def _weights(self, strength: Strength) -> jax.Array:
-        return jnp.exp(-0.5 * (_distances(self.size or 1) / strength["sigma"]) ** 2)
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
+        weights = jnp.exp(-0.5 * (_distances(self.size or 1) / params["sigma"]) ** 2)
+        return _separable(weights, image, context)
 
 
 @dataclasses.dataclass(frozen=True)
 class MedianBlur(_Filter):
-    """The median of a square window of `size` 3 or 5."""
+    """Takes the median of a square window.
 
-    size: int = 3
+    Args:
+        size: its side in pixels: 3 or 5.
+        p: the probability, 0 to 1, that an image gets it.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count("MedianBlur's size", self.size, 3, 5)
-        _odd("size", self.size)
+    Example:
+        >>> dot = np.pad(np.uint8([[[90]]]), [(2, 2), (2, 2), (0, 0)])
+        >>> int(jaxaug.MedianBlur()(jax.random.key(0), dot).max())
+        0
+    """
 
-    def _filtered(self, strength: Strength, image: Pixels, context: Context) -> Pixels:
+    size: int = checked(3, _check_odd, 3, 5)
+
+    def sample(self, rng: Rng) -> Named:
+        rng.uniform()  # unused, but JAX's older generator makes other numbers for another count
+        return {}
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         return windows.median(image, self.size)
 
 
 @dataclasses.dataclass(frozen=True)
 class CLAHE(_Filter):
-    """Equalises (rows, columns) `tiles`, each with its contrast held under `clip_limit`."""
+    """Equalises each tile's histogram, with a limit on the contrast, as OpenCV does.
 
-    clip_limit: Range = (1.0, 4.0)
-    tiles: int | Sequence[int] = (8, 8)
+    Args:
+        clip_limit: the most that a bin may hold, in mean bins: at least 1, or (lowest, highest).
+        tiles: how many, as (rows, columns) or one number for both.
+        p: the probability, 0 to 1, that an image gets it.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(
-            clip_limit=check_range("clip_limit", self.clip_limit, 1),
-            tiles=check_size("tiles", self.tiles),
-        )
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.CLAHE(2, tiles=4))[0])
+        CLAHE(clip_limit=2)
+    """
 
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        return {"clip_limit": between(self.clip_limit, noise[0])}
+    clip_limit: Range = checked((1.0, 4.0), check_range, 1)
+    tiles: int | Sequence[int] = checked((8, 8), check_size)
 
-    def _filtered(self, strength: Strength, image: Pixels, context: Context) -> Pixels:
+    def sample(self, rng: Rng) -> Named:
+        return {"clip_limit": rng.between(self.clip_limit)}
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         check_colour(image)
-        limit, tiles = jnp.float32(strength["clip_limit"]), check_size("tiles", self.tiles)
-        return clahe(image, limit, tiles, context.strategy)
-
-
-def _odd(what: str, value: Any) -> int:
-    check_count(what, value, 1)
-    if value % 2 == 0:
-        raise InputError(f"{what} must be odd, so that the window has a centre; got {value}.")
-    return value
-
-
-def _distances(size: int) -> jax.Array:
-    return jnp.abs(jnp.arange(size, dtype=jnp.float32) - size // 2)
+        return clahe(image, params["clip_limit"], check_size("tiles", self.tiles), context.strategy)

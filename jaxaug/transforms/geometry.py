@@ -1,74 +1,98 @@
-"""Random geometric transforms that show the whole image: flips, turns and warps.
-
-One number n for an angle or a distance means U(-n, n); a pair is (lowest, highest).
-"""
+"""Random geometric transforms that show the whole image: flips, turns and warps."""
 
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from jaxaug.errors import InputError, check_choice, check_count
+from jaxaug.core.geometric import GeometricTransform
+from jaxaug.core.rng import Rng
+from jaxaug.core.transform import Named, Transform, checked, fixed
+from jaxaug.errors import InputError, check_count
 from jaxaug.ops import moves
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
-from jaxaug.ops.moves import Affine, Elastic, Matrix, Move, Shuffle, Size
-from jaxaug.ops.warp import INTERPOLATIONS, Fill, check_fill
+from jaxaug.ops.moves import Matrix, Move, Shuffle, Size
 from jaxaug.transforms import layers
-from jaxaug.transforms.base import Transform, spare_key
-from jaxaug.transforms.chance import Chance, Roll, Strength, between
 from jaxaug.transforms.compose import RandomApply
-from jaxaug.transforms.fusion import Geometric
-from jaxaug.transforms.switch import pick
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WholePixels(GeometricTransform):
+    """Copies whole pixels and uncovers nothing, so it may follow `Normalize`."""
+
+    interpolation: Any = fixed(None)
+    fill: Any = fixed(None)
+
+    def sample(self, rng: Rng) -> Named:
+        return {}
 
 
 @dataclasses.dataclass(frozen=True)
 class HorizontalFlip(RandomApply):
-    """Mirrors each image left to right with probability `p`."""
+    """Mirrors the image left to right.
 
-    transform: Transform = dataclasses.field(default=layers.flipX, init=False, repr=False)
+    Args:
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((jaxaug.HorizontalFlip(p=1)(key, image) == image[:, ::-1]).all())
+        True
+    """
+
+    transform: Transform = fixed(layers.flipX)  # a layer, since its kernel needs no gather
 
 
 @dataclasses.dataclass(frozen=True)
-class VerticalFlip(Geometric, Chance):
-    """Mirrors each image top to bottom with probability `p`."""
+class VerticalFlip(WholePixels):
+    """Mirrors the image top to bottom.
+
+    Args:
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((jaxaug.VerticalFlip(p=1)(key, image) == image[::-1]).all())
+        True
+    """
 
     p: Scalar = 0.5
-    _copies_only = True
 
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
-        matrix = moves.about_centre(size, 1.0, 0.0, 0.0, -1.0)
-        return [Affine(matrix, source=size, size=size, active=self.applies(draw))]
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        return moves.about_centre(size, 1.0, 0.0, 0.0, -1.0)
+
+
+def _check_turns(what: str, turns: Any) -> tuple[int, ...]:
+    if not (choices := turns if isinstance(turns, Sequence) else [turns]):
+        raise InputError("Rotate90 needs at least one number of turns.")
+    return tuple(check_count(what, count, 0, 3) for count in choices)
 
 
 @dataclasses.dataclass(frozen=True)
-class Rotate90(Geometric, Chance):
-    """Turns counter-clockwise by one of `turns` quarter turns."""
+class Rotate90(WholePixels):
+    """Turns counter-clockwise by quarter turns.
 
-    turns: int | Sequence[int] = (0, 1, 2, 3)
-    numbers: ClassVar[int] = 1
-    _copies_only = True
+    Args:
+        turns: how many, 0 to 3, or a list to choose from. Odd and even ones together need a square.
+        p: the probability, 0 to 1, that an image gets it.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(turns=self._choices)
-        if not self._choices:
-            raise InputError("Rotate90 needs at least one number of turns.")
-        for count in self._choices:
-            check_count("turns", count, 0, 3)
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((jaxaug.Rotate90(1)(key, image) == np.rot90(image)).all())
+        True
+    """
 
-    @property
-    def _choices(self) -> tuple[int, ...]:
-        return tuple(self.turns) if isinstance(self.turns, Sequence) else (self.turns,)
+    turns: int | Sequence[int] = checked((0, 1, 2, 3), _check_turns)
 
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        return {"turns": entry(self._choices, pick(noise[0], len(self._choices)))}
+    def sample(self, rng: Rng) -> Named:
+        return {"turns": entry(self.turns, rng.integers(len(_check_turns("turns", self.turns))))}
 
-    def size_after(self, size: Size) -> Size:
-        odd = {count % 2 for count in self._choices} | (set() if self.always else {0})
+    def output_size(self, size: Size) -> Size:
+        odd = {n % 2 for n in _check_turns("turns", self.turns)} | (set() if self._always else {0})
         if len(odd) > 1 and size[0] != size[1]:
             raise InputError(
                 f"Rotate90 would give some images the size {size} and some {size[::-1]}. Crop to "
@@ -76,164 +100,170 @@ class Rotate90(Geometric, Chance):
             )
         return (size[1], size[0]) if odd == {1} else size
 
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
-        after, turns = self.size_after(size), self.strength(draw.noise, size)["turns"]
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        after = self.output_size(size)
         centred = moves.shift((after[1] - size[1]) / 2, (after[0] - size[0]) / 2)
-        matrix = moves.then(centred, moves.rotation(size, 90 * jnp.float32(turns)))
-        return [Affine(matrix, source=size, size=after, active=self.applies(draw))]
+        return moves.then(centred, moves.rotation(size, 90 * jnp.float32(params["turns"])))
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class _Resampling(Geometric, Chance):
-    """A move that lands between pixels.
+@dataclasses.dataclass(frozen=True)
+class Rotate(GeometricTransform):
+    """Turns counter-clockwise about the centre.
 
-    Attributes:
+    Args:
+        degrees: (lowest, highest), or n for (-n, n).
+        p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
         fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.Rotate((45, 45), fill=(255, 0, 0))(key, image)[0, 0].tolist()
+        [255, 0, 0]
     """
 
-    interpolation: str = "bilinear"
-    fill: Fill = 128
+    degrees: Range = checked(30.0, check_range, about=0)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
-        self._store(fill=check_fill(self.fill))
+    def sample(self, rng: Rng) -> Named:
+        return {"degrees": rng.between(self.degrees)}
 
-    def _options(self, draw: Any, size: Size) -> dict[str, Any]:
-        style = {"fill": self.fill, "interpolation": self.interpolation}
-        return {"source": size, "size": size, "active": self.applies(draw), **style}
-
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
-        matrix = self._matrix(size, **self.strength(draw.noise, size))
-        return [Affine(matrix, **self._options(draw, size))]
-
-    def _matrix(self, size: Size, **strength: Any) -> Matrix:
-        raise NotImplementedError
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        return moves.rotation(size, params["degrees"])
 
 
 @dataclasses.dataclass(frozen=True)
-class Rotate(_Resampling):
-    """Turns counter-clockwise about the centre."""
+class Translate(GeometricTransform):
+    """Shifts the picture.
 
-    degrees: Range = 30.0
-    numbers: ClassVar[int] = 1
+    Args:
+        x: pixels to the right: (lowest, highest), or n for (-n, n).
+        y: pixels down, likewise.
+        p: the probability, 0 to 1, that an image gets it.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(degrees=check_range("degrees", self.degrees, about=0))
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((jaxaug.Translate(x=(3, 3))(key, image)[:, 3:] == image[:, :-3]).all())
+        True
+    """
 
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        return {"degrees": between(self.degrees, noise[0])}
+    x: Range = checked(0.0, check_range, about=0)
+    y: Range = checked(0.0, check_range, about=0)
 
-    def _matrix(self, size: Size, **strength: Any) -> Matrix:
-        return moves.rotation(size, strength["degrees"])
+    def sample(self, rng: Rng) -> Named:
+        return {"x": rng.between(self.x), "y": rng.between(self.y)}
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        return moves.shift(**params)
 
 
-@dataclasses.dataclass(frozen=True)
-class Translate(_Resampling):
-    """Moves the picture `x` pixels to the right and `y` down."""
-
-    x: Range = 0.0
-    y: Range = 0.0
-    numbers: ClassVar[int] = 2
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(x=check_range("x", self.x, about=0), y=check_range("y", self.y, about=0))
-
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
-        return {"x": between(self.x, noise[0]), "y": between(self.y, noise[1])}
-
-    def _matrix(self, size: Size, **strength: Any) -> Matrix:
-        return moves.shift(**strength)
+def _check_shares(what: str, ends: Any) -> Range:
+    return check_range(f"{what} (a share of the side)", ends, -1, 1, about=0)
 
 
 @dataclasses.dataclass(frozen=True)
-class RandomAffine(_Resampling):
+class RandomAffine(GeometricTransform):
     """Scales, shears and turns about the centre, in that order, then translates.
 
-    Attributes:
+    Each range is (lowest, highest), or n for (-n, n).
+
+    Args:
         degrees: counter-clockwise.
-        translate: a share of the width, and another draw as a share of the height.
-        scale: one number n means 1 +- n. Above 1 enlarges.
-        shear_x: in degrees. A positive one moves the lower rows to the left.
+        translate: a share of the width, and another sample as a share of the height.
+        scale: a factor, where n means (1 - n, 1 + n). Above 1 enlarges.
+        shear_x: in degrees, within 89 of 0. A positive one moves the lower rows to the left.
         shear_y: likewise, the columns on the right move up.
+        p: the probability, 0 to 1, that an image gets it.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandomAffine(translate=(0.5, 0.5)))[0])
+        RandomAffine(degrees=0, scale=1, shear_x=0, shear_y=0, x=16, y=16)
     """
 
-    degrees: Range = 0.0
-    translate: Range = 0.0
-    scale: Range = 0.0
-    shear_x: Range = 0.0
-    shear_y: Range = 0.0
-    numbers: ClassVar[int] = 6
+    degrees: Range = checked(0.0, check_range, about=0)
+    translate: Range = checked(0.0, _check_shares)
+    scale: Range = checked(0.0, check_range, 0.01, about=1)
+    shear_x: Range = checked(0.0, check_range, -89, 89, about=0)
+    shear_y: Range = checked(0.0, check_range, -89, 89, about=0)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(
-            degrees=check_range("degrees", self.degrees, about=0),
-            translate=check_range("translate (a share of the side)", self.translate, -1, 1, 0),
-            scale=check_range("scale", self.scale, 0.01, about=1),
-            shear_x=check_range("shear_x", self.shear_x, -89, 89, 0),
-            shear_y=check_range("shear_y", self.shear_y, -89, 89, 0),
-        )
-
-    def strength(self, noise: jax.Array, size: Size) -> Strength:
+    def sample(self, rng: Rng) -> Named:
         names = ("degrees", "scale", "shear_x", "shear_y")
-        drawn = {name: between(getattr(self, name), noise[i]) for i, name in enumerate(names)}
-        x, y = between(self.translate, noise[4]), between(self.translate, noise[5])
-        return {**drawn, "x": x * size[1], "y": y * size[0]}
+        params = {name: rng.between(getattr(self, name)) for name in names}
+        return params | {"x": rng.between(self.translate), "y": rng.between(self.translate)}
 
-    def _matrix(self, size: Size, **strength: Any) -> Matrix:
-        across, down = (jnp.tan(jnp.deg2rad(strength[name])) for name in ("shear_x", "shear_y"))
-        shape = (value / strength["scale"] for value in (1.0, across, down, 1 + across * down))
-        matrix = moves.shift(strength["x"], strength["y"])
-        matrix = moves.then(matrix, moves.rotation(size, strength["degrees"]))
+    def in_pixels(self, params: Named, size: Size) -> Named:
+        return {**params, "x": params["x"] * size[1], "y": params["y"] * size[0]}
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        across, down = (jnp.tan(jnp.deg2rad(params[name])) for name in ("shear_x", "shear_y"))
+        shape = (value / params["scale"] for value in (1.0, across, down, 1 + across * down))
+        matrix = moves.shift(params["x"], params["y"])
+        matrix = moves.then(matrix, moves.rotation(size, params["degrees"]))
         return moves.then(matrix, moves.about_centre(size, *shape))
 
 
 @dataclasses.dataclass(frozen=True)
-class Warp(_Resampling):
-    """Bends the picture: knots `coarseness` pixels apart each move by up to `reach` pixels."""
+class Warp(GeometricTransform):
+    """Bends the picture elastically, by moving the knots of a square grid.
+
+    Args:
+        reach: how many pixels a knot moves at most; up to a sixth of the coarseness.
+        coarseness: the pixels between two knots.
+        p: the probability, 0 to 1, that an image gets it.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.Warp(reach=2, coarseness=16, fill="reflect")(key, image).shape
+        (32, 32, 3)
+    """
 
     reach: Scalar = 5.0
-    coarseness: float = 32.0
+    coarseness: float = checked(32.0, check_scalar, 1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        coarseness = float(check_scalar("coarseness", self.coarseness, 1))
         what = "reach (a sixth of the coarseness at most, or the picture could fold)"
-        self._store(coarseness=coarseness, reach=check_scalar(what, self.reach, 0, coarseness / 6))
+        self._store(reach=check_scalar(what, self.reach, 0, float(self.coarseness) / 6))
 
-    def roll(self, noise: jax.Array, key: jax.Array) -> Roll:
-        # The number of knots depends on the size, so the key stands for the noise.
-        return Roll(super().roll(noise, key).applied, spare_key(key))
+    def sample(self, rng: Rng) -> Named:
+        return {"key": rng.key()}  # how many knots there are depends on the size
 
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
+    def displacements(self, params: Named, size: Size) -> tuple[jax.Array, float]:
         shape = (*(math.ceil(side / self.coarseness) + 1 for side in size), 2)
-        knots = self.reach * jax.random.uniform(draw.noise, shape, jnp.float32, -1, 1)
-        return [Elastic(knots, self.coarseness, **self._options(draw, size))]
+        knots = self.reach * jax.random.uniform(params["key"], shape, jnp.float32, -1, 1)
+        return knots, self.coarseness
 
 
 @dataclasses.dataclass(frozen=True)
-class GridShuffle(Geometric, Chance):
-    """Shuffles the tiles of a (rows, columns) grid. It cannot carry boxes or contours."""
+class GridShuffle(WholePixels):
+    """Shuffles equal tiles of the image. It cannot carry boxes or contours.
 
-    grid: int | Sequence[int] = (3, 3)
-    _copies_only = True
+    Args:
+        grid: the number of tiles, as (rows, columns) or one number for both.
+        p: the probability, 0 to 1, that an image gets it.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store(grid=check_size("grid", self.grid))
+    Example:
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool(jaxaug.GridShuffle(2)(key, image).sum() == image.sum())
+        True
+    """
 
-    def _count(self) -> int:
-        return math.prod(check_size("grid", self.grid))
+    grid: int | Sequence[int] = checked((3, 3), check_size)
 
-    def carries(self, target: str) -> bool:
+    def sample(self, rng: Rng) -> Named:
+        return {"_order": jnp.argsort(rng.uniform(shape=math.prod(check_size("grid", self.grid))))}
+
+    def _carries(self, target: str) -> bool:
         return target not in ("boxes", "contours")
 
-    def moves(self, draw: Roll, size: Size) -> list[Move]:
-        grid, active = check_size("grid", self.grid), self.applies(draw)
+    def _move(self, params: Named, size: Size) -> Move:
+        grid = check_size("grid", self.grid)
         if grid[0] > size[0] or grid[1] > size[1]:
             raise InputError(f"GridShuffle's grid {grid} is finer than the image's {size} pixels.")
-        return [Shuffle(jnp.argsort(draw.noise), grid, source=size, size=size, active=active)]
+        return Shuffle(params["_order"], grid, source=size, size=size)

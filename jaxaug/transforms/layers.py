@@ -7,47 +7,49 @@ sets other values. Warps are bilinear, and the fill is 128.
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.kernel_layer import KernelLayer, LayerRng
 from jaxaug.ops import colour, erase, filters, geometry, tone
-from jaxaug.transforms.layer import Dice, KernelLayer
 
-Strength = tuple[jax.Array, ...]
-
-
-def _factor(dice: Dice) -> Strength:
-    return (dice.uniform(0, 1 - dice.magnitude, 1 + dice.magnitude),)
+Values = tuple[jax.Array, ...]
 
 
-def _shift(dice: Dice) -> Strength:
-    m = dice.magnitude
-    return dice.uniform(0, -0.3 * m, 0.3 * m), dice.uniform(1, -0.1 * m, 0.1 * m)
+def _factor(rng: LayerRng) -> Values:
+    return (rng.uniform(1 - rng.magnitude, 1 + rng.magnitude),)
 
 
-def _greying(dice: Dice) -> Strength:
-    return (1 - dice.level(0),)
+def _shift(rng: LayerRng) -> Values:
+    m = rng.magnitude
+    return rng.uniform(-0.3 * m, 0.3 * m), rng.uniform(-0.1 * m, 0.1 * m)
 
 
-def _box(dice: Dice) -> Strength:
-    return tuple(dice.noise[:4])
+def _greying(rng: LayerRng) -> Values:
+    return (1 - rng.level(),)
 
 
-def _angle(dice: Dice) -> Strength:
-    return (90 * dice.uniform(0, -dice.magnitude, dice.magnitude),)
+def _box(rng: LayerRng) -> Values:
+    return tuple(rng.uniform(shape=4))
 
 
-def _threshold(dice: Dice) -> Strength:
-    return (255 * (1 - dice.level(0)),)
+def _angle(rng: LayerRng) -> Values:
+    return (90 * rng.uniform(-rng.magnitude, rng.magnitude),)
 
 
-def _addition_and_threshold(dice: Dice) -> Strength:
-    return (110 * dice.level(1), *_threshold(dice))
+def _threshold(rng: LayerRng) -> Values:
+    return (255 * (1 - rng.level()),)
 
 
-def _shears(dice: Dice) -> Strength:
-    return dice.sign(2) * dice.level(0), dice.sign(3) * dice.level(1)
+def _addition_and_threshold(rng: LayerRng) -> Values:
+    threshold = _threshold(rng)  # from the first uniform, as for `solarize_pix`
+    return 110 * rng.level(), *threshold
 
 
-def _bits(dice: Dice) -> Strength:
-    return (5 - jnp.floor(4 * dice.uniform(0, 0, dice.magnitude)),)
+def _shears(rng: LayerRng) -> Values:
+    x, y = rng.level(), rng.level()
+    return rng.sign() * x, rng.sign() * y
+
+
+def _bits(rng: LayerRng) -> Values:
+    return (5 - jnp.floor(4 * rng.uniform(0, rng.magnitude)),)
 
 
 flipX = KernelLayer("flipX", geometry.FLIP)
@@ -65,20 +67,6 @@ shear = KernelLayer("shear", geometry.SHEAR, _shears)
 posterize = KernelLayer("posterize", tone.POSTERIZE, _bits)
 sharpness = KernelLayer("sharpness", filters.SHARPNESS, _factor)
 
-randomLayers = (
-    flipX,
-    translate,
-    color_degen,
-    auto_contrast,
-    equalize,
-    random_contrast,
-    brightness,
-    cutout,
-    rotate,
-)
-"""The default nine."""
-
-BY_NAME = {
-    layer.name: layer
-    for layer in (*randomLayers, solarize, solarize_pix, shear, posterize, sharpness)
-}
+BY_NAME = {name: layer for name, layer in dict(vars()).items() if isinstance(layer, KernelLayer)}
+randomLayers = tuple(BY_NAME.values())[:9]
+"""The default nine: from flipX to rotate."""

@@ -1,116 +1,113 @@
-"""MixUp (Zhang et al. 2018) and CutMix (Yun et al. 2019), as timm does them."""
+"""MixUp (Zhang et al. 2018) and CutMix (Yun et al. 2019), as timm does them.
+
+Each of a device's images is mixed with its partner in the reversed order.
+"""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.context import Context
+from jaxaug.core.mixing import BatchTransform
+from jaxaug.core.node import Step
+from jaxaug.core.rng import Rng
+from jaxaug.core.targets import Fields
+from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.erase import box_mask
-from jaxaug.transforms.base import BatchTransform, Context, Step
-from jaxaug.transforms.dirichlet import check_alpha, gamma_slots, log_gamma
-from jaxaug.transforms.targets import Fields, Targets
+from jaxaug.ops.moves import Size
+from jaxaug.transforms.dirichlet import beta, check_alpha, is_one
 
 
-class Mixing(NamedTuple):
-    lam: jax.Array
-    """The share that the image keeps, before a box is clipped. 1 if it is not mixed."""
-    cut: jax.Array
-    centre: jax.Array
-    """Of the box, as shares of the height and width."""
+def smooth_labels(weights: jax.Array, share: Scalar) -> jax.Array:
+    """Spreads a share of (..., classes) weights evenly over the classes."""
+    return (1 - share) * weights + share / weights.shape[-1]
 
-    def box(self, size: tuple[int, int]) -> jax.Array:
-        sides = jnp.array(size, jnp.float32)
-        half, centre = (
-            jnp.floor(sides * jnp.sqrt(1 - self.lam)) // 2,
-            jnp.floor(self.centre * sides),
-        )
-        return jnp.concatenate([jnp.maximum(centre - half, 0), jnp.minimum(centre + half, sides)])
 
-    def kept(self, size: tuple[int, int]) -> jax.Array:
-        """The share that the image really keeps."""
-        top, left, bottom, right = self.box(size)
-        return jnp.where(
-            self.cut, 1 - (bottom - top) * (right - left) / (size[0] * size[1]), self.lam
-        )
+def blend_two(share: jax.Array, image: jax.Array, partner: jax.Array) -> jax.Array:
+    """`share` is the partner's: one number, or one for each pixel."""
+    own, other = image.astype(jnp.float32), partner.astype(jnp.float32)
+    share = jnp.broadcast_to(share, image.shape[:2])[..., None]
+    blend = jnp.where(share == 1, other, own + share * (other - own))
+    return (blend + 0.5 if image.dtype == jnp.uint8 else blend).astype(image.dtype)
+
+
+def _box(params: Named, size: Size) -> jax.Array:
+    """CutMix's (top, left, bottom, right), clipped to the image."""
+    sides = jnp.array(size, jnp.float32)
+    half = jnp.floor(sides * jnp.sqrt(1 - params["lam"])) // 2
+    centre = jnp.floor(params["centre"] * sides)
+    return jnp.concatenate([jnp.maximum(centre - half, 0), jnp.minimum(centre + half, sides)])
+
+
+def _kept(params: Named, size: Size) -> jax.Array:
+    """The share that the image really keeps."""
+    top, left, bottom, right = _box(params, size)
+    outside = 1 - (bottom - top) * (right - left) / (size[0] * size[1])
+    return jnp.where(params["cutmix"], outside, params["lam"])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Mix(BatchTransform):
-    """Mixes each of a device's images with its partner in the reversed order.
-
-    Attributes:
-        num_classes: needed to make soft labels of class numbers.
-        p: the probability of mixing at all.
-        per_image: draws for each image, not once for the device's batch.
-        label_smoothing: the share of each label that is spread over all classes.
-        labels: "soft" makes "label" (B, classes) float32 weights. "pair" leaves it as it is, and
-            adds "partner_label" and "lam", the weight of the image's own label.
-    """
-
     num_classes: int | None = None
-    p: Scalar = 1.0
+    p: Scalar = checked(1.0, check_scalar, 0, 1)
     per_image: bool = False
-    label_smoothing: Scalar = 0.0
+    label_smoothing: Scalar = checked(0.0, check_scalar, 0, 1)
     labels: str = "soft"
+    _labels = "needed"
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         """MixUp's alpha, CutMix's alpha, and the probability of CutMix."""
         raise NotImplementedError
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.num_classes is not None:
             check_count("num_classes", self.num_classes, 1)
         check_choice("form of labels", self.labels, ("soft", "pair"))
-        for field in dataclasses.fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if name.endswith("alpha"):
-                self._store(**{name: check_alpha(name, value)})
-            elif name in ("p", "label_smoothing", "cutmix_p"):
-                self._store(**{name: check_scalar(name, value, 0, 1)})
         smooths = not isinstance(self.label_smoothing, float) or self.label_smoothing > 0
         if self.labels == "pair" and smooths:
             raise InputError(
                 "label_smoothing needs labels='soft'; with 'pair', smooth in the loss."
             )
 
-    @property
-    def slots(self) -> int:
-        return 4 + 2 * max(map(gamma_slots, self._recipe()[:2]))
-
-    def roll(self, noise: jax.Array, key: jax.Array) -> Mixing:
+    def sample(self, rng: Rng) -> Named:
+        """`lam` is the share that the image keeps before a box is clipped: 1 if it is not mixed."""
         mixup_alpha, cutmix_alpha, cutmix_p = self._recipe()
-        cut = noise[0] < cutmix_p
-        plain = gamma_slots(mixup_alpha) == gamma_slots(cutmix_alpha) == 1
-        alpha = mixup_alpha if plain else jnp.where(cut, cutmix_alpha, mixup_alpha)
-        lam = jax.nn.softmax(log_gamma(noise[4:], alpha))[0]
-        return Mixing(jnp.where(noise[1] < self.p, lam, 1), cut, noise[2:4])
+        cutmix, mixed = rng.uniform() < cutmix_p, rng.uniform() < self.p
+        centre = rng.uniform(shape=2)
+        plain = is_one(mixup_alpha) and is_one(cutmix_alpha)
+        lam = beta(rng, 1.0 if plain else jnp.where(cutmix, cutmix_alpha, mixup_alpha))
+        return {"lam": jnp.where(mixed, lam, 1), "cutmix": cutmix, "centre": centre}
 
-    def agree(self, draws: Mixing) -> Mixing:
+    def _for_batch(self, params: Any) -> Any:
         if self.per_image:
-            return draws
-        return jax.tree.map(lambda x: jnp.broadcast_to(x[:1], x.shape), draws)
+            return params
+        return jax.tree.map(lambda x: jnp.broadcast_to(x[:1], x.shape), params)
 
-    def mix(
-        self, draws: Mixing, batch: Fields, white: float | None, targets: Targets, context: Context
-    ) -> Fields:
+    def mix(self, params: Named, batch: Fields, context: Context) -> Fields:
         if "lam" in batch:
             raise InputError("A mix with labels='pair' must be the last mix of its chain.")
         images, labels = batch["image"], batch["label"]
         size = images.shape[1], images.shape[2]
-        lam = jax.vmap(lambda draw: draw.kept(size))(draws)
-        mixed = {**batch, "image": jax.vmap(mix_two)(draws, images, images[::-1])}
-        if self.labels == "pair":
-            return {**mixed, "label": labels, "partner_label": labels[::-1], "lam": lam}
-        soft = self._weights(labels)
-        soft = (1 - self.label_smoothing) * soft + self.label_smoothing / soft.shape[1]
-        return {**mixed, "label": lam[:, None] * soft + (1 - lam[:, None]) * soft[::-1]}
 
-    def describe(self, draw: Mixing, size: tuple[int, int]) -> list[Step]:
-        kept = float(draw.kept(size))
-        return [Step("CutMix" if draw.cut else "MixUp", {"lam": kept})] if kept < 1 else []
+        def one(params: Named, image: jax.Array, partner: jax.Array) -> tuple[jax.Array, jax.Array]:
+            inside = box_mask(size, _box(params, size))
+            share = jnp.where(params["cutmix"], inside, 1 - params["lam"])
+            return blend_two(share, image, partner), _kept(params, size)
+
+        images, lam = jax.vmap(one)(params, images, images[::-1])
+        if self.labels == "pair":
+            return {"image": images, "partner_label": labels[::-1], "lam": lam}
+        soft = smooth_labels(self._weights(labels), self.label_smoothing)
+        return {"image": images, "label": lam[:, None] * soft + (1 - lam[:, None]) * soft[::-1]}
+
+    def _describe(self, params: Named, size: Size) -> list[Step]:
+        kept = float(_kept(params, size))
+        return [Step("CutMix" if params["cutmix"] else "MixUp", {"lam": kept})] if kept < 1 else []
 
     def _weights(self, labels: jax.Array) -> jax.Array:
         if labels.ndim == 1:
@@ -125,19 +122,28 @@ class _Mix(BatchTransform):
         return labels.astype(jnp.float32)
 
 
-def mix_two(draw: Mixing, image: jax.Array, partner: jax.Array) -> jax.Array:
-    size = image.shape[0], image.shape[1]
-    share = jnp.where(draw.cut, box_mask(size, draw.box(size)), 1 - draw.lam)[..., None]
-    own, other = image.astype(jnp.float32), partner.astype(jnp.float32)
-    blend = jnp.where(share == 1, other, own + share * (other - own))
-    return (blend + 0.5 if image.dtype == jnp.uint8 else blend).astype(image.dtype)
-
-
 @dataclasses.dataclass(frozen=True)
 class MixUp(_Mix):
-    """Blends two images and their labels by lambda ~ Beta(alpha, alpha)."""
+    """Blends two images of a device, and their labels.
 
-    alpha: Scalar = 1.0
+    Args:
+        alpha: above 0. The image's own share is Beta(alpha, alpha).
+        num_classes: needed to make soft labels of class numbers.
+        p: the probability, 0 to 1, of mixing at all.
+        per_image: samples for each image, not once for the device's batch.
+        label_smoothing: the share of each label, 0 to 1, that is spread over all classes.
+            Leave it at 0 if the loss smooths.
+        labels: "soft" makes "label" (B, classes) float32 weights. "pair" leaves it as it is, and
+            adds "partner_label" and "lam", the weight of the image's own label.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> batch = {"image": images, "label": np.arange(4)}
+        >>> jaxaug.augment_batch(key, batch, jaxaug.MixUp(num_classes=10))["label"].shape
+        (4, 10)
+    """
+
+    alpha: Scalar = checked(1.0, check_alpha)
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.alpha, self.alpha, 0.0
@@ -145,9 +151,26 @@ class MixUp(_Mix):
 
 @dataclasses.dataclass(frozen=True)
 class CutMix(_Mix):
-    """Pastes in a box of the partner. Labels mix by the box's true area."""
+    """Pastes in a box of another image of the device. Labels mix by the box's true area.
 
-    alpha: Scalar = 1.0
+    Args:
+        alpha: above 0. The box's share of the image, before it is clipped, is Beta(alpha, alpha).
+        num_classes: needed to make soft labels of class numbers.
+        p: the probability, 0 to 1, of mixing at all.
+        per_image: samples for each image, not once for the device's batch.
+        label_smoothing: the share of each label, 0 to 1, that is spread over all classes.
+            Leave it at 0 if the loss smooths.
+        labels: "soft" makes "label" (B, classes) float32 weights. "pair" leaves it as it is, and
+            adds "partner_label" and "lam", the weight of the image's own label.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> batch = {"image": images, "label": np.arange(4)}
+        >>> jaxaug.augment_batch(key, batch, jaxaug.CutMix(labels="pair"))["partner_label"].tolist()
+        [3, 2, 1, 0]
+    """
+
+    alpha: Scalar = checked(1.0, check_alpha)
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.alpha, self.alpha, 1.0
@@ -155,11 +178,29 @@ class CutMix(_Mix):
 
 @dataclasses.dataclass(frozen=True)
 class MixUpCutMix(_Mix):
-    """CutMix with probability `cutmix_p`, and otherwise MixUp."""
+    """Either `MixUp` or `CutMix`, as timm's Mixup class does.
 
-    mixup_alpha: Scalar = 0.8
-    cutmix_alpha: Scalar = 1.0
-    cutmix_p: Scalar = 0.5
+    Args:
+        mixup_alpha: `MixUp`'s alpha, above 0.
+        cutmix_alpha: `CutMix`'s alpha, above 0.
+        cutmix_p: the probability, 0 to 1, that a mix is CutMix.
+        num_classes: needed to make soft labels of class numbers.
+        p: the probability, 0 to 1, of mixing at all.
+        per_image: samples for each image, not once for the device's batch.
+        label_smoothing: the share of each label, 0 to 1, that is spread over all classes.
+            Leave it at 0 if the loss smooths.
+        labels: "soft" makes "label" (B, classes) float32 weights. "pair" leaves it as it is, and
+            adds "partner_label" and "lam", the weight of the image's own label.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> jaxaug.explain(key, images, jaxaug.MixUpCutMix(cutmix_p=0))[0].steps[0].name
+        'MixUp'
+    """
+
+    mixup_alpha: Scalar = checked(0.8, check_alpha)
+    cutmix_alpha: Scalar = checked(1.0, check_alpha)
+    cutmix_p: Scalar = checked(0.5, check_scalar, 0, 1)
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.mixup_alpha, self.cutmix_alpha, self.cutmix_p

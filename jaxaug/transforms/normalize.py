@@ -6,41 +6,13 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 
+from jaxaug.core.context import Context
+from jaxaug.core.node import Params, Trait
+from jaxaug.core.transform import Transform, checked
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.pixels import Pixels, clipped
-from jaxaug.transforms.base import Context, Draw, Trait, Transform
 from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
-
-
-@dataclasses.dataclass(frozen=True)
-class Normalize(Transform):
-    """(x - mean) / std, both as fractions of the value range: one number, or one a channel."""
-
-    mean: float | Sequence[float] = IMAGENET_MEAN
-    std: float | Sequence[float] = IMAGENET_STD
-
-    def __post_init__(self) -> None:
-        self._store(mean=_fractions("mean", self.mean), std=_fractions("std", self.std))
-        if not np.all(self.std):
-            raise InputError(f"Normalize's std must be above 0, got {self.std}.")
-
-    @property
-    def traits(self) -> Trait:
-        return Trait.NEEDS_RANGE | Trait.LEAVES_RANGE
-
-    def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
-        assert image.white is not None  # Chain refuses a second Normalize
-        if {np.size(self.mean), np.size(self.std)} - {1, image.channels}:
-            raise InputError(
-                f"Normalize has mean {self.mean} and std {self.std}, but the image has shape "
-                f"{(*image.size, image.channels)}: give one value, or one for each channel."
-            )
-        mean = np.array(self.mean, np.float32).reshape(1, 1, -1) * np.float32(image.white)
-        scale = 1 / (np.array(self.std, np.float32).reshape(1, 1, -1) * np.float32(image.white))
-        pixels = context.unpacked(image)
-        result = (pixels.astype(jnp.float32) - mean) * scale
-        return Pixels.of(result.astype(context.float_dtype(pixels.dtype)), white=None)
 
 
 def _fractions(what: str, values: float | Sequence[float]) -> tuple[float, ...]:
@@ -49,15 +21,55 @@ def _fractions(what: str, values: float | Sequence[float]) -> tuple[float, ...]:
 
 
 @dataclasses.dataclass(frozen=True)
-class ByteToFloat(Transform):
-    """Makes floats of 0..1. Later steps go on in that range."""
+class Normalize(Transform):
+    """Gives (x - mean) / std, as floats. Only erasing, mixes and plain copies may follow it.
 
-    @property
-    def traits(self) -> Trait:
-        return Trait.NEEDS_RANGE | Trait.TO_UNIT_RANGE
+    Args:
+        mean: a share of the value range, 0 to 1: one number, or one for each channel. By default
+            ImageNet's.
+        std: likewise, above 0.
 
-    def apply(self, draw: Draw, image: Pixels, context: Context) -> Pixels:
-        assert image.white is not None  # Chain refuses it after Normalize
+    Example:
+        >>> jaxaug.Normalize(0.5, 0.5)(jax.random.key(0), np.uint8([[[0]]])).round(3).tolist()
+        [[[-1.0]]]
+    """
+
+    mean: float | Sequence[float] = checked(IMAGENET_MEAN, _fractions)
+    std: float | Sequence[float] = checked(IMAGENET_STD, _fractions)
+    _traits = Trait.NEEDS_RANGE | Trait.LEAVES_RANGE
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not np.all(self.std):
+            raise InputError(f"Normalize's std must be above 0, got {self.std}.")
+
+    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
+        assert image.max_value is not None  # Chain refuses a second Normalize
+        if {np.size(self.mean), np.size(self.std)} - {1, image.channels}:
+            raise InputError(
+                f"Normalize has mean {self.mean} and std {self.std}, but the image has shape "
+                f"{(*image.size, image.channels)}: give one value, or one for each channel."
+            )
+        pair = np.array(self.mean, np.float32, ndmin=3), np.array(self.std, np.float32, ndmin=3)
+        mean, std = (values * np.float32(image.max_value) for values in pair)
         pixels = context.unpacked(image)
-        result = clipped(pixels.astype(jnp.float32) / image.white, 1)
-        return Pixels.of(result.astype(context.float_dtype(pixels.dtype)), white=1.0)
+        result = (pixels.astype(jnp.float32) - mean) * (1 / std)
+        return Pixels.of(result.astype(context.float_dtype(pixels.dtype)), max_value=None)
+
+
+@dataclasses.dataclass(frozen=True)
+class ByteToFloat(Transform):
+    """Makes floats of 0..1. Later steps go on in that range.
+
+    Example:
+        >>> jaxaug.ByteToFloat()(jax.random.key(0), np.uint8([[[0], [255]]])).tolist()
+        [[[0.0], [1.0]]]
+    """
+
+    _traits = Trait.NEEDS_RANGE | Trait.TO_UNIT_RANGE
+
+    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
+        assert image.max_value is not None  # Chain refuses it after Normalize
+        pixels = context.unpacked(image)
+        result = clipped(pixels.astype(jnp.float32) / image.max_value, 1)
+        return Pixels.of(result.astype(context.float_dtype(pixels.dtype)), max_value=1.0)

@@ -19,6 +19,17 @@ def from_pix(function: Callable[..., jax.Array], *args: Any, **kwargs: Any) -> L
 
     The function gets float32 in 0..1, whatever the batch's range and dtype, and its result is
     clipped. One that changes the size, such as `random_crop`, must stand directly in a `Chain`.
+
+    Args:
+        function: takes an image, or a key and an image, first.
+        *args: its further arguments, in dm_pix's own units.
+        **kwargs: likewise, by name.
+
+    Example:
+        >>> import dm_pix
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> jaxaug.from_pix(dm_pix.random_crop, (8, 8, 3))(key, image).shape
+        (8, 8, 3)
     """
     parameters = list(inspect.signature(function).parameters) if callable(function) else []
     takes_key = parameters[:1] == ["key"]

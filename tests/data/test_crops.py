@@ -19,11 +19,11 @@ def sample():
 
 
 def windows(count, height, width, **options):
-    cropper, dice = (
+    cropper, rng = (
         Cropper((224, 224), LoaderOptions(**options), True),
-        order.dice(0, np.arange(count)),
+        order.uniforms(0, np.arange(count)),
     )
-    return np.array([cropper(height, width, one).window for one in dice])
+    return np.array([cropper(height, width, one).window for one in rng])
 
 
 @pytest.mark.parametrize(("interpolation", "fraction"), [("bilinear", 0.875), ("bicubic", 0.95)])
@@ -44,11 +44,11 @@ def test_training_is_crop_then_antialiased_resize(sample, interpolation):
     [batch] = load(listing, 1, batch_size=48, size=224, interpolation=interpolation)
     cropper = Cropper((224, 224), LoaderOptions(), True)
     indices = order.TrainingOrder(np.arange(len(photos)), 0, 48, None)[np.arange(48)]
-    for ours, index, dice in zip(
-        batch["image"], indices, order.dice(0, np.arange(48)), strict=True
+    for ours, index, rng in zip(
+        batch["image"], indices, order.uniforms(0, np.arange(48)), strict=True
     ):
         photo = photos[index]
-        top, left, rows, columns = cropper(*photo.size[::-1], dice).window
+        top, left, rows, columns = cropper(*photo.size[::-1], rng).window
         theirs = photo.crop((left, top, left + columns, top + rows))
         assert difference(ours, theirs.resize((224, 224), FILTERS[interpolation])).mean() < 0.5
 
@@ -63,14 +63,14 @@ def test_random_crops_have_torchvisions_mean_area_and_reach_every_edge():
 def test_each_position_and_seed_has_numbers_of_its_own():
     def rolls(seed, positions):
         return np.array(
-            [[dice() for _ in range(order.ROLLS)] for dice in order.dice(seed, positions)]
+            [[rng() for _ in range(order.CROP_UNIFORMS)] for rng in order.uniforms(seed, positions)]
         )
 
     numbers = rolls(0, np.arange(4000))
     assert np.array_equal(rolls(0, np.array([3999, 7])), numbers[[3999, 7]])
     assert len(np.unique([numbers, rolls(1, np.arange(4000))])) == 2 * numbers.size
     neighbours = np.corrcoef(np.hstack([numbers[1:], numbers[:-1]]).T)
-    assert np.abs(neighbours - np.eye(2 * order.ROLLS)).max() < 4.5 / np.sqrt(4000)
+    assert np.abs(neighbours - np.eye(2 * order.CROP_UNIFORMS)).max() < 4.5 / np.sqrt(4000)
 
 
 def test_the_crops_of_this_release_are_kept():

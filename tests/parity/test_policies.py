@@ -129,7 +129,7 @@ def test_augmix_weights_have_the_same_distribution(alpha):
 @pytest.mark.parametrize("shape", [(375, 500), (500, 200), (60, 900)])
 def test_training_crops_have_torchvisions_areas_aspects_and_places(shape):
     cropper = Cropper((224, 224), LoaderOptions(), True)
-    ours = np.array([cropper(*shape, dice).window for dice in order.dice(0, np.arange(COUNT))])
+    ours = np.array([cropper(*shape, rng).window for rng in order.uniforms(0, np.arange(COUNT))])
     torch.manual_seed(0)
     image, sample = Image.new("L", shape[::-1]), v2.RandomResizedCrop.get_params
     theirs = np.array([sample(image, (0.08, 1), (3 / 4, 4 / 3)) for _ in range(COUNT)])

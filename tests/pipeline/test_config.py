@@ -30,20 +30,18 @@ def test_a_config_extends_the_file_beside_it_key_by_key(tmp_path):
 def test_overrides_reach_lists_and_keep_paths_whole():
     changes = ["augment.0.magnitude=0.2", "data.size=[8,12]", "train.epochs=2"]
     config = load_config("quickstart", [*changes, "data.train=*.tfrecord", "data.val=set #2: a=b"])
-    assert config.transform(10).steps[0] == jaxaug.RandomLayers(magnitude=0.2)
+    assert config.transform(10).transforms[0] == jaxaug.RandomLayers(magnitude=0.2)
     assert (config.data.size, config.train.steps, config.total_steps(640)) == ((8, 12), None, 20)
     assert (config.data.train, config.data.val) == ("*.tfrecord", "set #2: a=b")
     assert load_config("quickstart", ["data.val_fraction=0.1"]).data.val is None
 
 
 def test_every_transform_has_a_name_in_the_augment_list():
-    public = [
-        getattr(jaxaug, name) for name in jaxaug.__all__ if name not in ("Transform", "Layer")
-    ]
+    public = [getattr(jaxaug, name) for name in jaxaug.__all__ if not name.endswith("Transform")]
     classes = {
         c.__name__ for c in public if isinstance(c, type) and issubclass(c, jaxaug.Transform)
     }
-    assert classes - set(augment_list.TYPES) == {"Normalize"}
+    assert classes - set(augment_list.TYPES) == {"Layer", "Normalize"}
 
 
 def test_the_augment_list_nests_and_normalises_before_erasing_and_mixing(tmp_path):

@@ -18,7 +18,9 @@ KEY = jax.random.key(0)
 
 def by_layer(policy):
     drawn = draws(policy)
-    return {o.name: drawn.strength[drawn.option == i] for i, o in enumerate(policy.options)}, drawn
+    return {
+        o.name: drawn.layer_params[drawn.option == i] for i, o in enumerate(policy._options)
+    }, drawn
 
 
 @pytest.mark.parametrize(
@@ -80,9 +82,10 @@ def test_keras_cvs_strengths():
     [("rand-m5-mstd1", stats.norm(15, 3)), ("rand-m8-mstd101", stats.uniform(0, 24))],
 )
 def test_timms_magnitude_noise_is_independent_of_whether_a_layer_applies(spec, degrees):
-    rotations = by_layer(RandAugment.from_timm(spec))[0]["Rotate"]
+    params, rounds = by_layer(RandAugment.from_timm(spec))
+    rotations = params["Rotate"]
     assert stats.kstest(np.abs(rotations[:, 0]), degrees.cdf).pvalue > 1e-4
-    assert_share(rotations[:, 1] == 1, 0.5)
+    assert_share(rounds.bicubic[rounds.option == list(params).index("Rotate")], 0.5)
 
 
 def test_timms_weighted_sets_draw_without_replacement():
@@ -122,7 +125,7 @@ def test_auto_augment_follows_its_pairs(name):
     policy, expected = AutoAugment(name), collections.Counter()
     for (first, p, _), (second, q, _) in PAIRS[name]:
         expected[first, second] += p * q / 25
-    names = np.array([layer.name for layer in policy.options] + [""])[draws(policy).option]
+    names = np.array([layer.name for layer in policy._options] + [""])[draws(policy).option]
     for pair, share in expected.items():
         assert_share(np.all(names == pair, axis=1), share)
 
@@ -168,11 +171,11 @@ def test_augmix_is_the_weighted_sum_of_its_chains(photos, strategy):
 def test_augmix_depths_levels_and_weights():
     policy = AugMix()
     drawn = draws(policy)
-    depths = np.sum(drawn.chains.option < len(policy.options), axis=-1)
+    depths = np.sum(drawn.chains.option < len(policy._options), axis=-1)
     for depth in (1, 2, 3):
         assert_share(depths == depth, 1 / 3)
-    rotate = [layer.name for layer in policy.options].index("Rotate")
-    degrees = np.abs(drawn.chains.strength[drawn.chains.option == rotate][:, 0])
+    rotate = [layer.name for layer in policy._options].index("Rotate")
+    degrees = np.abs(drawn.chains.layer_params[drawn.chains.option == rotate][:, 0])
     assert set(np.round(degrees * 9 / 30)) == {0, 1, 2}
     assert stats.kstest(drawn.weights[:, 0], "uniform").pvalue > 1e-4
     assert (
@@ -195,15 +198,17 @@ def test_three_augment_is_one_of_three_and_then_jitter(photos):
     assert {record.steps[0].name for record in records} == {"Grayscale", "Solarize", "GaussianBlur"}
     first, jitter = draws(policy)
     assert (
-        stats.kstest(first.strength[first.option == 2][:, 0], stats.uniform(0.1, 1.9).cdf).pvalue
+        stats.kstest(
+            first.layer_params[first.option == 2][:, 0], stats.uniform(0.1, 1.9).cdf
+        ).pvalue
         > 1e-4
     )
-    assert stats.kstest(jitter.strength[:, 2, 0], stats.uniform(0.7, 0.6).cdf).pvalue > 1e-4
+    assert stats.kstest(jitter.layer_params[:, 2, 0], stats.uniform(0.7, 0.6).cdf).pvalue > 1e-4
     assert_share(np.all(jitter.option == [2, 0, 1], axis=1), 1 / 6)
 
 
 def test_magnitude_zero_changes_nothing_where_torchvisions_table_says_so(photos):
-    names = [layer.name for layer in RandAugment().options][:-2]  # less AutoContrast and Equalize
+    names = [layer.name for layer in RandAugment()._options][:-2]  # less AutoContrast and Equalize
     batch = np.minimum(np.tile(photos, (8, 1, 1, 1)), 254)  # Solarize at 255 still inverts white
     step = jax.jit(lambda m: jaxaug.augment_batch(KEY, batch, RandAugment(3, m, layers=names)))
     assert np.array_equal(step(0), batch) and not np.array_equal(step(9), batch)

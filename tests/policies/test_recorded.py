@@ -27,7 +27,7 @@ def test_layers_give_the_recorded_pixels(name):
 def test_timms_weighted_sets(spec):
     policy = jaxaug.RandAugment.from_timm(spec)
     shares = np.array(policy.weights) / sum(policy.weights)
-    ours = {layer.name: share for layer, share in zip(policy.options, shares, strict=True)}
+    ours = {layer.name: share for layer, share in zip(policy._options, shares, strict=True)}
     assert ours == pytest.approx(RECORDED["weights"][spec], abs=1e-5)
 
 

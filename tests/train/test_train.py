@@ -219,3 +219,16 @@ def test_a_mistake_is_one_line_and_makes_no_workdir(folder, monkeypatch, capsys,
     assert main(["train", "--config", str(tiny_config(folder)), change, "--workdir", "out"]) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert message in line and not os.path.exists("out")
+
+
+def test_smoothing_twice_is_warned_of_and_loading_imports_no_transform(
+    folder, tmp_path, monkeypatch, caplog
+):
+    (tmp_path / "own_mix.py").write_text("import jaxaug\nclass Mix(jaxaug.MixUp): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    mix = "augment=[{type: 'own_mix:Mix', label_smoothing: 0.1}]"
+    changes = [mix, "train.label_smoothing=0.1", "train.steps=1", "data.val=null"]
+    train(load_config(tiny_config(folder), changes), tmp_path / "run")
+    assert "smoothed twice" in caplog.text
+    del sys.modules["own_mix"]
+    assert jaxaug.train.load_run(tmp_path / "run").step == 1 and "own_mix" not in sys.modules

@@ -21,8 +21,8 @@ def pillow(function):
 
 def drawn(transform, size, count):
     """The strength of the first step, for each of `count` keys."""
-    noises = jax.vmap(transform.draw)(jax.random.split(KEY, count)).noise
-    return jax.device_get(jax.vmap(lambda noise: transform.strength(noise, size))(noises))
+    params = jax.vmap(transform._params_for)(jax.random.split(KEY, count)).params
+    return jax.device_get(jax.vmap(lambda each: transform.in_pixels(each, size))(params))
 
 
 EXACT = {
@@ -115,8 +115,8 @@ def test_a_resized_crop_is_pillows_resize_of_the_window_it_reports(photos):
 
 def test_resized_crops_have_torchvisions_mean_area():
     transform = ja.RandomResizedCrop(8)
-    draws = jax.vmap(transform.draw)(jax.random.split(KEY, 20_000))
-    scales = jax.jit(jax.vmap(lambda draw: transform.moves(draw, (375, 500))[0].matrix))(draws)
+    draws = jax.vmap(transform._params_for)(jax.random.split(KEY, 20_000))
+    scales = jax.jit(jax.vmap(lambda draw: transform._moves(draw, (375, 500))[0].matrix))(draws)
     assert np.mean(scales[0] * scales[4]) * 64 / (375 * 500) == pytest.approx(0.434, abs=0.006)
 
 

@@ -65,7 +65,7 @@ def test_layer_matches_its_reference_at_the_strength_it_drew(photos, name):
     layer, (kind, reference) = getattr(layers, name), REFERENCES[name]
     for seed, photo in enumerate(photos // 4 * 3 + 20):
         key = jax.random.key(seed)
-        strength = layer.draw(key)[: len(layer.op.units)].tolist()
+        strength = layer._params_for(key)[: len(layer.op.units)].tolist()
         ours = layer(key, photo)
         assert_matches(kind, ours, reference(Image.fromarray(photo), *strength))
         assert difference(ours, photo).max() > 0
@@ -106,7 +106,7 @@ DISTRIBUTIONS = [
 @pytest.fixture(scope="module")
 def strengths():
     drawn = draws(jaxaug.RandomLayers(layers.__all__, 4, 0.7, M, S))
-    return {name: drawn.strength[drawn.option == i] for i, name in enumerate(layers.__all__)}
+    return {name: drawn.layer_params[drawn.option == i] for i, name in enumerate(layers.__all__)}
 
 
 @pytest.mark.parametrize(("name", "slot", "cdf"), DISTRIBUTIONS)

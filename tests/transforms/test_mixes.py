@@ -42,16 +42,16 @@ def test_a_labels_weight_is_the_share_of_its_pixels(kind):
 
 @pytest.mark.parametrize("alpha", [0.1, 0.8, 1.0, 5.0])
 def test_lambda_is_beta(alpha):
-    lam = np.float64(draws(MixUp(alpha)).lam)
+    lam = np.float64(draws(MixUp(alpha))["lam"])
     for edge in (1e-4, 0.01, 0.2, 0.5, 0.7, 0.99):
         assert_share(lam < edge, stats.beta(alpha, alpha).cdf(edge))
 
 
 def test_the_switch_and_the_probability():
     drawn = draws(MixUpCutMix(50, 1, cutmix_p=0.3, p=0.8))
-    assert_share(drawn.cut, 0.3)
-    assert_share(drawn.lam == 1, 0.2)
-    assert stats.kstest(drawn.lam[drawn.cut & (drawn.lam < 1)], "uniform").pvalue > 1e-4
+    assert_share(drawn["cutmix"], 0.3)
+    assert_share(drawn["lam"] == 1, 0.2)
+    assert stats.kstest(drawn["lam"][drawn["cutmix"] & (drawn["lam"] < 1)], "uniform").pvalue > 1e-4
 
 
 def test_one_lambda_a_batch_with_smoothing_or_as_a_pair():

@@ -30,13 +30,19 @@ TARGETS = (*MAPS, *FLAGS)
 class Targets:
     """How a batch's masks, boxes and keypoints are to be read and moved.
 
-    Attributes:
+    Args:
         box_format: "xyxy", "xywh" or "cxcywh", for the boxes given and those returned.
         box_units: "pixels", or "fractions" of the image's width and height.
-        min_box_share: a box is dropped if less than this share of its area is left.
+        min_box_share: a box is dropped if less than this share of its area, 0 to 1, is left.
         min_box_side: or if a side is shorter than this many pixels.
         mask_fill: the mask's value where nothing is known. A mask of booleans gets false.
         flip_pairs: the keypoints that trade places in a mirror, such as (left eye, right eye).
+
+    Example:
+        >>> sample = {"image": np.zeros((8, 8, 3), np.uint8), "boxes": np.float32([[0, 1, 2, 3]])}
+        >>> targets = jaxaug.Targets(box_format="xywh")
+        >>> jaxaug.HorizontalFlip(1)(jax.random.key(0), sample, targets=targets)["boxes"].tolist()
+        [[6.0, 1.0, 2.0, 3.0]]
     """
 
     box_format: str = "xyxy"

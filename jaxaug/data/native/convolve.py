@@ -9,9 +9,10 @@ import math
 import numba
 import numpy as np
 
-from jaxaug.data import vectors
-from jaxaug.data.compiling import compiled_and_kept
-from jaxaug.data.vectors import BITS, LANES, TILE, blend, transpose
+from jaxaug import resizing
+from jaxaug.data.native import vectors
+from jaxaug.data.native.compiling import compiled_and_kept
+from jaxaug.data.native.vectors import BITS, LANES, TILE, blend, transpose
 
 Span = tuple[int, int]
 """Along one axis: the length of the whole resized image, and the first place that is wanted."""
@@ -36,11 +37,14 @@ def _spacious(image: np.ndarray) -> np.ndarray:
     return copy
 
 
+_cubic_weights = numba.njit(resizing.cubic_weights)
+
+
 @numba.njit(error_model="numpy")
 def _taps(
     length: int, count: int, resized: int, start: int, cubic: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `count` new pixels, the first old one that it draws on, and the weights."""
+    """For each of `count` new pixels, the first old one that it reads, and the weights."""
     scale = length / resized
     stretch = scale if scale > 1 else 1.0
     reach = 2 * stretch if cubic else stretch
@@ -58,9 +62,9 @@ def _taps(
         for k in range(taps):
             x = abs(first + k + 0.5 - centre) * (1 / stretch)
             if first + k < length and x < 1:
-                total += (1.5 * x - 2.5) * x * x + 1 if cubic else 1 - x
+                total += _cubic_weights(x)[0] if cubic else 1 - x
             elif first + k < length and x < 2 and cubic:
-                total += ((2.5 - 0.5 * x) * x - 4) * x + 2
+                total += _cubic_weights(x)[1]
             sums[k] = total
         # The running sum is what is rounded, so that any number of weights add up to exactly 1.
         before = 0
@@ -71,11 +75,10 @@ def _taps(
 
 
 _IMAGE = numba.uint8[:, :, :]
+_SIGNATURE = numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 8, numba.boolean)
 
 
-@compiled_and_kept(
-    numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 8, numba.boolean), vectors
-)
+@compiled_and_kept(_SIGNATURE, vectors, resizing)
 def _resample(
     source: np.ndarray,
     out: np.ndarray,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jaxaug.transforms.targets import FLAGS
+from jaxaug.core.targets import FLAGS
 
 
 def overlaid(

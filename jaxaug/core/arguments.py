@@ -8,25 +8,21 @@ import jax.numpy as jnp
 import jmp
 import numpy as np
 
+from jaxaug.core.context import Context
+from jaxaug.core.node import Node, Trait
+from jaxaug.core.targets import FLAGS, TARGETS, Fields, Targets
 from jaxaug.errors import InputError, InputTypeError, check_count
 from jaxaug.ops.checks import check_images, summary
-from jaxaug.transforms.base import BatchTransform, Trait, Transform
-from jaxaug.transforms.targets import FLAGS, TARGETS, Fields, Targets
 
 _NEAR_MISSES = {
-    "images": "image",
-    "img": "image",
-    "labels": "label",
-    "masks": "mask",
-    "segmentation_mask": "mask",
-    "box": "boxes",
-    "bbox": "boxes",
-    "bboxes": "boxes",
-    "bounding_boxes": "boxes",
-    "box_label": "box_labels",
-    "keypoint": "keypoints",
-    "contour": "contours",
-    "keypoints_visible": "keypoint_visible",
+    "image": ("images", "img"),
+    "label": ("labels",),
+    "mask": ("masks", "segmentation_mask"),
+    "boxes": ("box", "bbox", "bboxes", "bounding_boxes"),
+    "box_labels": ("box_label",),
+    "keypoints": ("keypoint",),
+    "contours": ("contour",),
+    "keypoint_visible": ("keypoints_visible",),
 }
 
 
@@ -46,9 +42,9 @@ def check_key(key: Any, call: str) -> jax.Array:
 
 
 def check_names(batch: Mapping[str, Any]) -> None:
-    for name in batch:
-        if name in _NEAR_MISSES:
-            raise InputError(f"The batch has a key {name!r}: name it {_NEAR_MISSES[name]!r}.")
+    for right, misses in _NEAR_MISSES.items():
+        for name in batch.keys() & misses:
+            raise InputError(f"The batch has a key {name!r}: name it {right!r}.")
 
 
 def images_of(batch: Any, *, batched: bool) -> jax.Array:
@@ -73,19 +69,17 @@ def check_targets(targets: Any) -> Targets:
     return targets or Targets()
 
 
-def targets_of(
-    batch: Any, transform: Transform, shape: tuple[int, ...], options: Targets
-) -> Fields:
+def targets_of(batch: Any, transform: Node, shape: tuple[int, ...], options: Targets) -> Fields:
     """The checked targets that `transform` moves, each with its flags.
 
     `shape` is the images' without their channels: (H, W) or (B, H, W).
     """
-    if not isinstance(batch, Mapping) or Trait.MOVES_PIXELS not in transform.traits:
+    if not isinstance(batch, Mapping) or Trait.MOVES_PIXELS not in transform._traits:
         return {}
     fields = {}
     for name in (name for name in TARGETS if name in batch):
-        for step in transform.steps:
-            if not step.carries(name):
+        for step in transform._steps:
+            if not step._carries(name):
                 raise InputError(f"{step.name} moves pixels and cannot carry {name!r} along.")
         values = fields[name] = _checked_target(name, batch[name], shape, options)
         if name in FLAGS:
@@ -132,18 +126,17 @@ def _beside(name: str, values: jax.Array, key: str, given: Any, exactly: bool = 
     return array
 
 
-def labels_of(batch: Any, transform: Transform) -> Fields:
-    """The batch's labels, if `transform` changes them."""
-    mixes = [step for step in transform.steps if isinstance(step, BatchTransform)]
+def labels_of(batch: Any, transform: Node) -> Fields:
+    """The batch's labels, if `transform` may change them."""
+    mixes = {step._labels: step for step in transform._steps if Trait.MIXES in step._traits}
     labelled = isinstance(batch, Mapping) and "label" in batch
-    for mix in mixes:
-        if labelled and not mix.mixes_labels:
-            raise InputError(
-                f"{mix.name} joins images and cannot carry 'label', which is about one whole image."
-            )
-    if not any(mix.mixes_labels for mix in mixes):
-        return {}
-    mix = next(mix for mix in mixes if mix.mixes_labels)
+    if labelled and "refused" in mixes:
+        name = mixes["refused"].name
+        raise InputError(
+            f"{name} joins images and cannot carry 'label', which is about one whole image."
+        )
+    if not (mix := mixes.get("needed")):
+        return {"label": jnp.asarray(batch["label"])} if labelled and mixes else {}
     if not labelled:
         given = f"the keys {list(batch)}" if isinstance(batch, Mapping) else "images alone"
         raise InputError(
@@ -160,22 +153,16 @@ def labels_of(batch: Any, transform: Transform) -> Fields:
     return {"label": labels}
 
 
-def check_policy(policy: Any) -> None:
-    if policy is None:
-        return
-    if not isinstance(policy, jmp.Policy):
+def context_of(images: jax.Array, policy: Any, value_range: Any, targets: Any) -> Context:
+    if not isinstance(policy, jmp.Policy | None):
         raise InputTypeError(
             "policy must be a jmp.Policy, as from jmp.get_policy('params=float32,"
             f"compute=bfloat16,output=float32'), or None; got {summary(policy)}."
         )
-    if not jnp.issubdtype(policy.compute_dtype, jnp.floating):
+    if policy and not jnp.issubdtype(policy.compute_dtype, jnp.floating):
         raise InputTypeError(f"The policy must compute in a float dtype, got {policy}.")
-
-
-def white_of(value_range: Any, images: jax.Array) -> float:
-    """The value of full brightness."""
     if not isinstance(value_range, tuple | list) or tuple(value_range) not in ((0, 255), (0, 1)):
         raise InputError(f"value_range must be (0, 255) or (0, 1), got {value_range!r}.")
     if value_range[1] == 1 and images.dtype == jnp.uint8:
         raise InputError("value_range=(0, 1) is for float images; uint8 ones are 0 to 255.")
-    return float(value_range[1])
+    return Context(policy, float(value_range[1]), check_targets(targets))

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from support import ROOT, difference, encoded, noise
 
-from jaxaug.data.convolve import convolve
+from jaxaug.data.native.convolve import convolve
 
 SIDES = [1, 2, 5, 6, 10, 11, 16, 31, 32, 33, 64, 65, 100, 224, 700]  # around each vector's size
 
@@ -109,7 +109,9 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
 @pytest.mark.slow
 def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
     def hits(folder=tmp_path):
-        script = "from jaxaug.data.convolve import _resample as r; print(len(r.stats.cache_hits))"
+        script = (
+            "from jaxaug.data.native.convolve import _resample as r; print(len(r.stats.cache_hits))"
+        )
         settings = os.environ | {"JAXAUG_CACHE_DIR": str(folder)}
         return int(subprocess.check_output([sys.executable, "-c", script], env=settings))
 

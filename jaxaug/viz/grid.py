@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import summary
-from jaxaug.pipeline.overlay import overlaid
 from jaxaug.pipeline.sections import NormalizeConfig
+from jaxaug.viz.overlay import overlaid
 
 _CELL, _GAP, _LINE = 224, 6, 13  # pixels
 
@@ -32,8 +32,18 @@ def grid(
 ) -> Image.Image:
     """One picture of a batch, each image over its line or lines of text.
 
-    `batch` is (N, H, W, C) uint8, or a dict of that and of masks, xyxy boxes and points to draw.
     Small images are enlarged by whole pixels.
+
+    Args:
+        batch: (N, H, W, C) uint8, or a dict of that and of masks, xyxy boxes and points to draw.
+        captions: for each image, a text or a list of lines.
+        columns: how many images stand in a row. By default the picture is about square.
+        class_names: to write on the boxes, in place of their numbers.
+        mask_fill: the mask's value that is not drawn, besides 0.
+
+    Example:
+        >>> jaxaug.grid(jaxaug.sample_photos(224), list("abcd"), columns=4).size
+        (926, 255)
     """
     fields = batch if isinstance(batch, Mapping) else {"image": batch}
     fields = {name: np.asarray(values) for name, values in fields.items()}

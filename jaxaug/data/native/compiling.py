@@ -16,7 +16,7 @@ from jaxaug.files import cache_folder
 _settings: Any = config  # its names are made when Numba is imported
 
 
-def compiled_and_kept(signature: Any, helpers: ModuleType) -> Callable[[Any], Any]:
+def compiled_and_kept(signature: Any, *helpers: ModuleType) -> Callable[[Any], Any]:
     """`numba.njit(signature, nogil=True)`, cached in a folder for this processor and these sources.
 
     Numba's own key misses a change to `helpers`, and hosts with different processors and one
@@ -28,7 +28,7 @@ def compiled_and_kept(signature: Any, helpers: ModuleType) -> Callable[[Any], An
         try:
             processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
             options = _settings.CPU_NAME, _settings.BOUNDSCHECK, numba.__version__
-            key = repr((processor, options, inspect.getsource(helpers)))
+            key = repr((processor, options, *map(inspect.getsource, helpers)))
             folder = cache_folder() / f"numba-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
             folder.mkdir(parents=True, exist_ok=True)
             _settings.CACHE_DIR = str(folder)

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 import jaxaug
-from jaxaug.pipeline.grid import grid, viewable
+from jaxaug.core.targets import Targets
 from jaxaug.pipeline.sections import PipelineConfig
-from jaxaug.transforms.targets import Targets
+from jaxaug.viz.grid import grid, viewable
 
 
 def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
@@ -29,11 +29,8 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
 
     captions = []
     for i, record in enumerate(jaxaug.explain(key, batch, transform)[:count]):
-        title = (
-            [names[batch["label"][i]] if names else str(batch["label"][i])]
-            if "label" in batch
-            else []
-        )
+        labels = batch["label"][i : i + 1] if "label" in batch else []
+        title = [names[label] if names else str(label) for label in labels]
         done = [str(each) for each in record.steps if each.name != "Normalize"]
         captions.append([*title, *(done or ["unchanged"])])
     seen["image"] = viewable(seen["image"], config.normalize)

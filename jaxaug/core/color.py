@@ -1,0 +1,62 @@
+"""The base of the transforms that change each pixel's colour and leave it in its place."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+
+from jaxaug.core.context import Context
+from jaxaug.core.fusion import color_together
+from jaxaug.core.transform import Named, RandomTransform, Sampled
+from jaxaug.ops.hues import Planes
+from jaxaug.ops.pixels import Pixels, clipped
+from jaxaug.ops.tone import mean
+
+
+@dataclasses.dataclass(frozen=True)
+class ColorTransform(RandomTransform):
+    """Derive from this, with `sample` and `color`, to change colours.
+
+    Neighbours in a `Chain` make one pass, and round once. docs/writing-transforms.md has the rest.
+
+    Args:
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> @dataclasses.dataclass(frozen=True)
+        ... class Dim(jaxaug.ColorTransform):
+        ...     def sample(self, rng):
+        ...         return {"by": rng.uniform(0, 40)}
+        ...     def color(self, params, image):
+        ...         return image - params["by"]
+        >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
+        >>> bool((Dim()(key, image) <= image).all())
+        True
+    """
+
+    _fuses_as = "colour"
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        """Takes and gives float32 (H, W, C) of 0..255, with 1 or 3 channels. It is then clipped."""
+        raise self._lacks("color(self, params, image)")
+
+    def averages(self, params: Named, image: jax.Array) -> Named:
+        """For statistics of the image: (H, W) maps of 0..255, whose means join `color`'s params.
+
+        For a uint8 image each map is rounded, and summed in whole numbers. Unlike `jnp.mean`, that
+        gives the same mean in any batch and on any number of devices.
+        """
+        return {}
+
+    def _apply(self, sampled: Sampled, image: Pixels, context: Context) -> Pixels:
+        return color_together([self], [sampled], image, context)
+
+    def _recolored(self, sampled: Sampled, planes: Planes, stored: Pixels) -> Planes:
+        """`stored` says only in what form the image is kept."""
+        image, params = jnp.stack(planes, axis=-1), dict(sampled.params)
+        for name, values in self._call("averages", params, image).items():
+            values = self._array("averages", values, stored.size)
+            params[name] = mean(stored, stored.rounded(values))
+        result = self._array("color", self._call("color", params, image), image.shape)
+        pairs = zip(jnp.unstack(result.astype(jnp.float32), axis=-1), planes, strict=True)
+        return [jnp.where(self._applies(sampled), clipped(new), old) for new, old in pairs]

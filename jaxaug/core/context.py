@@ -1,0 +1,61 @@
+"""How a transform is being run: what the caller said of the batch, and the platform's strategy."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jmp
+
+from jaxaug.core.targets import Targets
+from jaxaug.ops.indexing import varying_like
+from jaxaug.ops.moves import Size
+from jaxaug.ops.op import Strategy
+from jaxaug.ops.pixels import Pixels
+
+
+@dataclasses.dataclass(frozen=True)
+class Context:
+    policy: jmp.Policy | None
+    max_value: float | None
+    """The stored value of full brightness: 255 or 1, and None once normalised."""
+    targets: Targets
+    strategy: Strategy = "single"
+
+    @property
+    def branches(self) -> bool:
+        """Whether heavy work runs one image at a time, with real branches and cheap loops."""
+        return self.strategy in ("map", "tpu")
+
+    def unpacked(self, image: Pixels) -> jax.Array:
+        """The (H, W, C) array, in the quickest way that is safe."""
+        return image.array(cast=self.strategy != "single")
+
+    def float_dtype(self, given: Any) -> Any:
+        """The dtype that float pixels have between layers, for an input of dtype `given`."""
+        if self.policy is not None:
+            return self.policy.compute_dtype
+        return given if jnp.issubdtype(given, jnp.floating) else jnp.float32
+
+    def unfused(
+        self, work: Callable[[Pixels], Pixels], image: Pixels, params: Any, size: Size | None = None
+    ) -> Pixels:
+        """`work(image)`, kept from fusing with the passes around it. `size` is the result's.
+
+        On a CPU, XLA would fuse neighbouring passes into one loop that takes four times as long.
+        A branch stops it: one that is always taken, which XLA cannot know. On a GPU it would
+        repeat the pass for each reader of its result, and a barrier is enough.
+        """
+        if self.strategy == "vmap":
+            return jax.lax.optimization_barrier(work(image))
+        if self.strategy != "map":
+            return work(image)
+        image = varying_like(image, params)
+        corner = image.data[(0,) * image.data.ndim]
+        shape = (*(size or image.size), *image.data.shape[2:])
+
+        def never(image: Pixels) -> Pixels:
+            return image.with_data(jnp.zeros_like(image.data, shape=shape))
+
+        return jax.lax.cond((corner != 1) | (corner != 2), work, never, image)

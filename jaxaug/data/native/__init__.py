@@ -1,0 +1,1 @@
+"""The resize, which Numba compiles to vector instructions."""

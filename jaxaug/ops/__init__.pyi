@@ -1,0 +1,15 @@
+from .functions import autocontrast as autocontrast
+from .functions import brightness as brightness
+from .functions import color as color
+from .functions import contrast as contrast
+from .functions import equalize as equalize
+from .functions import flip_left_right as flip_left_right
+from .functions import invert as invert
+from .functions import posterize as posterize
+from .functions import rotate as rotate
+from .functions import sharpness as sharpness
+from .functions import shear_x as shear_x
+from .functions import shear_y as shear_y
+from .functions import solarize as solarize
+from .functions import translate_x as translate_x
+from .functions import translate_y as translate_y

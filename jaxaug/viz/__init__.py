@@ -1,0 +1,1 @@
+"""Shows what a transform does: in words, and in pictures."""

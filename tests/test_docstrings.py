@@ -1,0 +1,75 @@
+"""Every public name says what it does and what each argument means, with an example that runs."""
+
+import dataclasses
+import doctest
+import inspect
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import encoded, tagged, tiny_config, write_folder
+
+import jaxaug
+from jaxaug.data.options import LoaderOptions, PackSettings
+from jaxaug.train.config import load_config
+from jaxaug.train.train import train
+from jaxaug.viz.explain import Record
+
+MODULES = (jaxaug, jaxaug.ops, jaxaug.data, jaxaug.pipeline, jaxaug.train)
+PUBLIC = {
+    f"{module.__name__}.{name}": value
+    for module in MODULES
+    for name in module.__all__
+    if inspect.isclass(value := getattr(module, name)) or inspect.isfunction(value)
+}
+PUBLIC |= {f.__qualname__: f for f in (Record.replay, jaxaug.RandAugment.from_timm)}
+PUBLIC |= {"Transform.__call__": jaxaug.Transform.__call__, "jaxaug.layers": jaxaug.layers}
+NEVER_CALLED = (jaxaug.data.Loader, jaxaug.pipeline.Pipeline, jaxaug.train.Run)
+NEVER_CALLED += (jaxaug.InputError, jaxaug.layers)
+
+
+def documented_arguments(value):
+    section = re.search(r"^Args:\n((?: .*\n)+)", inspect.cleandoc(value.__doc__) + "\n", re.M)
+    return re.findall(r"^ {4}\**(\w+): \S", section[1] if section else "", re.M)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_there_is_a_summary_every_argument_and_an_example(name):
+    value = PUBLIC[name]
+    assert value.__doc__.partition("\n")[0].endswith(".")
+    assert doctest.DocTestParser().get_examples(value.__doc__)
+    if value not in NEVER_CALLED:
+        arguments = inspect.signature(value).parameters.keys() - {"self"}
+        assert sorted(documented_arguments(value)) == sorted(arguments)
+
+
+def test_every_option_is_a_keyword_of_load_with_the_configs_default():
+    keywords = inspect.signature(jaxaug.data.load).parameters
+    for name, field in LoaderOptions.model_fields.items():
+        assert keywords[name].default == field.default, name
+    assert all(f" {name}: " in jaxaug.data.pack.__doc__ for name in PackSettings.model_fields)
+
+
+@pytest.fixture(scope="module")
+def workplace(tmp_path_factory):
+    """A folder with the files that the examples name."""
+    folder = tmp_path_factory.mktemp("examples")
+    for split in ("train", "val"):
+        write_folder(folder / "imagenet" / split, 6)
+    (folder / "cat.jpg").write_bytes(encoded(tagged(0), "JPEG"))
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_example_runs(name, workplace, monkeypatch):
+    monkeypatch.chdir(workplace)
+    text = PUBLIC[name].__doc__
+    if "runs/a" in text:
+        config = tiny_config(workplace / "imagenet" / "train")
+        train(load_config(config, ["train.steps=1", "data.val=null"]), workplace / "runs" / "a")
+    names = {"dataclasses": dataclasses, "jax": jax, "jaxaug": jaxaug, "jnp": jnp, "np": np}
+    test = doctest.DocTestParser().get_doctest(text, names | {"__name__": __name__}, name, None, 0)
+    assert doctest.DocTestRunner().run(test).failed == 0
