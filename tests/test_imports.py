@@ -36,8 +36,9 @@ def imported(module):
             names = (f"{node.module}.{alias.name}" for alias in node.names)
             yield from (name if name in SOURCES else node.module for name in names)
         elif isinstance(node, ast.Attribute) and re.fullmatch(r"jaxaug[\w.]+", ast.unparse(node)):
-            if (module, node.attr) != ("jaxaug.core.run", "RandomLayers"):  # its default transform
-                yield getattr(pkgutil.resolve_name(ast.unparse(node)), "__module__", "")
+            is_the_default = (module, node.attr) == ("jaxaug.core.run", "RandomLayers")
+            value = None if is_the_default else pkgutil.resolve_name(ast.unparse(node))
+            yield getattr(value, "__module__", "")
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -58,5 +58,5 @@ class ColorTransform(RandomTransform):
             values = self._array("averages", values, stored.size)
             params[name] = mean(stored, stored.rounded(values))
         result = self._array("color", self._call("color", params, image), image.shape)
-        pairs = zip(jnp.unstack(result.astype(jnp.float32), axis=-1), planes, strict=True)
-        return [jnp.where(self._applies(sampled), clipped(new), old) for new, old in pairs]
+        result, applies = result.astype(jnp.float32), self._applies(sampled)
+        return [jnp.where(applies, clipped(result[..., c]), old) for c, old in enumerate(planes)]

@@ -105,7 +105,7 @@ class Switch(Transform):
 
     def _apply(self, params: Round, image: Pixels, context: Context) -> Pixels:
         # Under a jit of its own, so that it is traced once for all rounds.
-        one_round = compiled(_apply_round, tuple(self._options), self._kernels, context)
+        one_round = compiled(_apply_round, self._options, self._kernels, context)
         image = varying_like(image, params.option)
         if context.branches and self._rounds > 1:  # a loop: the kernels are compiled once
             return lax.scan(lambda image, each: (one_round(each, image), None), image, params)[0]

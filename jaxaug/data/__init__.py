@@ -1,4 +1,4 @@
-"""The host stage: tf.data on the CPU decodes, crops to size and casts. It does nothing else.
+"""The host stage: on the CPU, it decodes, crops to size and casts. tf.data schedules that.
 
 The names in `__init__.pyi` load on first use, and TensorFlow with them.
 """

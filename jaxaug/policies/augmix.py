@@ -62,10 +62,7 @@ class AugMix(TablePolicy):
         if self.chain_depth != -1:
             check_count("chain_depth, unless it is -1,", self.chain_depth, 1)
         self._adopt(tables.AUGMIX, "bilinear", 0)
-
-    @property
-    def _rounds(self) -> int:
-        return 3 if self.chain_depth == -1 else self.chain_depth
+        self._store(_rounds=3 if self.chain_depth == -1 else self.chain_depth)
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         applied = (jnp.arange(3) <= pick(uniforms[1, 0], 3)) if self.chain_depth == -1 else True

@@ -1,7 +1,7 @@
 """The learned sub-policies of Cubuk et al. 2019, with the values that torchvision uses."""
 
 Pair = tuple[tuple[str, float, int], tuple[str, float, int]]
-"""Two of (layer, probability, level from 0 to 9). A layer without a strength has level 0."""
+"""Two of (layer, probability, level from 0 to 9). A layer without params has level 0."""
 
 PAIRS: dict[str, tuple[Pair, ...]] = {
     "imagenet": (

@@ -9,7 +9,7 @@ import jax
 from jaxaug.core.node import check_option
 from jaxaug.core.rng import pick
 from jaxaug.core.switch import Switch, check_weights
-from jaxaug.core.transform import Transform, fixed
+from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, InputTypeError, check_choice
 from jaxaug.ops.checks import Scalar
 from jaxaug.ops.warp import Fill, MatrixWarp, check_fill
@@ -24,7 +24,6 @@ class TablePolicy(Switch):
     weights: Sequence[Scalar] | None = None
     interpolation: str | None = None
     fill: Fill | None = None
-    _options: tuple[Transform, ...] = fixed(())
     _soft_edge: ClassVar[bool] = False
 
     def _adopt(

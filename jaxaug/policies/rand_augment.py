@@ -106,7 +106,7 @@ class RandAugment(TablePolicy):
         for option in ("num_ops", "magnitude", "p", "magnitude_stddev"):
             if getattr(self, option) is None:
                 self._store(**{option: getattr(preset, option)})
-        check_count("num_ops", self.num_ops)
+        self._store(_rounds=check_count("num_ops", self.num_ops))
         if self.max_magnitude is not None:
             self._store(max_magnitude=check_scalar("max_magnitude", self.max_magnitude, 0))
         what = f"With the preset {self.preset!r}, magnitude"
@@ -128,10 +128,6 @@ class RandAugment(TablePolicy):
                 f"timm draws weighted layers without replacement, so num_ops can be at most "
                 f"{possible}; got {self.num_ops}."
             )
-
-    @property
-    def _rounds(self) -> int:
-        return self.num_ops or 0
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         scale = PRESETS[self.preset].scale

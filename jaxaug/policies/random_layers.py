@@ -43,15 +43,8 @@ class RandomLayers(Switch):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._store(layers=look_up_layers(self.name, self.layers, BY_NAME))
-
-    @property
-    def _options(self) -> Sequence[Any]:
-        return self.layers
-
-    @property
-    def _rounds(self) -> int:
-        return self.augmentations_per_image
+        layers = look_up_layers(self.name, self.layers, BY_NAME)
+        self._store(layers=layers, _options=layers, _rounds=self.augmentations_per_image)
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         option = pick(uniforms[0], len(self.layers))

@@ -23,11 +23,15 @@ _ORDERS = ((0, 1, 2), (0, 2, 1), (1, 0, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0))
 
 def _planes(image: jax.Array) -> Planes:
     """XLA cancels this against `_image`, so neighbours work on planes, which vectorise well."""
-    return jnp.unstack(image, axis=-1)
+    return [image[..., channel] for channel in range(image.shape[-1])]
 
 
 def _image(planes: Planes) -> jax.Array:
     return jnp.stack(planes, axis=-1)
+
+
+def _through(curve: tone.Curve, image: jax.Array) -> jax.Array:
+    return _image([tone.through_curve(plane, curve) for plane in _planes(image)])
 
 
 def _curved(planes: Planes, curve: tone.Curve) -> Planes:
@@ -57,7 +61,7 @@ class RandomBrightness(ColorTransform):
         return {"factor": rng.between(self.factor)}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
-        return _image(_curved(_planes(image), tone.brightness(params["factor"])))
+        return _through(tone.brightness(params["factor"]), image)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +86,7 @@ class RandomContrast(ColorTransform):
         return {"luma": grey_of(_planes(image))}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
-        return _image(_curved(_planes(image), tone.contrast(params["factor"], params["luma"])))
+        return _through(tone.contrast(params["factor"], params["luma"]), image)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -273,4 +277,4 @@ class Solarize(ColorTransform):
         return {"threshold": rng.between(self.threshold)}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
-        return _image(_curved(_planes(image), tone.solarize(params["threshold"])))
+        return _through(tone.solarize(params["threshold"]), image)

@@ -128,11 +128,8 @@ class OneOf(_Chooser):
         if not transforms:
             raise InputError("OneOf needs at least one transform.")
         options = tuple(check_option("OneOf", t) for t in transforms)
-        self._store(transforms=options, weights=check_weights(weights, len(options)))
-
-    @property
-    def _options(self) -> Sequence[Transform]:
-        return self.transforms
+        weights = check_weights(weights, len(options))
+        self._store(transforms=options, weights=weights, _options=options)
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         return Choice(pick(uniforms[0], len(self.transforms), self.weights))
@@ -156,12 +153,8 @@ class RandomApply(_Chooser):
     p: Scalar = checked(0.5, check_scalar, 0, 1)
 
     def __post_init__(self) -> None:
-        check_option("RandomApply", self.transform)
+        self._store(_options=(check_option("RandomApply", self.transform),))
         super().__post_init__()
-
-    @property
-    def _options(self) -> Sequence[Transform]:
-        return (self.transform,)
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         return Choice(pick(uniforms[0], 1), applied=uniforms[1] < self.p)

@@ -22,7 +22,7 @@ KEY = jax.random.key(3)
 _BLOCKS = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/writing-transforms.md").read_text(), re.S
 )
-MANUAL = _BLOCKS[0] + _BLOCKS[-1].partition("assert")[0]
+MANUAL = _BLOCKS[0] + _BLOCKS[2].partition("assert")[0]
 exec(MANUAL, _names := {"__name__": __name__})
 Squeeze, Dim, Half = (_names[name] for name in ("Squeeze", "Dim", "Half"))
 IMAGES = jaxaug.sample_photos((30, 44))
@@ -335,9 +335,9 @@ def test_a_mistake_names_the_class(base, members, message):
 
 
 def test_a_change_of_size_must_reach_every_image():
-    with pytest.raises(InputError, match="Half changes the size .* p must be 1"):
+    with pytest.raises(InputError, match=r"Half changes the size .* p must be 1"):
         Half(p=0.5)(KEY, IMAGES[0])
-    with pytest.raises(InputError, match="Half changes the size .* directly in a Chain"):
+    with pytest.raises(InputError, match=r"Half changes the size .* directly in a Chain"):
         jaxaug.OneOf(Half(), Dim())(KEY, IMAGES[0])
 
 
