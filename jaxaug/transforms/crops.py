@@ -71,6 +71,7 @@ class Crop(WholePixels):
     left: int
     height: int
     width: int
+    _: dataclasses.KW_ONLY
     p: Scalar = fixed(1.0)
 
     def __post_init__(self) -> None:
@@ -86,7 +87,7 @@ class Crop(WholePixels):
         return shift(-self.left, -self.top)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class CenterCrop(_Sized):
     """Cuts the centre, as torchvision does.
 

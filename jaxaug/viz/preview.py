@@ -29,8 +29,8 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
 
     captions = []
     for i, record in enumerate(jaxaug.explain(key, batch, transform)[:count]):
-        labels = batch["label"][i : i + 1] if "label" in batch else []
-        title = [names[label] if names else str(label) for label in labels]
+        label = batch["label"][i] if "label" in batch else None
+        title = [] if label is None else [names[label] if names else str(label)]
         done = [str(each) for each in record.steps if each.name != "Normalize"]
         captions.append([*title, *(done or ["unchanged"])])
     seen["image"] = viewable(seen["image"], config.normalize)
