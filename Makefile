@@ -40,6 +40,7 @@ parity: $(VENV)/peers
 
 parity-record: $(VENV)/peers
 	PYTHONPATH=tests $(BIN)/python tests/parity/record.py
+	PYTHONPATH=tests $(BIN)/python tests/parity/record_recipes.py
 
 benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/report.py

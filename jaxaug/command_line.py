@@ -1,9 +1,13 @@
 """How a command reads its arguments, and shows its errors."""
 
 import argparse
+import contextlib
+import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
+from jaxaug.data import stalls
 from jaxaug.errors import InputError
 
 CONFIG = "a YAML file, or a shipped config's name, such as quickstart"
@@ -26,9 +30,24 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> i
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     arguments.settings += rest
     try:
-        return arguments.run(arguments)
+        status = arguments.run(arguments)
     except InputError as error:
-        print(f"jaxaug: {error}", file=sys.stderr)
-        return 2
+        with contextlib.suppress(OSError):
+            print(f"jaxaug: {error}", file=sys.stderr)
+        status = 2
     except KeyboardInterrupt:
-        return 130
+        status = 130
+    if argv is None:  # the process ends with this command
+        _flush(sys.stdout)
+        _flush(sys.stderr)
+        if stalls.stuck():  # Python would wait for that thread for ever
+            os._exit(status)
+    return status
+
+
+def _flush(stream: TextIO) -> None:
+    """Drops what a closed pipe or a full disk does not take, which Python would report at exit."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -19,6 +19,17 @@ class InputTypeError(InputError, TypeError):
     """An argument of the wrong kind."""
 
 
+class BrokenFile(InputError):
+    """An image that stops a loader whose `on_error` is "raise"."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(name, reason)
+        self.name, self.reason = name, reason
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}. To pass over such files, set on_error to 'skip'."
+
+
 class MissingPackage(InputError, ModuleNotFoundError):
     """The message says what to install."""
 
@@ -31,6 +42,12 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     names = list(by_lower_case.values())
     listed = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
     return f"{hint}Valid: {listed or 'none'}."
+
+
+def reason_of(error: BaseException) -> str:
+    """One line from an error of the system or of a library, which may have many."""
+    text = getattr(error, "strerror", None) or getattr(error, "message", None) or error
+    return (str(text).strip().partition("\n")[0] or type(error).__name__)[:300].rstrip(".")
 
 
 def check_choice(what: str, name: object, valid: Collection[str]) -> str:

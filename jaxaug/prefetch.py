@@ -3,7 +3,7 @@
 import collections
 import functools
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import jax
@@ -13,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from jaxaug.errors import InputError, InputTypeError, check_count
 
 _END = object()
+_POLL_SECONDS = 0.1
 
 
 def prefetch(
@@ -40,11 +41,21 @@ def prefetch(
     """
     check_count("size", size, 1)
     if sharding is None:
-        return _ahead(batches, size, functools.partial(_for_pmap, by_device(devices)))
+        return for_pmap(batches, size, devices)
     if devices is not None:
         raise InputError("Give prefetch devices= (for pmap) or sharding= (for jit), not both.")
     sharding = batch_sharding(sharding)
     return _ahead(batches, size, functools.partial(_for_jit, sharding), sharding)
+
+
+def for_pmap(
+    batches: Iterable[Any],
+    size: int = 2,
+    devices: Sequence[Any] | None = None,
+    give_up: Callable[[], bool] | None = None,
+) -> Generator[Any, None, None]:
+    """`prefetch` for pmap. It ends early if `give_up()` turns true while a batch is overdue."""
+    return _ahead(batches, size, functools.partial(_for_pmap, by_device(devices)), None, give_up)
 
 
 def by_device(devices: Sequence[Any] | None = None) -> NamedSharding:
@@ -58,6 +69,7 @@ def _ahead(
     size: int,
     place: Callable[[Any], jax.Array],
     sharding: Sharding | None = None,
+    give_up: Callable[[], bool] | None = None,
 ) -> Generator[Any, None, None]:
     source = iter(batches)
 
@@ -68,16 +80,24 @@ def _ahead(
     def exchanged(array: jax.Array) -> jax.Array:
         return array if sharding in (None, array.sharding) else jax.device_put(array, sharding)
 
+    def awaited(batch: Future[Any]) -> Any:
+        while give_up and not wait([batch], _POLL_SECONDS).done:
+            if give_up():
+                return _END
+        return batch.result()
+
     worker = ThreadPoolExecutor(1, "jaxaug-prefetch")
     ahead = collections.deque(worker.submit(fetch) for _ in range(size))
     try:
-        while (batch := ahead.popleft().result()) is not _END:
+        while (batch := awaited(ahead.popleft())) is not _END:
             ahead.append(worker.submit(fetch))
             # Not in the worker: every process must start its collectives in the same order.
             yield jax.tree.map(exchanged, batch)
     finally:
         for future in ahead:
             future.cancel()
+        if give_up and hasattr(source, "close"):  # a loader's closing waits for its reads
+            worker.submit(source.close)
         worker.shutdown(wait=False)
 
 

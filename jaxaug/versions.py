@@ -42,6 +42,11 @@ def join_processes(**arguments: Any) -> None:
             signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
 
 
+def shared_store() -> Any:
+    """The key-value store of `jax.distributed`'s coordinator, which has no public name."""
+    return importlib.import_module("jax._src.distributed").global_state.client
+
+
 @contextlib.contextmanager
 def importing_flax() -> Iterator[None]:
     """Turns a failed import of Flax, which sets no upper limit on JAX, into a line with the cure.

@@ -187,3 +187,30 @@ def tiny_config(folder):
 def metrics(workdir, having):
     lines = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
     return [line for line in lines if having in line]
+
+
+def saved(workdir):
+    return sorted(int(p.name) for p in workdir.glob("checkpoints/*") if p.name.isdigit())
+
+
+def last_logged(workdir):
+    """The step of the last whole line, which a running process may be adding to."""
+    path = workdir / "metrics.jsonl"
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return json.loads(lines[-1])["step"] if lines else 0
+
+
+def only_line(process):
+    """A failure is one line. Gloo, in some versions of JAX, adds lines of its own."""
+    [line] = [x for x in process.stderr.splitlines() if x and "Gloo" not in x[:8]]
+    return line
+
+
+def same_weights(first, second):
+    import jax
+
+    import jaxaug
+
+    runs = [jaxaug.train.load_run(workdir, "last") for workdir in (first, second)]
+    equal = jax.tree.map(np.array_equal, runs[0].weights, runs[1].weights)
+    return runs[0].step == runs[1].step and jax.tree.all(equal)

@@ -1,72 +1,92 @@
-"""Checkpoints with orbax: written in the background, and whole or absent."""
+"""A run's checkpoints: orbax's files, whole or absent, with a checksum for each array."""
 
 import contextlib
+import itertools
+import json
 import logging
-import shutil
+import os
+import re
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, reason_of
+from jaxaug.train import store
 
-_TRASH = ".trash"  # an old checkpoint is renamed before it is deleted, so none is left half there
+_METADATA = "_CHECKPOINT_METADATA"  # in a bucket, a checkpoint counts once it has this file
+_SCORE = "metrics/metrics"
+_UNFINISHED = ".orbax-checkpoint-tmp"  # orbax, too, passes over a folder that is named so
 
-# orbax warns that a folder is read only when it was asked only to read, that the devices may have
-# changed when the arrays are NumPy's, and that a step without an evaluation has no metrics.
-_NO_CONCERN = ("directory is read only", "expects a target tree", "did not provide metrics")
-logging.getLogger("absl").addFilter(lambda log: not any(x in str(log.msg) for x in _NO_CONCERN))
+
+class Damaged(InputError):
+    """A checkpoint's files are not as they were written."""
 
 
 class Checkpoints:
-    """Keeps the last `keep` and the best. With no `keep`, only reads. For one process to use."""
+    """For one process to use."""
 
-    def __init__(self, workdir: Path, keep: int | None = None) -> None:
-        self._folder = workdir.resolve() / "checkpoints"
-        self._writes = keep is not None
-        kinds = ocp.checkpoint_managers
-        best = kinds.BestN(get_metric_fn=_top1, n=1, keep_checkpoints_without_metrics=False)
-        if keep:
-            self._folder.mkdir(exist_ok=True)
-            for unfinished in self._folder.glob("*.orbax-checkpoint-tmp*"):
-                shutil.rmtree(unfinished)
-        options = ocp.CheckpointManagerOptions(
-            read_only=not keep,
-            save_interval_steps=int(self._writes),
-            create=False,
-            best_fn=_top1,
-            preservation_policy=kinds.AnyPreservationPolicy([kinds.LatestN(keep or 1), best]),
-            todelete_subdir=_TRASH if keep else None,
-            multiprocessing_options=ocp.options.MultiprocessingOptions(
-                jax.process_index(), {jax.process_index()}, "leader"
-            ),
-        )
-        self._manager = ocp.CheckpointManager(self._folder, options=options)
+    def __init__(self, workdir: store.Place) -> None:
+        self._remote = store.is_remote(workdir)
+        self._folder = (workdir if self._remote else workdir.resolve()) / "checkpoints"
 
     def steps(self) -> list[int]:
-        return sorted(self._manager.all_steps())
+        numbered = [place for place in store.children(self._folder) if place.name.isdigit()]
+        return sorted(int(place.name) for place in numbered if self._is_whole(place))
 
     def best_step(self) -> int | None:
-        return self._manager.best_step()
+        """Of those that were evaluated; the later of two that are as good."""
+        scores = [(top1, step) for step in self.steps() if (top1 := self.top1(step)) is not None]
+        return max(scores)[1] if scores else None
 
-    def save(self, step: int, state: Any, top1: float | None) -> None:
-        """`state` is a tree of NumPy arrays. Returns before they are on the disk."""
-        self._settle()
-        metrics = None if top1 is None else {"val_top1": top1}
-        self._manager.save(step, args=ocp.args.StandardSave(_by_path(state)), metrics=metrics)
+    def top1(self, step: int) -> float | None:
+        text = store.read(self._folder / str(step) / _SCORE)
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            return float(json.loads(text)["val_top1"])
+        return None
+
+    def set_top1(self, step: int, top1: float) -> None:
+        store.write(self._folder / str(step) / _SCORE, json.dumps({"val_top1": top1}).encode())
+
+    def save(self, step: int, state: Any) -> None:
+        """`state` is a tree of NumPy arrays."""
+        where, arrays = self._folder / str(step), _by_path(state)
+        checksums = {"crc32c": {name: _checksum(array) for name, array in arrays.items()}}
+        options = ocp.CheckpointManagerOptions(
+            create=False, enable_async_checkpointing=False, multiprocessing_options=_alone()
+        )
+        with (
+            store.failing_as(f"Cannot write the checkpoint {where}"),
+            self._scratch() as scratch,
+            _without_logs(),
+        ):
+            try:
+                with ocp.CheckpointManager(scratch, options=options) as manager:
+                    manager.save(
+                        step, args=ocp.args.StandardSave(arrays), custom_metadata=checksums
+                    )
+            except ValueError as error:  # tensorstore has the system's reason deep in its text
+                code = re.search(r"OS error (\d+)", str(error))
+                raise (OSError(0, os.strerror(int(code[1]))) if code else error) from None
+            if self._remote:
+                store.copy_folder(scratch / str(step), where, last=_METADATA)
+            else:
+                (scratch / str(step)).rename(where)
 
     def restore(self, step: int, template: Any) -> Any:
         """Fills `template`: a state, or a dict of some of its fields. Needs shapes only."""
         where = self._folder / str(step)
-        try:
-            stored = self._manager.restore(step, args=ocp.args.StandardRestore())
-        except Exception as error:  # orbax and tensorstore raise many kinds
-            reason = str(error).partition("\n")[0][:200]
-            raise InputError(
-                f"The checkpoint {where} is damaged ({reason}). Move it away to use the one before."
-            ) from None
+        if self._remote:
+            with store.failing_as(f"Cannot read the checkpoint {where}"), self._scratch() as copy:
+                store.copy_folder(where, copy, last=_METADATA)
+                stored = _checked_arrays(copy, where)
+        else:
+            stored = _checked_arrays(where, where)
         wanted = _by_path(template)
         for name, leaf in wanted.items():  # orbax checks none of this
             if name not in stored or np.shape(stored[name]) != leaf.shape:
@@ -74,19 +94,98 @@ class Checkpoints:
         leaves = [np.asarray(stored[name], leaf.dtype) for name, leaf in wanted.items()]
         return jax.tree.unflatten(jax.tree.structure(template), leaves)
 
-    def close(self) -> None:
-        self._settle()
-        self._manager.close()
+    def set_aside(self, step: int) -> str:
+        """Gives a checkpoint a name that is no step's, and returns that."""
+        where, taken = self._folder / str(step), {x.name for x in store.children(self._folder)}
+        names = (f"damaged-{step}{f'-{n}' if n else ''}" for n in itertools.count())
+        aside = self._folder / next(name for name in names if name not in taken)
+        with store.failing_as(f"Cannot move {where}"):
+            if self._remote:
+                store.copy_folder(where, aside, last=_METADATA)
+                self._remove(where)
+            else:
+                where.rename(aside)
+        return aside.name
 
-    def _settle(self) -> None:
-        self._manager.wait_until_finished()
-        if self._writes:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.rmtree(self._folder / _TRASH)
+    def keep(self, count: int) -> None:
+        """Removes all but the last `count` and the best."""
+        best = self.best_step()
+        with store.failing_as(f"Cannot remove an old checkpoint in {self._folder}"):
+            for step in set(self.steps()[:-count]) - {best}:
+                self._remove(self._folder / str(step))
+
+    def remove_unfinished(self) -> None:
+        """Removes what a kill left of a checkpoint that was being written or removed."""
+        with store.failing_as(f"Cannot tidy {self._folder}"):
+            for place in store.children(self._folder):
+                cut_off = place.name.isdigit() and not self._is_whole(place)
+                if cut_off or _UNFINISHED in place.name or place.name == ".trash":
+                    store.remove_folder(place)
+
+    def _is_whole(self, place: store.Place) -> bool:
+        with store.failing_as(f"Cannot read {place}"):
+            return not self._remote or (place / _METADATA).exists()
+
+    def _remove(self, where: store.Place) -> None:
+        if self._remote:
+            (where / _METADATA).unlink()
+        else:
+            where = where.rename(where.with_name(f"old-{where.name}{_UNFINISHED}"))
+        store.remove_folder(where)
+
+    @contextlib.contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        parent = None if self._remote else self._folder
+        if parent:
+            parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(_UNFINISHED, "new-", parent, True) as folder:
+            yield Path(folder)
 
 
-def _top1(metrics: Any) -> float:
-    return metrics["val_top1"]
+def _checked_arrays(folder: Path, name: store.Place) -> dict[str, Any]:
+    try:
+        for file in store.files_under(folder):  # a file that may not be opened is not damaged
+            with store.failing_as(f"Cannot read {file}"):
+                file.open("rb").close()
+        own = json.loads((folder / _METADATA).read_bytes()).get("custom_metadata") or {}
+        handler = ocp.StandardCheckpointHandler(multiprocessing_options=_alone())
+        with _without_logs():
+            reader = ocp.Checkpointer(handler, multiprocessing_options=_alone())
+            arrays = reader.restore(folder / "default")
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # orbax and tensorstore raise many kinds
+        raise Damaged(f"The checkpoint {name} is damaged ({reason_of(error)[:120]}).") from None
+    for key, checksum in own.get("crc32c", {}).items():  # run format 1 has none
+        if key not in arrays or _checksum(arrays[key]) != checksum:
+            raise Damaged(f"The checkpoint {name} is damaged (the checksum of {key} is wrong).")
+    return arrays
+
+
+def _checksum(array: Any) -> int:
+    return google_crc32c.value(np.asarray(array).tobytes())
+
+
+def _alone() -> Any:
+    """Keeps orbax from waiting for the other processes."""
+    return ocp.options.MultiprocessingOptions(jax.process_index(), {jax.process_index()}, "leader")
+
+
+@contextlib.contextmanager
+def _without_logs() -> Iterator[None]:
+    """orbax logs a failure with a traceback for each array, and warns of what is no concern."""
+    logs = [logging.getLogger(name) for name in ("absl", "asyncio")]
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    for log in logs:
+        log.addFilter(drop)
+    try:
+        yield
+    finally:
+        for log in logs:
+            log.removeFilter(drop)
 
 
 def _by_path(tree: Any) -> dict[str, Any]:

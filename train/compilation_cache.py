@@ -2,32 +2,28 @@
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
-from jaxaug.errors import InputError
+from jaxaug.train import store
 
 
-def cache_folder(setting: bool | str | None, workdir: Path) -> Path | None:
+def cache_folder(setting: bool | str | None, workdir: store.Place) -> store.Place | None:
     """The folder that `train.compilation_cache` names."""
-    if isinstance(setting, str):
-        return Path(setting).expanduser().resolve()
-    return workdir.resolve() / "compilation_cache" if setting else None
+    if not setting:
+        return None
+    folder = store.locate(setting) if isinstance(setting, str) else workdir / "compilation_cache"
+    return folder.resolve() if not store.is_remote(folder) else folder
 
 
-def make(folder: Path) -> None:
-    try:
+def make(folder: store.Place) -> None:
+    with store.failing_as(f"train.compilation_cache: cannot use {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"train.compilation_cache: cannot use {folder}: {error.strerror}."
-        ) from None
 
 
 @contextlib.contextmanager
-def kept_in(folder: Path) -> Iterator[None]:
+def kept_in(folder: store.Place) -> Iterator[None]:
     """JAX's own settings come back afterwards, for a notebook that goes on."""
     ours = {
         "jax_compilation_cache_dir": str(folder),

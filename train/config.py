@@ -26,12 +26,16 @@ class ModelConfig(Schema):
 class OptimizerConfig(Schema):
     name: Literal["sgd", "adamw", "lamb"] = "sgd"
     learning_rate: PositiveFloat = 0.1
-    schedule: Literal["cosine", "constant"] = "cosine"
+    schedule: Literal["cosine", "constant", "timm_cosine"] = "cosine"
+    first_learning_rate: NonNegativeFloat = 0.0
+    last_learning_rate: NonNegativeFloat = 0.0
     warmup_steps: NonNegativeInt | None = None
     warmup_epochs: NonNegativeFloat | None = None
     momentum: Fraction = 0.9
+    momentum_dtype: Literal["float32", "bfloat16"] = "float32"
     weight_decay: NonNegativeFloat = 0.0
     decay: Literal["kernels", "all"] = "kernels"
+    trust_ratio: Literal["all", "decayed"] = "all"
     clip_norm: PositiveFloat | None = None
 
     @pydantic.model_validator(mode="after")
@@ -44,12 +48,15 @@ class OptimizerConfig(Schema):
 class TrainConfig(RunLength):
     accumulate: PositiveInt = 1
     loss: Literal["cross_entropy", "bce"] = "cross_entropy"
+    bce_threshold: Fraction | None = None
     label_smoothing: Fraction = 0.0
     ema_decay: Fraction | None = None
     max_bad_steps: PositiveInt = 50
+    max_skipped_share: Annotated[float, Field(ge=0, le=1)] = 0.1
     log_every: PositiveInt = 100
     eval_every: PositiveInt | None = None
     checkpoint_every: PositiveInt = 1000
+    checkpoint_minutes: PositiveFloat | None = 10.0
     keep_checkpoints: PositiveInt = 3
     profile_step: PositiveInt | None = None
     compilation_cache: Annotated[bool | str | None, Field(union_mode="left_to_right")] = False
@@ -64,6 +71,9 @@ class DistributedConfig(Schema):
     process_id: NonNegativeInt | None = None
     local_device_ids: list[int] | None = None
     cluster_detection_method: str | None = None
+    initialization_timeout: PositiveInt = 300
+    heartbeat_timeout_seconds: PositiveInt = 100
+    shutdown_timeout_seconds: PositiveInt = 300
 
 
 class Config(PipelineConfig):

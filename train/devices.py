@@ -1,4 +1,4 @@
-"""The processes and devices of a run."""
+"""Arrays and compiled steps on one host's devices."""
 
 import contextlib
 import sys
@@ -7,33 +7,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
-from jaxaug.errors import InputError
 from jaxaug.prefetch import by_device
 from jaxaug.progress import progress
-from jaxaug.train.config import Config
-from jaxaug.versions import join_processes
-
-
-def join_cluster(config: Config) -> None:
-    """Must come before JAX's first use. Touches the network only if the config asks."""
-    if config.distributed is None or jax.distributed.is_initialized():
-        return
-    try:
-        join_processes(**config.distributed.model_dump())
-    except ValueError as error:
-        raise InputError(f"distributed: {error}") from None
-
-
-def is_leader() -> bool:
-    """Only the first process reads and writes the workdir, so hosts need share no disk."""
-    return jax.process_index() == 0
-
-
-def from_leader(tree: Any) -> Any:
-    """The first process's arrays, in every process."""
-    return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
+from jaxaug.train.hosts import is_leader
 
 
 def compiling(what: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Sequence
+import itertools
 from typing import Any, TextIO
 
 import jax
@@ -11,11 +11,13 @@ import numpy as np
 import optax
 
 import jaxaug
-from jaxaug.errors import InputError
+from jaxaug.data.loader import Loader
 from jaxaug.progress import progress
-from jaxaug.train import devices
+from jaxaug.train import devices, hosts
 from jaxaug.train.config import Config
+from jaxaug.train.feed import feed
 from jaxaug.train.models.model import AXIS, Model, Weights
+from jaxaug.train.stopping import Stop
 
 
 def logits_of(config: Config, model: Model, weights: Weights, images: jax.Array) -> jax.Array:
@@ -28,12 +30,8 @@ def logits_of(config: Config, model: Model, weights: Weights, images: jax.Array)
 class Evaluator:
     """Holds the validation split and the compiled step."""
 
-    def __init__(self, config: Config, model: Model, class_names: Sequence[str] | None) -> None:
-        count = jax.device_count()
-        batch_size = -(-config.train.batch_size // (count * config.train.accumulate)) * count
-        self.loader = config.data.loader(False, batch_size=batch_size, class_names=class_names)
-        if not self.loader.has_labels:
-            raise InputError(f"data.val: {config.data.val} has boxes, but no label for each image.")
+    def __init__(self, config: Config, model: Model, loader: Loader) -> None:
+        self.loader, self._max_skipped_share = loader, config.train.max_skipped_share
 
         def eval_step(weights: Weights, batch: dict[str, Any], stop: jax.Array) -> Any:
             logits, labels = logits_of(config, model, weights, batch["image"]), batch["label"]
@@ -51,20 +49,20 @@ class Evaluator:
         self._step = jax.pmap(eval_step, AXIS)
 
     def __call__(
-        self, weights: Weights, stop: Callable[[], int] = lambda: 0, log: TextIO | None = None
+        self, weights: Weights, stop: Stop, log: TextIO | None = None
     ) -> dict[str, float] | None:
         """The metrics of replicated `weights`, or None if any host's `stop` cut the pass short.
 
         `log` takes the lines of progress.
         """
         totals: dict[str, Any] = collections.defaultdict(int)
-        steps, shown = self.loader.steps_per_epoch, devices.is_leader()
+        steps, shown = self.loader.steps_per_epoch, hosts.is_leader()
         with (
-            contextlib.closing(jaxaug.prefetch(self.loader)) as batches,
+            contextlib.closing(feed(self.loader, stop, self._max_skipped_share)) as batches,
             progress("Evaluating", steps, "batches", log=log, shown=shown) as advance,
         ):
-            for batch in batches:
-                sums = self._step(weights, batch, devices.replicate(np.int32(stop())))
+            for batch in itertools.islice(batches, steps):
+                sums = self._step(weights, batch, devices.replicate(np.int32(bool(stop))))
                 for name, value in devices.first_copy(sums).items():
                     totals[name] += value.item()
                 advance()

@@ -3,32 +3,64 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
 
-from jaxaug.train.config import Config, TrainConfig
+from jaxaug.train.config import Config, OptimizerConfig, TrainConfig
 from jaxaug.transforms.mixes import smooth_labels
 
 
 def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
     options, total = config.optimizer, config.total_steps(num_examples)
     warmup = options.warmup_steps or config.steps_for(options.warmup_epochs or 0, num_examples)
-    end = options.learning_rate if options.schedule == "constant" else 0.0
-    return optax.warmup_cosine_decay_schedule(
-        0.0, options.learning_rate, warmup, max(total, warmup + 1), end
+    first, peak, last = (
+        options.first_learning_rate,
+        options.learning_rate,
+        options.last_learning_rate,
     )
+    if options.schedule != "timm_cosine":
+        end = peak if options.schedule == "constant" else last
+        return optax.warmup_cosine_decay_schedule(first, peak, warmup, max(total, warmup + 1), end)
+    rising = optax.linear_schedule(first, peak, warmup)
+    falling = optax.cosine_decay_schedule(peak, total, last / peak)
+    epoch = max(num_examples / config.train.batch_size, 1)
+
+    def by_epoch(step: Any) -> jax.Array:
+        """One rate for a whole epoch. The cosine counts from step 0, under the warm-up."""
+        start = jnp.ceil(jnp.floor(step / epoch) * epoch)
+        return jnp.where(start < warmup, rising(start), falling(start))
+
+    return by_epoch
 
 
 def build_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientTransformation:
     options = config.optimizer
     decay, mask = options.weight_decay, _kernels if options.decay == "kernels" else None
+    b1, dtype = options.momentum, options.momentum_dtype
     if options.name == "sgd":
-        sgd = optax.sgd(schedule, options.momentum, nesterov=True)
+        sgd = optax.sgd(schedule, b1, nesterov=True, accumulator_dtype=dtype)
         update = optax.chain(optax.add_decayed_weights(decay, mask), sgd)
+    elif options.name == "adamw":
+        update = optax.adamw(schedule, b1, weight_decay=decay, mask=mask, mu_dtype=dtype)
     else:
-        kind = optax.adamw if options.name == "adamw" else optax.lamb
-        update = kind(schedule, b1=options.momentum, weight_decay=decay, mask=mask)
+        update = optax.chain(
+            optax.scale_by_adam(b1, eps=1e-6, mu_dtype=dtype),
+            optax.add_decayed_weights(decay, mask),
+            _trust_ratio(options),
+            optax.scale_by_learning_rate(schedule),
+        )
     clip = optax.clip_by_global_norm(options.clip_norm) if options.clip_norm else optax.identity()
     return optax.chain(clip, update)
+
+
+def _trust_ratio(options: OptimizerConfig) -> optax.GradientTransformation:
+    """LAMB's ratio makes a step as long as its parameter, so one that starts at 0 hardly grows."""
+    ratio = optax.scale_by_trust_ratio()
+    if options.trust_ratio == "all":
+        return ratio
+    if not options.weight_decay:
+        return optax.identity()
+    return optax.masked(ratio, _kernels) if options.decay == "kernels" else ratio
 
 
 def _kernels(params: Any) -> Any:
@@ -48,5 +80,7 @@ def classification_loss(config: TrainConfig, logits: jax.Array, batch: dict[str,
         targets = lam * targets + (1 - lam) * weights(batch["partner_label"])
     targets = smooth_labels(targets, config.label_smoothing)
     if config.loss == "bce":  # averaged over the classes too, as in timm
+        if config.bce_threshold is not None:
+            targets = (targets > config.bce_threshold).astype(targets.dtype)
         return optax.sigmoid_binary_cross_entropy(logits, targets).mean()
     return optax.softmax_cross_entropy(logits, targets).mean()

@@ -1,5 +1,6 @@
 """How fast the loop runs, and how long it waits for data."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -17,9 +18,14 @@ class Pace:
         self._steps += 1
         return batch
 
-    def leave_out(self, since: float) -> None:
-        """The time from `since` until now was not spent on training."""
+    @contextlib.contextmanager
+    def paused(self, since_the_start: bool) -> Iterator[None]:
+        """Leaves out the time inside or, with `since_the_start`, all the time so far."""
+        since = time.perf_counter()
+        yield
         self._start += time.perf_counter() - since
+        if since_the_start:
+            self.take()
 
     def take(self) -> dict[str, float]:
         """The figures since the last call."""

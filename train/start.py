@@ -2,71 +2,97 @@
 
 import contextlib
 import logging
-from pathlib import Path
-from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxaug.data.loader import Loader
 from jaxaug.errors import InputError
-from jaxaug.train import compilation_cache, devices
+from jaxaug.train import begun, compilation_cache, devices, hosts, run_info, splits, store
+from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator
+from jaxaug.train.loop_state import LoopState
 from jaxaug.train.models.model import build_model
 from jaxaug.train.models.timm_weights import TimmWeights
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.recorder import Recorder, Silent
+from jaxaug.train.saver import newest_sound
+from jaxaug.train.skipped import SkippedFiles
 from jaxaug.train.step import State, Trainer
-from jaxaug.train.workdir import RunInfo
+from jaxaug.train.stopping import Stop
+from jaxaug.train.workdir import claimed
 
 
-class Start(NamedTuple):
-    trainer: Trainer
-    loader: Loader
-    evaluator: Evaluator | None
-    recorder: Silent
-    state: State
-    """On the host."""
-
-
-def start(config: Config, workdir: Path, stack: contextlib.ExitStack) -> Start:
-    """The config and the data are checked before the workdir is touched."""
-    devices.join_cluster(config)
-    _check(config)
-    loader = config.data.loader(True, batch_size=config.train.batch_size, seed=config.seed)
-    if not loader.has_labels:
-        raise InputError(f"data.train: {config.data.train} has boxes, but no label for each image.")
-    if loader.class_names is None:
-        raise InputError("data.num_classes is required for TFRecords, to check their labels.")
-    classes, examples = len(loader.class_names), loader.num_examples
-    model = build_model(config.model, classes, config.policy)
-    schedule = learning_rate(config, examples)
-    trainer = Trainer(config, model, schedule, classes, config.total_steps(examples))
-    evaluator = Evaluator(config, model, loader.class_names) if config.data.has_val else None
+def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> LoopState:
+    """The config and the data are checked, on every host, before the workdir is touched."""
+    hosts.join(config.distributed)
+    watch, stop = stack.enter_context(hosts.Watch(config.distributed)), Stop()
+    run_info.check_same_on_hosts(hosts.gather(config.model_dump()))
+    before, skipped, notes = begun.read(workdir), SkippedFiles(workdir), list[str]()
+    with hosts.together():
+        if before.run:
+            config, notes = run_info.resumed(config, before.run, workdir)
+        _check(config)
+        loaders, changes = begun.as_it_began(
+            before, _loaders(config), config, workdir, set(skipped.reasons)
+        )
+        trainer = _trainer(config, loaders["train"])
+    inventories = begun.new_inventories(before, loaders)
     template = jax.eval_shape(lambda: trainer.first_state(trainer.first_weights()))
-
-    recorder, refusal = Silent(), None
-    state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template)
     cache = compilation_cache.cache_folder(config.train.compilation_cache, workdir)
-    if devices.is_leader():
-        loaders = {"train": loader, **({"val": evaluator.loader} if evaluator else {})}
-        fingerprints = {split: each.fingerprint() for split, each in loaders.items()}
-        run = RunInfo(class_names=loader.class_names, fingerprints=fingerprints, config=config)
-        try:
-            recorder = Recorder(workdir, run, trainer.total_steps, stack)
-            state = recorder.restore(template) or _first_state(trainer)
+
+    recorder, state = Silent(), jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template)
+    with hosts.together():
+        if hosts.is_leader():
+            check_claim = stack.enter_context(claimed(workdir))
+            state = newest_sound(Checkpoints(workdir), template, stop) or _first_state(trainer)
+            if inventories:
+                packed = splits.packed(before.inventories | inventories)
+                store.write(workdir / splits.INVENTORY, packed)
+            run_info.write_run(workdir, _run_info(config, loaders, before.run))
             if cache:
                 compilation_cache.make(cache)
-        except InputError as error:  # the other processes must hear of it, or they would wait
-            refusal = error
-    if devices.from_leader(np.int32(refusal is not None)):
-        raise refusal or InputError("The first process could not start. Its output says why.")
+            steps = range(int(state.step), trainer.total_steps)
+            recorder = Recorder(workdir, config, steps, stop, check_claim, stack)
+            watch.last_act = recorder.save_what_is_kept
+    skipped.remove(mended := begun.mended(list(skipped.reasons), config))
+    changes += [f"{splits.some(mended)} can be read now"] if mended else []
+    for note in notes * hosts.is_leader() + changes:
+        stop.say(f"Note: {note}.")
     if cache:
         stack.enter_context(compilation_cache.kept_in(cache))
-    state = jax.device_get(devices.from_leader(state))
-    loader.start_step = int(state.step)
-    return Start(trainer, loader, evaluator, recorder, state)
+    state = jax.device_get(hosts.leaders_arrays(state))
+    evaluator = Evaluator(config, trainer.model, loaders["val"]) if "val" in loaders else None
+    stack.enter_context(stop.on_signals())
+    return LoopState(trainer, loaders["train"], evaluator, recorder, skipped, stop, watch, state)
+
+
+def _loaders(config: Config) -> dict[str, Loader]:
+    loaders = {"train": splits.training_loader(config)}
+    if config.data.has_val:
+        loaders["val"] = splits.validation_loader(config, loaders["train"].class_names)
+    return loaders
+
+
+def _trainer(config: Config, loader: Loader) -> Trainer:
+    classes, examples = len(loader.class_names or ()), loader.num_examples
+    model = build_model(config.model, classes, config.policy)
+    schedule = learning_rate(config, examples)
+    return Trainer(config, model, schedule, classes, config.total_steps(examples))
+
+
+def _run_info(
+    config: Config, loaders: dict[str, Loader], before: run_info.RunInfo | None
+) -> run_info.RunInfo:
+    known = before.fingerprints if before else {}
+    return run_info.RunInfo(
+        first_format_version=before.first_format_version if before else run_info.FORMAT_VERSION,
+        class_names=loaders["train"].class_names or [],
+        fingerprints=known
+        | {s: each.fingerprint() for s, each in loaders.items() if s not in known},
+        config=config,
+    )
 
 
 def _check(config: Config) -> None:

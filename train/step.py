@@ -54,7 +54,11 @@ class Trainer:
         return State(zero, weights, self.optimizer.init(weights.params), ema, scale, zero, zero)
 
     def train_step(self, state: State, batch: dict[str, Any], stop: jax.Array) -> tuple[State, Any]:
-        """One device's part, under `jax.pmap(..., AXIS)`. `stop` is this host's wish to stop."""
+        """One device's part, under `jax.pmap(..., AXIS)`.
+
+        `stop` is this host's wish to stop. If any host has it, the state stays as it is: that host
+        may have had no batch to give.
+        """
         config = self.config
         transform = config.transform_at(state.step, self.total_steps, self.num_classes)
         key = config.key(state.step)
@@ -65,18 +69,21 @@ class Trainer:
         weights = Weights(optax.apply_updates(state.weights.params, updates), batch_stats)
         ema = state.ema
         if config.train.ema_decay:
-            ema = optax.incremental_update(weights, ema, 1 - config.train.ema_decay)
+            follow = functools.partial(_moving_average, 1 - config.train.ema_decay)
+            ema = jax.tree.map(follow, weights, ema)
 
         finite = jmp.all_finite((loss, grads, weights))
         learnt = state._replace(weights=weights, opt_state=opt_state, ema=ema)
-        state = self._rescaled(jmp.select_tree(finite, learnt, state), finite)
-        state = state._replace(step=state.step + 1, bad_steps=(state.bad_steps + 1) * ~finite)
+        stop = jax.lax.pmax(stop, AXIS)
+        after = self._rescaled(jmp.select_tree(finite, learnt, state), finite)
+        after = after._replace(step=state.step + 1, bad_steps=(state.bad_steps + 1) * ~finite)
+        state = jmp.select_tree(stop == 0, after, state)
         return state, {
             "loss": loss,
             "learning_rate": self.schedule(state.step - 1),
             "loss_scale": state.loss_scale,
             "bad_steps": state.bad_steps,
-            "stop": jax.lax.pmax(stop, AXIS),
+            "stop": stop,
             "images": batch["image"][:_SAMPLES],
         }
 
@@ -114,5 +121,13 @@ class Trainer:
 
 
 def _device_mean(value: jax.Array) -> jax.Array:
+    return value if _is_count(value) else jax.lax.pmean(value, AXIS)
+
+
+def _moving_average(rate: float, new: jax.Array, old: jax.Array) -> Any:
+    return new if _is_count(new) else optax.incremental_update(new, old, rate)
+
+
+def _is_count(value: jax.Array) -> bool:
     """Haiku's batch statistics have an integer count, which is the same on every device."""
-    return jax.lax.pmean(value, AXIS) if jnp.issubdtype(value.dtype, jnp.floating) else value
+    return not jnp.issubdtype(value.dtype, jnp.floating)

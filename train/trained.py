@@ -1,11 +1,9 @@
 """A trained model, ready to predict or to be evaluated."""
 
-import contextlib
 import dataclasses
 import functools
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,13 +13,15 @@ import numpy as np
 import jaxaug
 from jaxaug.errors import InputError
 from jaxaug.pipeline.config_file import merged, overridden
-from jaxaug.train import devices
+from jaxaug.train import devices, store
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator, logits_of
 from jaxaug.train.models.model import Model, Weights, build_model
 from jaxaug.train.models.timm_weights import TimmWeights
-from jaxaug.train.workdir import read_run
+from jaxaug.train.run_info import read_run
+from jaxaug.train.splits import validation_loader
+from jaxaug.train.stopping import Stop
 
 Picture = str | os.PathLike[str] | np.ndarray
 
@@ -66,8 +66,15 @@ class Run:
 
     def evaluate(self) -> dict[str, Any]:
         """The metrics on the config's validation split."""
-        evaluator = Evaluator(self.config, self.model, self.class_names)
-        return evaluator(devices.replicate(self.weights)) or {}
+        config, stop = self.config, Stop()
+        # The count is reported, and there is no training for the broken files to spoil.
+        lenient = config.train.model_copy(update={"max_skipped_share": 1.0})
+        loader = validation_loader(config, self.class_names)
+        evaluator = Evaluator(config.model_copy(update={"train": lenient}), self.model, loader)
+        metrics = evaluator(devices.replicate(self.weights), stop)
+        if metrics is None:
+            raise stop.error or InputError("The evaluation has failed on another host.")
+        return metrics
 
     @functools.cached_property
     def _logits(self) -> Callable[..., jax.Array]:
@@ -80,7 +87,7 @@ def load_run(
     """Loads a trained model from its run's folder. It imports no code that the run names.
 
     Args:
-        workdir: the folder that `jaxaug train` wrote.
+        workdir: the folder that `jaxaug train` wrote, which may be in a bucket.
         step: "best" (the last, if none was evaluated), "last", or a checkpoint's step.
         overrides: texts of the form "dotted.key=value", such as "data.val=other/folder".
 
@@ -88,30 +95,29 @@ def load_run(
         >>> jaxaug.train.load_run("runs/a", "last").class_names
         ['class0', 'class1', 'class2']
     """
-    folder = Path(workdir).expanduser()
+    folder = store.locate(workdir)
     info = read_run(folder)
     values = overridden(info.config.model_dump(), overrides)
     config = Config.parse(values, str(folder), trusted=False)
-    if not any(folder.glob("checkpoints/[0-9]*")):
+    checkpoints = Checkpoints(folder)
+    if not (steps := checkpoints.steps()):
         raise InputError(f"{folder} has no checkpoint yet.")
     model, template = _model(config, len(info.class_names))
-    with contextlib.closing(Checkpoints(folder)) as checkpoints:
-        steps = checkpoints.steps()
-        last = max(steps, default=None)
-        by_name = {"best": checkpoints.best_step() or last, "last": last}
-        by_name |= {str(s): s for s in steps}
-        chosen = by_name.get(str(step))
-        if chosen is None:
-            raise InputError(f"{folder} has no checkpoint {step!r}. Valid: {', '.join(by_name)}.")
-        field = "ema" if config.train.ema_decay else "weights"
-        weights = checkpoints.restore(chosen, {field: template})[field]
+    by_name = {"best": checkpoints.best_step() or steps[-1], "last": steps[-1]}
+    by_name |= {str(s): s for s in steps}
+    chosen = by_name.get(str(step))
+    if chosen is None:
+        raise InputError(f"{folder} has no checkpoint {step!r}. Valid: {', '.join(by_name)}.")
+    field = "ema" if config.train.ema_decay else "weights"
+    weights = checkpoints.restore(chosen, {field: template})[field]
     return Run(config, model, weights, info.class_names, chosen)
 
 
 def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) -> Run:
     """timm's ResNet weights, with their own model and preprocessing over the config `base`."""
     timm = TimmWeights(name)
-    own = merged(timm.config(), {"data": {"num_classes": timm.num_classes, "eval_size": None}})
+    plain = {"eval_size": None, "eval_interpolation": None, "antialias": True, "crop_first": False}
+    own = merged(timm.config(), {"data": {"num_classes": timm.num_classes, **plain}})
     config = Config.parse(overridden(merged(base, own), overrides), name)
     model, template = _model(config, timm.num_classes)
     return Run(config, model, timm.fill(template, new_head=False), None)

@@ -16,7 +16,7 @@ from jaxaug.command_line import exit_status
 from jaxaug.data.sources import storage
 from jaxaug.errors import InputError, check_count
 from jaxaug.pipeline.config_file import merged, overridden, read_config
-from jaxaug.train import flags
+from jaxaug.train import flags, store
 
 
 def train(arguments: Namespace) -> int:
@@ -29,7 +29,7 @@ def train(arguments: Namespace) -> int:
 
 def evaluate(arguments: Namespace) -> int:
     """Print top-1, top-5 and the count, for a run or for timm's ResNet weights."""
-    from jaxaug.train.workdir import read_run
+    from jaxaug.train.run_info import read_run
 
     settings = arguments.settings
     if arguments.data:
@@ -40,7 +40,7 @@ def evaluate(arguments: Namespace) -> int:
         raise InputError(f"--step must be best, last or a number, got {arguments.step!r}.")
     base = read_config(arguments.config) if arguments.config else {"train": {"batch_size": 64}}
     if arguments.workdir:
-        read_run(Path(arguments.workdir).expanduser())
+        read_run(store.locate(arguments.workdir))
     from jaxaug.train.evaluation import summary
     from jaxaug.train.trained import load_run, load_timm
 

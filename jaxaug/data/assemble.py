@@ -10,7 +10,7 @@ from jaxaug.data import annotations, order, resize
 from jaxaug.data.crops import Cropper, NextUniform, Placement
 from jaxaug.data.decode import Job, check_pixels, decode_any, decode_jpeg, decode_pngs
 from jaxaug.data.headers import plain_header
-from jaxaug.data.sources.base import BrokenImage, Example, Source
+from jaxaug.data.sources.base import BrokenImage, Example, Gone, Source
 from jaxaug.errors import InputError
 
 _SUBSTITUTES = 100
@@ -61,10 +61,10 @@ class Assembler:
         problems: list[Problem] = []
         for attempt in range(_SUBSTITUTES):
             broken = self._fill(chunk, wanted, order.uniforms(self.seed, positions))
-            for row, reason in sorted(broken.items()):
-                name = self.source.name(wanted[row])
-                if self.cropper.options.on_error == "raise":
-                    raise BrokenImage(reason).fatal(name)
+            for row, error in sorted(broken.items()):
+                name, reason = self.source.name(wanted[row]), str(error)
+                if self.cropper.options.on_error == "raise" and not isinstance(error, Gone):
+                    raise error.fatal(name)
                 problems.append((name, reason))
                 _blank(chunk, row)
             if not broken or self.training_order is None:
@@ -77,9 +77,9 @@ class Assembler:
 
     def _fill(
         self, chunk: Chunk, wanted: dict[int, int], rngs: list[NextUniform]
-    ) -> dict[int, str]:
+    ) -> dict[int, BrokenImage]:
         """Puts the `wanted` example in each row. Returns, by row, why any is broken."""
-        broken: dict[int, str] = {}
+        broken: dict[int, BrokenImage] = {}
         pngs: list[_Waiting] = []
         png_bytes = 0
         for examples in self._groups(wanted, broken):
@@ -88,7 +88,7 @@ class Assembler:
                 try:
                     planned[row] = self._plan(chunk, row, example, rngs[row])
                 except BrokenImage as error:
-                    broken[row] = str(error)
+                    broken[row] = _bare(error)
             for row, (work, placed) in planned.items():
                 if isinstance(work, np.ndarray):
                     self._paste(chunk, row, work, placed)
@@ -103,7 +103,7 @@ class Assembler:
         return broken | self._finish_pngs(chunk, pngs)
 
     def _groups(
-        self, wanted: dict[int, int], broken: dict[int, str]
+        self, wanted: dict[int, int], broken: dict[int, BrokenImage]
     ) -> Iterator[dict[int, Example]]:
         """The examples by row, a few at a time. Adds those that cannot be read to `broken`."""
         group, size = {}, 0
@@ -111,7 +111,7 @@ class Assembler:
             try:
                 group[row] = example = self.read(index)
             except BrokenImage as error:
-                broken[row] = str(error)
+                broken[row] = _bare(error)
                 continue
             size += len(example.image) if isinstance(example.image, bytes) else example.image.size
             if size > _GROUP_BYTES:
@@ -149,29 +149,34 @@ class Assembler:
         self._paste(chunk, row, placed.window.of(data), placed)
         return None, placed
 
-    def _finish_pngs(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, str]:
-        broken: dict[int, str] = {}
+    def _finish_pngs(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, BrokenImage]:
+        broken: dict[int, BrokenImage] = {}
         for one, pixels in zip(waiting, decode_pngs([w.job for w in waiting]), strict=True):
             broken |= self._finish(chunk, *one, pixels)
         return broken
 
     def _finish(
         self, chunk: Chunk, row: int, job: Job, placed: Placement, pixels: np.ndarray | None
-    ) -> dict[int, str]:
+    ) -> dict[int, BrokenImage]:
         """Pastes `pixels`. Where the quick decoder gave none, Pillow decodes the file."""
         try:
             if pixels is None:
                 pixels = placed.window.of(decode_any(job.data, self.cropper.options))
         except BrokenImage as error:
-            return {row: str(error)}
+            return {row: _bare(error)}
         self._paste(chunk, row, pixels, placed)
         return {}
 
     def _paste(self, chunk: Chunk, row: int, pixels: np.ndarray, placed: Placement) -> None:
-        options = self.cropper.options
+        options, out = self.cropper.options, chunk["image"][row]
         resize.paste(
-            pixels, placed.target, chunk["image"][row], options.interpolation, options.fill
+            pixels, placed.target, out, options.interpolation, options.fill, options.antialias
         )
+
+
+def _bare(error: BrokenImage) -> BrokenImage:
+    """A copy without the traceback, whose frames would keep the batch's memory in use."""
+    return type(error)(str(error))
 
 
 def _blank(chunk: Chunk, rows: int | slice) -> None:

@@ -15,10 +15,10 @@ from jaxaug.data.assemble import Assembler, Problem
 from jaxaug.data.memory import Arrays, keep_freed_blocks
 from jaxaug.data.options import usable_cores
 from jaxaug.data.tf_setup import tf
-from jaxaug.errors import InputError
+from jaxaug.errors import BrokenFile, InputError
 
 NOTES = "notes"
-"""A field of each batch, in JSON: the message of an error, or the problems that were skipped."""
+"""A field of each batch, in JSON: the problems that were skipped, or an error."""
 
 _CHUNK = 64  # examples for each task and call of the decoder, whose fixed cost they share
 
@@ -79,7 +79,7 @@ class BatchStream:
     def _assemble(self, step: np.ndarray) -> list[Any]:
         batch = {name: arrays.take() for name, arrays in self._arrays.items()}
         positions = int(step) * self._batch_size + self._columns
-        notes: str | list[Problem]
+        notes: str | dict[str, str] | list[Problem]
         try:
             with shutdown.call_from_tensorflow() as wanted:
                 if not wanted:
@@ -89,7 +89,9 @@ class BatchStream:
                     for chunk in self._chunks
                 ]
                 notes = [problem for result in results for problem in result()]
-        except InputError as error:  # raised here, it would come back buried in a TensorFlow error
+        except BrokenFile as error:  # raised here, it would come back buried in a TensorFlow error
+            notes = {"name": error.name, "reason": error.reason}
+        except InputError as error:
             notes = str(error)
         return [*batch.values(), json.dumps(notes).encode()]
 

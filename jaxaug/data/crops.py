@@ -79,23 +79,28 @@ class Cropper:
         return self._filling(Box(*resizing.central_window(size, self.options.aspect, PLAIN)))
 
     def distorted_box(self, height: int, width: int, rng: NextUniform) -> Placement:
-        """TensorFlow's sampler as the Flax example calls it, with its centre crop on failure."""
+        """TensorFlow's sampler, which gives the whole image when no box fits."""
         begin, extent, _ = tf.raw_ops.StatelessSampleDistortedBoundingBox(
             image_size=[height, width, 3],
             bounding_boxes=[[[0.0, 0.0, 1.0, 1.0]]],
-            min_object_covered=0.1,
+            min_object_covered=self.options.min_object_covered,
             seed=[int(rng() * 2**31), int(rng() * 2**31)],
             aspect_ratio_range=self.options.aspect,
             area_range=self.options.area,
-            max_attempts=_TRIES,
+            max_attempts=self.options.max_attempts,
         )
         window = Box(*begin.numpy()[:2].tolist(), *extent.numpy()[:2].tolist())
-        if window == (0, 0, height, width):
+        if window == (0, 0, height, width) and self.options.fallback == "center":
             return self.resize_center(height, width, rng)
         return self._filling(window)
 
     def resize_center(self, height: int, width: int, rng: NextUniform) -> Placement:
         """Resizes until the image covers size / crop_fraction, then takes the centre."""
+        if self.options.crop_first:
+            scale = self.options.crop_fraction * min(height / self.size[0], width / self.size[1])
+            rows, columns = (max(1, int(side * scale + 1e-6)) for side in self.size)
+            top, left = (height - rows + 1) // 2, (width - columns + 1) // 2
+            return self._filling(Box(top, left, rows, columns))
         rows, columns = (math.floor(side / self.options.crop_fraction) for side in self.size)
         if rows * width >= columns * height:
             columns = rows * width // height

@@ -8,7 +8,7 @@ import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from jaxaug.data import order
 from jaxaug.data.assemble import Assembler
 from jaxaug.data.batches import NOTES, BatchStream
 from jaxaug.data.crops import Cropper
-from jaxaug.data.options import Crop, SizedOptions
-from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.options import Crop, Interpolation, SizedOptions
+from jaxaug.data.sources.base import BrokenImage, Source
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.tf_setup import tf
-from jaxaug.errors import InputError, InputTypeError, check_count
+from jaxaug.errors import BrokenFile, InputError, InputTypeError, check_count
 
 _log = logging.getLogger("jaxaug")
+_WARNINGS = 3  # of skipped files
 
 
 def load(
@@ -40,10 +41,15 @@ def load(
     crop: Crop | None = None,
     area: tuple[float, float] = (0.08, 1.0),
     aspect: tuple[float, float] = (3 / 4, 4 / 3),
+    min_object_covered: float = 0.1,
+    max_attempts: int = 10,
+    fallback: Literal["center", "whole"] = "center",
     crop_fraction: float = 0.875,
+    crop_first: bool = False,
     padding: int = 0,
     fill: int = 0,
-    interpolation: Literal["bilinear", "bicubic"] = "bilinear",
+    interpolation: Interpolation = "bilinear",
+    antialias: bool = True,
     val_fraction: float | None = None,
     split_seed: int = 0,
     num_classes: int | None = None,
@@ -88,10 +94,17 @@ def load(
             "distorted_box", "fixed" (no resampling) and "letterbox".
         area: (lowest, highest) of a random crop's share of the image.
         aspect: (lowest, highest) of a random crop's width over its height.
+        min_object_covered: for "distorted_box": a box with a smaller share of the image, 0 to 1,
+            is drawn again, whatever `area` says.
+        max_attempts: for "distorted_box": how often a box is drawn.
+        fallback: for "distorted_box", when no box fits: "center" as in evaluation, or "whole".
         crop_fraction: for "resize_center": the share of the short side that is kept.
+        crop_first: for "resize_center": cuts whole pixels and then resizes, as Flax's example does.
         padding: for "fixed" in training: the pixels added on each side before the crop.
         fill: the level, 0 to 255, of padding and of a letterbox's bars.
-        interpolation: "bilinear" or "bicubic". Both antialias, as Pillow's do.
+        interpolation: "bilinear" or "bicubic", as Pillow's, or "area", as TensorFlow's.
+        antialias: False shrinks without smoothing, as `tf.image.resize` does by default. It has no
+            effect on "area".
         val_fraction: the share of the source, 0 to 1, that `training=False` gives, and that
             `training=True` leaves out.
         split_seed: chooses that share.
@@ -137,24 +150,42 @@ def load(
         lanes = math.ceil(min(order.LANES, batch_size) / shard_count)
         opened.read_in_blocks(checked.read_block, kept=2 * lanes + 8)
 
-    members = np.arange(len(opened), dtype=np.int32)
-    if checked.val_fraction:
-        members = order.split(len(opened), checked.val_fraction, checked.split_seed)[not training]
-        if len(members) in (0, len(opened)):
-            raise InputError(
-                f"val_fraction={checked.val_fraction} of the {len(opened)} images in {source} "
-                "leaves one split empty."
-            )
-    seed, batch_size = int(seed), int(batch_size)
-    assembler = Assembler(
-        opened,
-        functools.cache(opened.read) if checked.cache else opened.read,
-        Cropper(checked.size, checked, training),
-        seed,
-        members,
-        order.TrainingOrder(members, seed, batch_size, checked.read_block) if training else None,
+    if checked.val_fraction and round(len(opened) * checked.val_fraction) in (0, len(opened)):
+        raise InputError(
+            f"val_fraction={checked.val_fraction} of the {len(opened)} images in {source} "
+            "leaves one split empty."
+        )
+    plan = Plan(
+        checked, training, int(seed), int(batch_size), shard_index, shard_count, _tf_dtype(dtype)
     )
-    return Loader(assembler, batch_size, start_step, shard_index, shard_count, _tf_dtype(dtype))
+    return Loader(opened, plan, start_step)
+
+
+class Plan(NamedTuple):
+    """How a source becomes batches: the arguments of `load`, checked."""
+
+    options: SizedOptions
+    training: bool
+    seed: int
+    batch_size: int
+    shard_index: int
+    shard_count: int
+    dtype: Any
+
+    def assembler(self, source: Source) -> Assembler:
+        options, members = self.options, np.arange(len(source), dtype=np.int32)
+        if options.val_fraction:
+            splits = order.split(len(source), options.val_fraction, options.split_seed)
+            members = splits[not self.training]
+        shuffled = order.TrainingOrder(members, self.seed, self.batch_size, options.read_block)
+        return Assembler(
+            source,
+            functools.cache(source.read) if options.cache else source.read,
+            Cropper(options.size, options, self.training),
+            self.seed,
+            members,
+            shuffled if self.training else None,
+        )
 
 
 class Loader:
@@ -174,26 +205,18 @@ class Loader:
         True
     """
 
-    def __init__(
-        self,
-        assembler: Assembler,
-        batch_size: int,
-        start_step: int,
-        shard_index: int,
-        shard_count: int,
-        dtype: Any,
-    ) -> None:
-        self.class_names = assembler.source.class_names
-        self.num_examples = len(assembler.members)
-        self.has_labels = assembler.source.has_labels
+    def __init__(self, source: Source, plan: Plan, start_step: int) -> None:
+        self._source, self._plan, self._assembler = source, plan, plan.assembler(source)
+        self.class_names, self.has_labels = source.class_names, source.has_labels
+        self.num_examples = len(self._assembler.members)
         self.skipped: dict[str, str] = {}
-        self._assembler = assembler
-        self._training = assembler.training_order is not None
-        self.steps_per_epoch = math.ceil(self.num_examples / batch_size)
-        if self._training:
-            self.steps_per_epoch = max(1, self.num_examples // batch_size)
-        share = batch_size // shard_count
-        self._pipeline = BatchStream(assembler, batch_size, share, shard_index, dtype)
+        self.steps_per_epoch = math.ceil(self.num_examples / plan.batch_size)
+        if plan.training:
+            self.steps_per_epoch = max(1, self.num_examples // plan.batch_size)
+        share = plan.batch_size // plan.shard_count
+        self._pipeline = BatchStream(
+            self._assembler, plan.batch_size, share, plan.shard_index, plan.dtype
+        )
         self.start_step = start_step
 
     def fingerprint(self) -> str:
@@ -201,13 +224,13 @@ class Loader:
         members, digest = self._assembler.members, hashlib.sha256(str(self.num_examples).encode())
         for index in members[np.linspace(0, len(members) - 1, 16).astype(int)].tolist():
             with contextlib.suppress(BrokenImage):
-                example = self._assembler.source.read(index)
+                example = self._source.read(index)
                 digest.update(bytes(example.image) + str(example.label).encode())
         return digest.hexdigest()[:16]
 
     @property
     def _batches(self) -> Any:
-        end = 2**48 if self._training else self.steps_per_epoch  # without end, for all purposes
+        end = 2**48 if self._plan.training else self.steps_per_epoch  # as good as endless
         return self._pipeline.dataset(range(self.start_step, end))
 
     def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
@@ -229,9 +252,13 @@ class Loader:
         notes = json.loads(text)
         if isinstance(notes, str):
             raise InputError(notes)
+        if isinstance(notes, dict):
+            raise BrokenFile(**notes)
         for name, reason in notes:
-            if name not in self.skipped:
-                _log.warning("Skipped %s: %s.", name, reason)
+            if name not in self.skipped and len(self.skipped) < _WARNINGS:
+                last = len(self.skipped) == _WARNINGS - 1
+                more = " Any more are only listed: in loader.skipped, or a run's skipped.json."
+                _log.warning("Skipped %s: %s.%s", name, reason, more * last)
             self.skipped[name] = reason
 
 

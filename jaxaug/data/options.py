@@ -24,6 +24,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Size = Annotated[tuple[PositiveInt, PositiveInt], pydantic.BeforeValidator(_pair)]
 """(height, width), or one number for both."""
 Crop = Literal["random_resized", "distorted_box", "resize_center", "fixed", "letterbox"]
+Interpolation = Literal["bilinear", "bicubic", "area"]
 
 
 class SourceOptions(Schema):
@@ -70,10 +71,15 @@ class LoaderOptions(SourceOptions):
     crop: Crop | None = None
     area: Annotated[tuple[Share, Share], _RISING] = (0.08, 1.0)
     aspect: Annotated[tuple[PositiveFloat, PositiveFloat], _RISING] = (3 / 4, 4 / 3)
+    min_object_covered: Annotated[float, Field(ge=0, le=1)] = 0.1
+    max_attempts: Annotated[int, Field(ge=1, le=10_000)] = 10
+    fallback: Literal["center", "whole"] = "center"
     crop_fraction: Share = 0.875
+    crop_first: bool = False
     padding: NonNegativeInt = 0
     fill: Annotated[int, Field(ge=0, le=255)] = 0
-    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    interpolation: Interpolation = "bilinear"
+    antialias: bool = True
     val_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
     split_seed: NonNegativeInt = 0
     prefetch: NonNegativeInt = 2

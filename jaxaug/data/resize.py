@@ -6,7 +6,14 @@ from jaxaug.data.crops import Box
 from jaxaug.data.native.convolve import convolve
 
 
-def paste(pixels: np.ndarray, target: Box, out: np.ndarray, interpolation: str, fill: int) -> None:
+def paste(
+    pixels: np.ndarray,
+    target: Box,
+    out: np.ndarray,
+    interpolation: str,
+    fill: int,
+    antialias: bool = True,
+) -> None:
     """Resizes (H, W, 3) `pixels` onto `target` of `out`, and fills whatever that leaves bare."""
     top, left = 0, 0  # of what is shown, in the resized image
     if target != (0, 0, *out.shape[:2]):
@@ -18,6 +25,4 @@ def paste(pixels: np.ndarray, target: Box, out: np.ndarray, interpolation: str, 
     if pixels.shape[:2] == target[2:]:
         out[...] = Box(top, left, *out.shape[:2]).of(pixels)
     else:
-        convolve(
-            pixels, out, (target.height, top), (target.width, left), interpolation == "bicubic"
-        )
+        convolve(pixels, out, (target.height, top), (target.width, left), interpolation, antialias)

@@ -1,6 +1,7 @@
 """One image, cropped as evaluation crops it: for predicting."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from jaxaug.data import resize
 from jaxaug.data.crops import Cropper
 from jaxaug.data.decode import decode_any
 from jaxaug.data.options import SizedOptions
-from jaxaug.data.sources.base import BrokenImage, read_file
+from jaxaug.data.sources.base import BrokenImage
 from jaxaug.errors import InputError
 
 
@@ -30,7 +31,9 @@ def read_image(
     checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.read_image")
     if isinstance(image, str | os.PathLike):
         try:
-            image = decode_any(read_file(os.fspath(image)), checked)
+            image = decode_any(Path(image).read_bytes(), checked)
+        except OSError as error:
+            raise InputError(f"{image}: cannot be read: {error.strerror}.") from None
         except BrokenImage as error:
             raise InputError(f"{image}: {error}.") from None
     pixels = np.asarray(image)
@@ -38,5 +41,6 @@ def read_image(
         raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
     placed = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], lambda: 0.0)
     out = np.empty((*checked.size, 3), np.uint8)
-    resize.paste(placed.window.of(pixels), placed.target, out, checked.interpolation, checked.fill)
+    window = placed.window.of(pixels)
+    resize.paste(window, placed.target, out, checked.interpolation, checked.fill, checked.antialias)
     return out

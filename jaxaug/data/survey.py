@@ -35,12 +35,15 @@ def survey(
 
     threads = options.threads or usable_cores()
     ahead: collections.deque[Future] = collections.deque()
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for index in indices:
             ahead.append(pool.submit(one, int(index)))
             if len(ahead) > 4 * threads:  # Executor.map would queue the whole data set
                 yield ahead.popleft().result()
         yield from (future.result() for future in ahead)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, a read may never end
 
 
 def labels_of(source: Source, example: Example) -> list[int]:

@@ -12,7 +12,7 @@ import pydantic
 from pydantic import Field, PositiveFloat, PositiveInt
 
 import jaxaug
-from jaxaug.data.options import LoaderOptions, Size
+from jaxaug.data.options import Interpolation, LoaderOptions, Size
 from jaxaug.errors import InputError, check_choice
 from jaxaug.pipeline.config_file import shipped_folder
 from jaxaug.schema import Schema
@@ -36,6 +36,7 @@ class DataConfig(LoaderOptions):
     size: Size = (224, 224)
     eval_size: Size | None = None
     eval_crop: Literal["resize_center", "fixed", "letterbox"] | None = None
+    eval_interpolation: Interpolation | None = None
     val_root: str | None = None
 
     @pydantic.model_validator(mode="after")
@@ -55,6 +56,7 @@ class DataConfig(LoaderOptions):
             return options | {"size": self.size}
         same = self.crop if self.crop in ("fixed", "letterbox") else None
         options |= {"size": self.eval_size or self.size, "crop": self.eval_crop or same}
+        options["interpolation"] = self.eval_interpolation or self.interpolation
         return options | {"root": self.val_root or self.root, "read_block": None}
 
     def loader(self, training: bool, **arguments: Any) -> "Loader":

@@ -62,6 +62,8 @@ class RandAugment(TablePolicy):
         max_magnitude: timm only: lifts the limit of 10.
         increasing: timm only: False is timm without `inc1`.
         contrast_bug: big_vision only: Contrast pivots on H x W / 256, as it does there.
+        solarize_bug: big_vision only: Solarize's threshold wraps at 256, as it does there. So
+            magnitude 10 inverts every pixel, and not none.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -78,6 +80,7 @@ class RandAugment(TablePolicy):
     max_magnitude: float | None = None
     increasing: bool = True
     contrast_bug: bool = False
+    solarize_bug: bool = False
 
     @classmethod
     def from_timm(cls, spec: str, **options: Any) -> Self:
@@ -100,6 +103,7 @@ class RandAugment(TablePolicy):
             ("max_magnitude", None, "timm"),
             ("increasing", True, "timm"),
             ("contrast_bug", False, "big_vision"),
+            ("solarize_bug", False, "big_vision"),
         ):
             if getattr(self, option) != usual and self.preset != owner:
                 raise InputError(f"{option} is for the preset {owner!r}, not {self.preset!r}.")
@@ -120,6 +124,8 @@ class RandAugment(TablePolicy):
         table = preset.table if self.increasing else tables.TIMM_PLAIN
         if self.contrast_bug:
             table = table | {"Contrast": tables.BIG_VISION_CONTRAST}
+        if self.solarize_bug:
+            table = table | {"Solarize": tables.BIG_VISION_SOLARIZE}
         extras = tables.TIMM_EXTRAS if self.preset == "timm" else None
         self._adopt(table, preset.interpolation, preset.fill, extras)
         possible = sum(not isinstance(w, float) or w > 0 for w in self.weights or ())

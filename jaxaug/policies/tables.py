@@ -197,6 +197,13 @@ BIG_VISION = _table(
 
 BIG_VISION_CONTRAST = dataclasses.replace(BIG_VISION["Contrast"], op=tone.AREA_CONTRAST)
 
+
+def _threshold_as_a_byte(rng: LayerRng) -> Sequence[jax.Array]:
+    return (Line(0, 256, whole="truncate")(rng)[0] % 256,)
+
+
+BIG_VISION_SOLARIZE = _solarize(_threshold_as_a_byte)
+
 KERAS_CV = _table(
     _AUTO_CONTRAST,
     _EQUALIZE,

@@ -49,9 +49,8 @@ CASES = {
 def test_no_config_is_left_out():
     shipped = {path.stem for path in shipped_folder().glob("*.yaml")}
     trained = {name for name in shipped if "model" in read_config(name)}
-    # resnet50 is the base under another name, and test_train.py runs the quickstart.
+    # resnet50 runs all of the base but its crops, and test_train.py runs the quickstart.
     assert trained == {*CASES, "base", "quickstart"}
-    assert load_config("base") == load_config("resnet50")
 
 
 @pytest.mark.slow

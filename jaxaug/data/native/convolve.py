@@ -1,4 +1,4 @@
-"""Pillow's antialiased resampling of RGB bytes, compiled on import and run outside Python's lock.
+"""Resampling of RGB bytes as Pillow does it, compiled on import and run outside Python's lock.
 
 The pass across comes first, and is rounded to 8 bits. Blending rows suits vector instructions and
 blending columns does not, so that pass works on transposed strips.
@@ -17,11 +17,21 @@ from jaxaug.data.native.vectors import BITS, LANES, TILE, blend, transpose
 Span = tuple[int, int]
 """Along one axis: the length of the whole resized image, and the first place that is wanted."""
 
+_FILTERS = {"bilinear": 0, "bicubic": 1, "area": 2}
+_LINEAR, _CUBIC, _AREA = _FILTERS.values()
 
-def convolve(pixels: np.ndarray, out: np.ndarray, down: Span, across: Span, cubic: bool) -> None:
+
+def convolve(
+    pixels: np.ndarray,
+    out: np.ndarray,
+    down: Span,
+    across: Span,
+    interpolation: str,
+    antialias: bool = True,
+) -> None:
     """Fills `out` with a part of the resized `pixels`. Both are (H, W, 3) uint8."""
     (height, width, _), (rows, columns, _) = pixels.shape, out.shape
-    numbers = height, rows, *down, width, columns, *across, cubic
+    numbers = height, rows, *down, width, columns, *across, _FILTERS[interpolation], antialias
     if _resample(pixels, out, *numbers) or _resample(source := _spacious(pixels), out, *numbers):
         return
     if not _resample(source, result := _spacious(out), *numbers):
@@ -42,12 +52,13 @@ _cubic_weights = numba.njit(resizing.cubic_weights)
 
 @numba.njit(error_model="numpy")
 def _taps(
-    length: int, count: int, resized: int, start: int, cubic: bool
+    length: int, count: int, resized: int, start: int, kind: int, antialias: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of `count` new pixels, the first old one that it reads, and the weights."""
     scale = length / resized
-    stretch = scale if scale > 1 else 1.0
-    reach = 2 * stretch if cubic else stretch
+    stretch = scale if scale > 1 and antialias else 1.0
+    cubic = kind == _CUBIC
+    reach = (scale + 1) / 2 if kind == _AREA else 2 * stretch if cubic else stretch
     taps = 2 * math.ceil(reach)
     firsts, weights = np.empty(count, np.intp), np.empty((count, taps), np.int16)
     sums = np.empty(taps, np.float64)
@@ -61,7 +72,10 @@ def _taps(
         total = 0.0
         for k in range(taps):
             x = abs(first + k + 0.5 - centre) * (1 / stretch)
-            if first + k < length and x < 1:
+            if kind == _AREA:  # how much of the old pixel the new one covers
+                start_at, end_at = centre - scale / 2, min(centre + scale / 2, length)
+                total += max(min(first + k + 1, end_at) - max(first + k, start_at), 0)
+            elif first + k < length and x < 1:
                 total += _cubic_weights(x)[0] if cubic else 1 - x
             elif first + k < length and x < 2 and cubic:
                 total += _cubic_weights(x)[1]
@@ -75,7 +89,7 @@ def _taps(
 
 
 _IMAGE = numba.uint8[:, :, :]
-_SIGNATURE = numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 8, numba.boolean)
+_SIGNATURE = numba.boolean(_IMAGE.copy(readonly=True), _IMAGE, *[numba.intp] * 9, numba.boolean)
 
 
 @compiled_and_kept(_SIGNATURE, vectors, resizing)
@@ -90,7 +104,8 @@ def _resample(
     columns: int,
     resized_width: int,
     left: int,
-    cubic: bool,
+    kind: int,
+    antialias: bool,
 ) -> bool:
     """Does nothing and gives False unless all is in range, with room for whole vectors.
 
@@ -107,8 +122,8 @@ def _resample(
     ):
         return False
 
-    ys, y_weights = _taps(height, rows, resized_height, top, cubic)
-    xs, x_weights = _taps(width, columns, resized_width, left, cubic)
+    ys, y_weights = _taps(height, rows, resized_height, top, kind, antialias)
+    xs, x_weights = _taps(width, columns, resized_width, left, kind, antialias)
     y_end, x_end = ys[-1] + y_weights.shape[1], 3 * (xs[-1] + x_weights.shape[1])
     # What lies in these beyond the image is read, but has the weight 0.
     strip = np.empty((x_end + TILE, LANES), np.uint8)

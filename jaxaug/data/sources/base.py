@@ -1,6 +1,5 @@
 """What a source is."""
 
-import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -8,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxaug.data.options import SourceOptions
-from jaxaug.errors import InputError
+from jaxaug.data.sources import storage
+from jaxaug.errors import BrokenFile, InputError
 
 IGNORED = 255
 """A mask's value on crowds, and outside the image."""
@@ -18,7 +18,11 @@ class BrokenImage(Exception):
     """One example cannot be used, which `on_error="skip"` forgives. The message is the reason."""
 
     def fatal(self, name: str) -> InputError:
-        return InputError(f"{name}: {self}. To pass over such files, set on_error to 'skip'.")
+        return BrokenFile(name, str(self))
+
+
+class Gone(BrokenImage):
+    """A file that was deleted between a run's stop and its resuming. It is always skipped."""
 
 
 class Example(NamedTuple):
@@ -73,48 +77,39 @@ class Paths:
     """Many paths under one folder, in one buffer: a third of the memory of a list of strings."""
 
     def __init__(self, root: str, paths: Iterable[str]) -> None:
-        self._root = root
-        self._text = b"".join(path.encode(errors="surrogateescape") + b"\0" for path in paths)
-        self._ends = np.flatnonzero(np.frombuffer(self._text, np.uint8) == 0)
+        self.root = root
+        self.text = b"".join(path.encode(errors="surrogateescape") + b"\0" for path in paths)
+        self._ends = np.flatnonzero(np.frombuffer(self.text, np.uint8) == 0)
 
     def __len__(self) -> int:
         return len(self._ends)
 
     def __getitem__(self, index: int) -> str:
         start = self._ends[index - 1] + 1 if index else 0
-        path = self._text[start : self._ends[index]].decode(errors="surrogateescape")
-        return os.path.join(self._root, path)
+        path = self.text[start : self._ends[index]].decode(errors="surrogateescape")
+        return os.path.join(self.root, path)
 
 
 class Files(Source):
     """Image files, each with a label."""
 
     def __init__(self, paths: Paths, labels: Sequence[int], class_names: list[str]) -> None:
-        self._paths, self._labels = paths, np.array(labels, np.int32)
+        self.paths, self.labels = paths, np.array(labels, np.int32)
         self.class_names = class_names
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self.paths)
 
     def name(self, index: int) -> str:
-        return self._paths[index]
+        return self.paths[index]
 
     def read(self, index: int) -> Example:
-        return Example(read_file(self._paths[index]), int(self._labels[index]))
+        return Example(read_file(self.paths[index]), int(self.labels[index]))
 
 
 def read_file(path: str) -> bytes:
     try:
-        # Four system calls where open() makes seven, each of which hands Python's lock over.
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            size = os.fstat(descriptor).st_size
-            data = os.read(descriptor, size + 1)
-            if len(data) != size:  # a pipe, or a file system that gives a part at a time
-                data += io.FileIO(descriptor, closefd=False).readall()
-            return data
-        finally:
-            os.close(descriptor)
+        return storage.read_local(path)
     except OSError as error:
         raise BrokenImage(f"cannot be read: {error.strerror}") from None
 

@@ -2,10 +2,13 @@
 
 import contextlib
 import glob
+import io
 import os
+import stat
 from collections.abc import Iterator
 from typing import Any
 
+from jaxaug.data import stalls
 from jaxaug.errors import InputError
 
 
@@ -49,15 +52,46 @@ def size_and_time(path: str) -> tuple[int, int]:
 
 def read_part(path: str, offset: int, length: int) -> bytes:
     """Returns less at the file's end."""
+    return stalls.watched(_read_part, path, offset, length)
+
+
+def _read_part(path: str, offset: int, length: int) -> bytes:
     if is_remote(path):
         with _remote() as gfile, gfile.GFile(path, "rb") as file:
             file.seek(offset)
             return file.read(length)
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = _open(path)
     try:
         return os.pread(descriptor, length, offset)
     finally:
         os.close(descriptor)
+
+
+def read_local(path: str) -> bytes:
+    """A whole regular file. A pipe or a device, which might never end, is an `OSError`."""
+    return stalls.watched(_read_local, path)
+
+
+def _read_local(path: str) -> bytes:
+    # Four system calls where open() makes seven, each of which hands Python's lock over.
+    descriptor = _open(path)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(0, "it is not a regular file")
+        data = os.read(descriptor, status.st_size + 1)
+        if len(data) != status.st_size:  # a file system that gives a part at a time
+            data += io.FileIO(descriptor, closefd=False).readall()
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def _open(path: str) -> int:
+    try:
+        return os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # else a pipe waits for its writer
+    except BlockingIOError:  # a file server has to give up its lease on the file first
+        return os.open(path, os.O_RDONLY)
 
 
 def read_all(path: str) -> bytes:

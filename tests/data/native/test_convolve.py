@@ -29,8 +29,8 @@ def cases(count=600):
 def resized(pixels, size, cubic, part=None):
     down, across = part or (slice(0, side) for side in size)
     canvas = np.full((size[0] + 2, size[1] + 24, 3), 77, np.uint8)
-    out = canvas[1:, 12:][down, across]
-    convolve(pixels, out, (size[0], down.start), (size[1], across.start), cubic)
+    out, kind = canvas[1:, 12:][down, across], "bicubic" if cubic else "bilinear"
+    convolve(pixels, out, (size[0], down.start), (size[1], across.start), kind)
     result, out[...] = out.copy(), 77
     assert np.all(canvas == 77), "it wrote outside its part"
     return result
@@ -91,7 +91,7 @@ def test_the_layout_in_memory_changes_nothing(view):
 )
 def test_what_would_leave_the_arrays_is_refused(source, out, top):
     with pytest.raises(ValueError, match="Cannot take"):
-        convolve(noise(*source), noise(*out), (4, top), (4, 0), False)
+        convolve(noise(*source), noise(*out), (4, top), (4, 0), "bilinear")
 
 
 def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_bytes():
@@ -146,7 +146,7 @@ def test_resizing_and_decoding_let_other_threads_run():
     pixels, out = noise(600, 600, 3), noise(224, 224, 3)
     file = encoded(pixels, "JPEG")
     job = file, headers.plain_header(file, True), crops.Box(0, 0, 600, 600)
-    assert lets_others_run(lambda: convolve(pixels, out, (224, 0), (224, 0), False))
+    assert lets_others_run(lambda: convolve(pixels, out, (224, 0), (224, 0), "bilinear"))
     assert lets_others_run(lambda: decode.decode_jpeg(job))
     assert not lets_others_run(lambda: sum(range(10_000)))
 

@@ -1,0 +1,79 @@
+"""A run's loaders, and the check that they hold the data that the run, or host 0, began with."""
+
+import io
+import math
+import zipfile
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from jaxaug.data import inventory
+from jaxaug.data.inventory import Inventory
+from jaxaug.data.loader import Loader
+from jaxaug.errors import InputError
+from jaxaug.train.config import Config
+
+INVENTORY = "inventory.npz"
+
+
+def training_loader(config: Config) -> Loader:
+    loader = config.data.loader(True, batch_size=config.train.batch_size, seed=config.seed)
+    if not loader.has_labels:
+        raise InputError(f"data.train: {config.data.train} has boxes, but no label for each image.")
+    if loader.class_names is None:
+        raise InputError("data.num_classes is required for TFRecords, to check their labels.")
+    return loader
+
+
+def validation_loader(config: Config, class_names: Sequence[str] | None) -> Loader:
+    count = jax.device_count()
+    batch_size = -(-config.train.batch_size // (count * config.train.accumulate)) * count
+    loader = config.data.loader(False, batch_size=batch_size, class_names=class_names)
+    if not loader.has_labels:
+        raise InputError(f"data.val: {config.data.val} has boxes, but no label for each image.")
+    return loader
+
+
+def inventory_of(loader: Loader) -> Inventory:
+    return inventory.take(loader._source, loader._plan.options)
+
+
+def packed(inventories: dict[str, Inventory]) -> bytes:
+    arrays = {
+        f"{split}.{field}": array
+        for split, each in inventories.items()
+        for field, array in each._asdict().items()
+    }
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def unpacked(data: bytes) -> dict[str, Inventory]:
+    try:
+        arrays = np.load(io.BytesIO(data)) if data else {}
+        splits = {name.partition(".")[0] for name in arrays}
+        return {s: Inventory(*(arrays[f"{s}.{f}"] for f in Inventory._fields)) for s in splits}
+    except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, zipfile.zlib.error):
+        raise InputError(f"The run's {INVENTORY} is damaged. Remove it.") from None
+
+
+def realigned(
+    loader: Loader, before: Inventory, broken: set[str], max_gone_share: float
+) -> tuple[Loader, list[str]]:
+    """A loader with the order that `before` had, and a few words on each kind of change."""
+    found = inventory.match(loader._source, loader._plan.options, before, broken)
+    changes = []
+    if found.gone:
+        changes.append(f"lacks {some(found.gone)}")
+        if len(found.gone) > math.ceil(max_gone_share * len(found.source)):
+            raise InputError(f"it {changes[0]}, over train.max_skipped_share={max_gone_share:g}")
+    if found.replaced:
+        changes.append(f"has another {some(found.replaced)}")
+    if found.source is not loader._source:
+        loader = Loader(found.source, loader._plan, 0)
+    return loader, changes
+
+
+def some(names: Sequence[str]) -> str:
+    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
