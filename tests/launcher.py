@@ -15,7 +15,7 @@ from pathlib import Path
 SCRIPT = Path(__file__).resolve().parents[1] / "train/train.py"
 
 
-def wait_until(happened, seconds=200):
+def wait_until(happened, seconds=120):
     deadline = time.monotonic() + seconds
     while not happened():
         assert time.monotonic() < deadline, "it did not happen"
@@ -31,7 +31,7 @@ class Process:
     def has_ended(self):
         return (self._folder / "status").exists()
 
-    def wait(self, seconds=200):
+    def wait(self, seconds=120):
         wait_until(self.has_ended, seconds)
         return int((self._folder / "status").read_text())
 

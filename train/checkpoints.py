@@ -1,11 +1,13 @@
 """A run's checkpoints: orbax's files, whole or absent, with a checksum for each array."""
 
 import contextlib
+import functools
 import itertools
 import json
 import logging
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,7 +73,7 @@ class Checkpoints:
                         step, args=ocp.args.StandardSave(arrays), custom_metadata=checksums
                     )
             except ValueError as error:  # tensorstore has the system's reason deep in its text
-                code = re.search(r"OS error (\d+)", str(error))
+                code = re.search(r"os.error\D{1,8}(\d+)", str(error), re.IGNORECASE)
                 raise (OSError(0, os.strerror(int(code[1]))) if code else error) from None
             if self._remote:
                 store.copy_folder(scratch / str(step), where, last=_METADATA)
@@ -179,6 +181,7 @@ def _without_logs() -> Iterator[None]:
     def drop(record: logging.LogRecord) -> bool:
         return False
 
+    _drop_late_callbacks()
     for log in logs:
         log.addFilter(drop)
     try:
@@ -186,6 +189,18 @@ def _without_logs() -> Iterator[None]:
     finally:
         for log in logs:
             log.removeFilter(drop)
+
+
+@functools.cache
+def _drop_late_callbacks() -> None:
+    """After one array has failed, orbax closes the event loop that the others report to."""
+    earlier = sys.unraisablehook
+
+    def hook(ignored: Any) -> None:
+        if str(ignored.exc_value) != "Event loop is closed":
+            earlier(ignored)
+
+    sys.unraisablehook = hook
 
 
 def _by_path(tree: Any) -> dict[str, Any]:

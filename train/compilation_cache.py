@@ -22,13 +22,22 @@ def make(folder: store.Place) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
+def kept_in(folder: store.Place) -> contextlib.AbstractContextManager[None]:
+    return _with_settings(
+        jax_compilation_cache_dir=str(folder), jax_persistent_cache_min_compile_time_secs=0
+    )
+
+
+def off_where_it_hangs() -> contextlib.AbstractContextManager[None]:
+    """On CPUs, a collective never ends if one host has loaded it and another has compiled it."""
+    if jax.process_count() > 1 and jax.default_backend() == "cpu":  # seen with jax 0.12.1
+        return _with_settings(jax_enable_compilation_cache=False)
+    return contextlib.nullcontext()
+
+
 @contextlib.contextmanager
-def kept_in(folder: store.Place) -> Iterator[None]:
+def _with_settings(**ours: object) -> Iterator[None]:
     """JAX's own settings come back afterwards, for a notebook that goes on."""
-    ours = {
-        "jax_compilation_cache_dir": str(folder),
-        "jax_persistent_cache_min_compile_time_secs": 0,
-    }
     theirs = {name: getattr(jax.config, name) for name in ours}
     _switch_to(ours)
     try:

@@ -28,6 +28,7 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     """The config and the data are checked, on every host, before the workdir is touched."""
     hosts.join(config.distributed)
     watch, stop = stack.enter_context(hosts.Watch(config.distributed)), Stop()
+    stack.enter_context(compilation_cache.off_where_it_hangs())
     run_info.check_same_on_hosts(hosts.gather(config.model_dump()))
     before, skipped, notes = begun.read(workdir), SkippedFiles(workdir), list[str]()
     with hosts.together():
