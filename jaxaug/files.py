@@ -1,29 +1,20 @@
 """Reading text as people save it, writing files that are whole or absent, and the cache's place."""
 
-import codecs
+import json
 import os
 import uuid
 from pathlib import Path
 
 from jaxaug.errors import InputError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
 
 def read_text(path: str | Path) -> str:
-    """A UTF-8 file, or one with a byte order mark, with plain newlines."""
+    """A file in UTF-8, UTF-16 or UTF-32, with plain newlines."""
     try:
         data = Path(path).read_bytes()
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
+from jaxaug import limits
 from jaxaug.errors import InputError, InputTypeError, check_count
 
 _END = object()
@@ -39,7 +40,7 @@ def prefetch(
         >>> next(jaxaug.prefetch(batches, devices=jax.local_devices()[:1]))["label"].shape
         (1, 8)
     """
-    check_count("size", size, 1)
+    check_count("size", size, 1, limits.BATCHES_AHEAD)
     if sharding is None:
         return for_pmap(batches, size, devices)
     if devices is not None:

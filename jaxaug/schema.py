@@ -1,4 +1,4 @@
-"""Typed options, with pydantic's errors turned into a line each."""
+"""Typed options, with pydantic's errors turned into one line."""
 
 import json
 import typing
@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Self
 
 import pydantic
 
-from jaxaug.errors import InputError, suggest
+from jaxaug.errors import InputError, brief, suggest
+
+_PROBLEMS_SHOWN = 3
 
 
 class Schema(pydantic.BaseModel):
@@ -22,8 +24,10 @@ class Schema(pydantic.BaseModel):
         try:
             return cls.model_validate(values)
         except pydantic.ValidationError as error:
-            lines = dict.fromkeys(_explain(cls, problem) for problem in error.errors())
-            raise InputError("\n".join(f"{origin}: {line}" for line in lines)) from None
+            shown = error.errors()[:_PROBLEMS_SHOWN]
+            sentences = " ".join(dict.fromkeys(_explain(cls, problem) for problem in shown))
+            rest = error.error_count() - len(shown)
+            raise InputError(f"{origin}: {sentences}" + f" And {rest} more." * (rest > 0)) from None
 
     @classmethod
     def parse_stored(cls, text: str | bytes, path: str, newest: int) -> Self:
@@ -31,7 +35,7 @@ class Schema(pydantic.BaseModel):
         try:
             content = json.loads(text)
             version = int(content["format_version"])
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {error!r}.") from None
         if version > newest:
             raise InputError(
@@ -58,7 +62,7 @@ def _explain(root: type[Schema], problem: Any) -> str:
         return f"{path} is required."
     if problem["type"] == "value_error":
         return f"{path}: {problem['ctx']['error']}".removeprefix(": ")
-    return f"{path}: {problem['msg']}, got {problem['input']!r}.".removeprefix(": ")
+    return f"{path}: {problem['msg']}, got {brief(problem['input'])}.".removeprefix(": ")
 
 
 def _section(schema: type[Schema], path: list[Any]) -> type[Schema]:

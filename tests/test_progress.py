@@ -66,7 +66,7 @@ def test_each_kind_of_long_work_reports(impatient, folder, tmp_path, capsys, mon
     from jaxaug.data.sources import record_files
 
     scan = record_files.record_bounds
-    monkeypatch.setattr(record_files, "record_bounds", lambda path: time.sleep(0.2) or scan(path))
+    monkeypatch.setattr(record_files, "record_bounds", lambda *a: time.sleep(0.2) or scan(*a))
     jaxaug.data.check(
         write_records(tmp_path / "records", [{"image/encoded": [b""], "image/class/label": [0]}])
     )

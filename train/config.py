@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from jaxaug import limits
 from jaxaug.pipeline.config_file import overridden, read_config
 from jaxaug.pipeline.sections import PipelineConfig, RunLength
 from jaxaug.schema import Schema
@@ -29,8 +30,8 @@ class OptimizerConfig(Schema):
     schedule: Literal["cosine", "constant", "timm_cosine"] = "cosine"
     first_learning_rate: NonNegativeFloat = 0.0
     last_learning_rate: NonNegativeFloat = 0.0
-    warmup_steps: NonNegativeInt | None = None
-    warmup_epochs: NonNegativeFloat | None = None
+    warmup_steps: Annotated[int, Field(ge=0, le=limits.STEPS)] | None = None
+    warmup_epochs: Annotated[float, Field(ge=0, le=limits.STEPS)] | None = None
     momentum: Fraction = 0.9
     momentum_dtype: Literal["float32", "bfloat16"] = "float32"
     weight_decay: NonNegativeFloat = 0.0

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import math
 import os
 import tempfile
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxaug.errors import InputError, reason_of
+from jaxaug.errors import InputError, reason_of, warn
 from jaxaug.train import store
 from jaxaug.train.curves import curves
 from jaxaug.train.run_info import METRICS
@@ -100,7 +99,7 @@ class Logs:
                 yield
         except InputError as error:
             if not self._warned:
-                logging.getLogger("jaxaug").warning("%s. The run goes on.", reason_of(error))
+                warn(f"{reason_of(error)}. The run goes on.")
             self._warned = True
 
 

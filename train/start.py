@@ -1,13 +1,12 @@
 """From a config and a workdir to all that the loop needs, at the step where it left off."""
 
 import contextlib
-import logging
 
 import jax
 import numpy as np
 
 from jaxaug.data.loader import Loader
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, printable, warn
 from jaxaug.train import begun, compilation_cache, devices, hosts, run_info, splits, store
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
@@ -60,7 +59,7 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     skipped.remove(mended := begun.mended(list(skipped.reasons), config))
     changes += [f"{splits.some(mended)} can be read now"] if mended else []
     for note in notes * hosts.is_leader() + changes:
-        stop.say(f"Note: {note}.")
+        stop.say(printable(f"Note: {note}."))
     if cache:
         stack.enter_context(compilation_cache.kept_in(cache))
     state = jax.device_get(hosts.leaders_arrays(state))
@@ -111,7 +110,7 @@ def _check(config: Config) -> None:
         raise InputError("model.weights takes timm's ResNet weights, for a Flax ResNet.")
     in_mixes = any(getattr(step, "label_smoothing", 0) for step in config.transform(None)._steps)
     if in_mixes and config.train.label_smoothing:  # not refused: such a run must still resume
-        logging.getLogger("jaxaug").warning(
+        warn(
             "Labels are smoothed twice: by a mix in augment, and by train.label_smoothing. "
             "Set only one of the two."
         )

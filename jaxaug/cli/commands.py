@@ -14,7 +14,7 @@ from typing import Any
 import jaxaug
 from jaxaug.command_line import exit_status
 from jaxaug.data.sources import storage
-from jaxaug.errors import InputError, check_count
+from jaxaug.errors import InputError, check_count, printable
 from jaxaug.pipeline.config_file import merged, overridden, read_config
 from jaxaug.train import flags, store
 
@@ -105,22 +105,24 @@ def pack(arguments: Namespace) -> int:
     _check_present(arguments.source)
     manifest = jaxaug.data.pack(arguments.source, arguments.out, **options)
     for name, reason in manifest.skipped.items():
-        print(f"Skipped {name}: {reason}")
+        print(printable(f"Skipped {name}: {reason}"))
     megabytes = sum(shard.bytes for shard in manifest.shards) / 1e6
     print(f"Packed {manifest.num_examples} images into {arguments.out} ({megabytes:.1f} MB).")
     return 0
 
 
 def check(arguments: Namespace) -> int:
-    """Decode every image, and list the broken ones, the classes and the sizes."""
+    """Decode every image, and list every problem, the classes and the sizes."""
     from jaxaug.data.options import SourceOptions
 
     options = overridden({}, arguments.settings)
     SourceOptions.parse(_without_classes(options), "check")
-    _check_present(arguments.source)
-    report = jaxaug.data.check(arguments.source, **options)
+    for source in filter(None, (arguments.source, arguments.val)):
+        _check_present(source)
+    split = {"val": arguments.val, "val_root": arguments.val_root}
+    report = jaxaug.data.check(arguments.source, **split, **options)
     print(report)
-    return 1 if report.broken else 0
+    return int(report.would_stop_a_run)
 
 
 def _check_present(source: str) -> None:

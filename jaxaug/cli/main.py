@@ -63,5 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--shuffle", action="store_true", help="store in random order, for read_block")
     sub.add_argument("--seed", type=int, help="for --shuffle and --jpeg-share")
 
-    command("check", commands.check, _OPTIONS, source=_SOURCE)
+    sub = command("check", commands.check, _OPTIONS, source=_SOURCE)
+    sub.add_argument("--val", help="a second split, to check too and to compare the classes with")
+    sub.add_argument("--val-root", help="the root of that split's paths, if it has another")
     return parser

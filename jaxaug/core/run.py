@@ -20,6 +20,7 @@ from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Params, Trait, check_transform
 from jaxaug.core.strategies import context_after, each_image, one_image
 from jaxaug.core.targets import Fields, Targets
+from jaxaug.core.values import check_values
 from jaxaug.errors import InputError, check_choice
 from jaxaug.versions import mesh_of, reshard
 
@@ -75,6 +76,7 @@ def augment_batch(
     context = arguments.context_of(images, policy, value_range, targets)
     fields = arguments.targets_of(batch, node, images.shape[:-1], context.targets)
     fields |= {"image": images, **arguments.labels_of(batch, node)}
+    check_values(fields, node, context)
     fields = compiled(_sharded, node, context, strategy, axis_name)(key, fields)
     return arguments.in_form_of(batch, fields)
 
@@ -84,7 +86,8 @@ def on_one_image(transform: Node, key: Any, params: Params, sample: Any, *option
     image = arguments.images_of(sample, batched=False)
     context = arguments.context_of(image, *options)
     targets = arguments.targets_of(sample, transform, image.shape[:-1], context.targets)
-    fields = compiled(_single, transform, context)(key, params, {"image": image, **targets})
+    check_values(fields := {"image": image, **targets}, transform, context)
+    fields = compiled(_single, transform, context)(key, params, fields)
     return arguments.in_form_of(sample, fields)
 
 

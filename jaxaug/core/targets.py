@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxaug.corners import in_order
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.moves import Move, Size
@@ -72,7 +73,8 @@ class Targets:
         first, second = jnp.split(boxes.astype(jnp.float32) * self._unit(size, boxes.ndim), 2, -1)
         if self.box_format == "cxcywh":
             first -= second / 2
-        return jnp.concatenate([first, second if self.box_format == "xyxy" else first + second], -1)
+        second = second if self.box_format == "xyxy" else first + second
+        return in_order(jnp.concatenate([first, second], -1))
 
     def from_corners(self, boxes: jax.Array, size: Size) -> jax.Array:
         low, high = jnp.split(boxes / self._unit(size, boxes.ndim), 2, -1)

@@ -8,7 +8,14 @@ import numpy as np
 
 from jaxaug.data import annotations, order, resize
 from jaxaug.data.crops import Cropper, NextUniform, Placement
-from jaxaug.data.decode import Job, check_pixels, decode_any, decode_jpeg, decode_pngs
+from jaxaug.data.decode import (
+    Job,
+    check_pixels,
+    decode_any,
+    decode_example,
+    decode_jpeg,
+    decode_pngs,
+)
 from jaxaug.data.headers import plain_header
 from jaxaug.data.sources.base import BrokenImage, Example, Gone, Source
 from jaxaug.errors import InputError
@@ -86,7 +93,7 @@ class Assembler:
             planned = {}
             for row, example in examples.items():
                 try:
-                    planned[row] = self._plan(chunk, row, example, rngs[row])
+                    planned[row] = self._plan(chunk, row, wanted[row], example, rngs[row])
                 except BrokenImage as error:
                     broken[row] = _bare(error)
             for row, (work, placed) in planned.items():
@@ -120,13 +127,13 @@ class Assembler:
         yield group
 
     def _plan(
-        self, chunk: Chunk, row: int, example: Example, rng: NextUniform
+        self, chunk: Chunk, row: int, index: int, example: Example, rng: NextUniform
     ) -> tuple[Job | np.ndarray | None, Placement]:
         """Writes an example's targets. Returns what is left to decode or resize, and where to."""
         options, data = self.cropper.options, example.image
         header = plain_header(data, options.exif) if isinstance(data, bytes) else None
         if isinstance(data, bytes) and not header:
-            data = decode_any(data, options)
+            data = decode_example(self.source, index, example, options)
         height, width = header[:2] if header else data.shape[:2]  # type: ignore[union-attr]
         check_pixels(height, width, options)
         example.check_size(height, width)

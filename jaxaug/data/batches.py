@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxaug import limits
 from jaxaug.data import shutdown
+from jaxaug.data.annotations import Layout
 from jaxaug.data.assemble import Assembler, Problem
 from jaxaug.data.memory import Arrays, keep_freed_blocks
 from jaxaug.data.options import usable_cores
@@ -34,6 +36,7 @@ class BatchStream:
         self._layout = {
             name: ((share, *shape), kind) for name, (shape, kind) in assembler.layout().items()
         }
+        _check_bytes(self._layout)
         keep_freed_blocks()
         self._arrays = {name: Arrays(*form) for name, form in self._layout.items()}
         longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 2)
@@ -102,3 +105,16 @@ class BatchStream:
             return self._workers.submit(task).result if self._workers else task
         except RuntimeError:  # they take no more once the main thread has ended
             return task
+
+
+def _check_bytes(layout: Layout) -> None:
+    sizes = {
+        name: math.prod(shape) * np.dtype(kind).itemsize for name, (shape, kind) in layout.items()
+    }
+    if sum(sizes.values()) > limits.BATCH_BYTES:
+        name = max(sizes, key=sizes.__getitem__)
+        option = "max_boxes" if name.startswith(("box", "keypoint")) else "size"
+        raise InputError(
+            f"A batch with {name!r} of shape {layout[name][0]} is over the limit of "
+            f"{limits.BATCH_BYTES >> 30} GiB for each host. Lower batch_size or {option}."
+        )

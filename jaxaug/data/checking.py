@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import Example
+from jaxaug.data.sources.base import Example, is_dropped
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.survey import labels_of, survey
+from jaxaug.errors import printable
 from jaxaug.progress import progress
 
 _LISTED = 20
+_MOST_CLASSES_LISTED = 30_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,10 +27,40 @@ class Report:
     sizes: np.ndarray
     """(N, 2): the height and width of each usable image."""
     broken: dict[str, str]
-    """The reason for each unusable example, by its name."""
+    """The reason for each unusable image, row, entry or shard, by its name."""
     ignored: Sequence[str]
+    warnings: Sequence[str] = ()
+    dropped_boxes: int = 0
+    """Those with no area inside their image."""
+    val: "Report | None" = None
+
+    @property
+    def empty_classes(self) -> list[str]:
+        return [name for name, count in self.class_counts.items() if not count]
+
+    @property
+    def only_here(self) -> list[str]:
+        """The classes that have examples here, and none in `val`."""
+        return _only_in(self, self.val) if self.val else []
+
+    @property
+    def only_in_val(self) -> list[str]:
+        return _only_in(self.val, self) if self.val else []
+
+    @property
+    def would_stop_a_run(self) -> bool:
+        unknown = any(name not in self.class_counts for name in self.only_in_val)
+        return bool(self.broken or unknown or (self.val and self.val.broken))
 
     def __str__(self) -> str:
+        lines = self._lines()
+        if self.val:
+            lines += ["", "Validation:", *self.val._lines()]
+            lines += _listing("classes have no example in validation", self.only_here)
+            lines += _listing("classes are only in validation", self.only_in_val)
+        return "\n".join(map(printable, lines))
+
+    def _lines(self) -> list[str]:
         lines = [f"{len(self.sizes)} usable images, {len(self.broken)} broken."]
         for title, sides in zip(("Height", "Width"), self.sizes.T, strict=True):
             if len(sides):
@@ -36,46 +68,80 @@ class Report:
                     f"{title}: {sides.min()} to {sides.max()}, median {np.median(sides):g}."
                 )
         lines.append(f"{len(self.class_counts)} classes:")
-        lines += [f"{count:9}  {name}" for name, count in self.class_counts.items()]
-        if self.ignored:
-            lines.append(f"{len(self.ignored)} files are ignored, as no images or in no class:")
-            lines += [f"  {name}" for name in self.ignored[:_LISTED]]
-            lines += ["  ..."] * (len(self.ignored) > _LISTED)
-        lines += [f"Broken: {name}: {reason}" for name, reason in self.broken.items()]
-        return "\n".join(lines)
+        few = len(self.class_counts) <= _MOST_CLASSES_LISTED
+        lines += [f"{count:9}  {name}" for name, count in self.class_counts.items() if count or few]
+        lines += _listing("classes are empty", self.empty_classes)
+        if self.dropped_boxes:
+            lines.append(f"{self.dropped_boxes} boxes are dropped, with no area in their image.")
+        lines += _listing("files are ignored, as no images or in no class", self.ignored)
+        lines += [f"Warning: {message}" for message in self.warnings]
+        return lines + [f"Broken: {name}: {reason}" for name, reason in self.broken.items()]
+
+
+def _only_in(one: Report, other: Report) -> list[str]:
+    counts = one.class_counts.items()
+    return [name for name, count in counts if count and not other.class_counts.get(name)]
+
+
+def _listing(what: str, names: Sequence[str]) -> list[str]:
+    shown = [f"  {name}" for name in names[:_LISTED]] + ["  ..."] * (len(names) > _LISTED)
+    return [f"{len(names)} {what}:", *shown] if names else []
 
 
 def check(
-    source: str | os.PathLike[str], *, class_names: Sequence[str] | None = None, **options: Any
+    source: str | os.PathLike[str],
+    *,
+    class_names: Sequence[str] | None = None,
+    val: str | os.PathLike[str] | None = None,
+    val_root: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Report:
-    """Decodes every image in full, and reports the broken ones, classes and sizes.
+    """Decodes every image and mask in full, and reports every problem, the classes and the sizes.
 
     Args:
         source: as for `load`.
         class_names: the classes in label order, as for `load`.
+        val: a second split, to check too and to compare the classes with.
+        val_root: the `root` of that split, if it has another.
         **options: those of `load` from `num_classes` to `threads`, which say how to read a source.
 
     Example:
-        >>> jaxaug.data.check("imagenet/train").broken
-        {}
+        >>> report = jaxaug.data.check("imagenet/train", val="imagenet/val")
+        >>> report.broken, report.only_in_val
+        ({}, [])
     """
     checked = SourceOptions.parse(options, "check")
-    opened = open_source(source, checked, class_names)
+    report = _report(source, checked, class_names)
+    if val is None:
+        return report
+    checked = SourceOptions.parse(options | {"root": val_root or checked.root}, "check")
+    return dataclasses.replace(report, val=_report(val, checked, class_names))
 
-    def describe(index: int, example: Example, pixels: np.ndarray) -> tuple[Any, list[int]]:
-        return pixels.shape[:2], labels_of(opened, example)
 
-    sizes, broken, counts = [], {}, collections.Counter[int]()
+def _report(
+    source: str | os.PathLike[str], options: SourceOptions, class_names: Sequence[str] | None
+) -> Report:
+    opened = open_source(source, options, class_names, enforce=False)
+
+    def describe(index: int, example: Example, pixels: np.ndarray) -> tuple[Any, list[int], int]:
+        if example.mask:
+            example.mask()
+        return pixels.shape[:2], labels_of(opened, example), int(is_dropped(example.boxes).sum())
+
+    sizes, counts, dropped = [], collections.Counter[int](), 0
+    broken = dict(opened.findings.refused)
     with progress("Checking", len(opened), "images") as advance:
-        for index, result in survey(opened, range(len(opened)), checked, describe):
+        for index, result in survey(opened, range(len(opened)), options, describe):
             advance()
             if isinstance(result, Exception):
                 broken[opened.name(index)] = str(result).removeprefix(f"{opened.name(index)} ")
             else:
                 sizes.append(result[0])
                 counts.update(result[1])
+                dropped += result[2]
     names = dict(enumerate(opened.class_names or ())) or {n: str(n) for n in sorted(counts)}
     by_name = collections.Counter[str]()
     for label, name in names.items():
         by_name[name] += counts[label]
-    return Report(dict(by_name), np.array(sizes, int).reshape(-1, 2), broken, opened.ignored)
+    sides, doubts = np.array(sizes, int).reshape(-1, 2), list(opened.findings.doubts.values())
+    return Report(dict(by_name), sides, broken, opened.ignored, doubts, dropped)

@@ -9,11 +9,13 @@ import numpy as np
 import simplejpeg
 from PIL import Image, ImageOps
 
+from jaxaug.data import depth
 from jaxaug.data.crops import Box
-from jaxaug.data.headers import Header
+from jaxaug.data.headers import Header, without_png_metadata
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.data.tf_setup import tf
+from jaxaug.data.unreadable import why_unreadable
 
 _UNWRITTEN = bytes(range(7, 250, 16))
 
@@ -90,26 +92,64 @@ def check_pixels(height: int, width: int, options: SourceOptions) -> None:
         )
 
 
-def decode_any(data: bytes, options: SourceOptions) -> np.ndarray:
+def decode_example(
+    source: Source, index: int, example: Example, options: SourceOptions
+) -> np.ndarray:
+    """An example's whole image. What is doubtful about it goes to the source's findings."""
+
+    def doubt(kind: str, sentence: str) -> None:
+        if kind in ("turned", "sideways"):
+            # Of a photo on its side, the annotated size tells which way it was seen.
+            if not (len(example.boxes) or example.mask) or (kind == "sideways" and example.size):
+                return
+            kind = "exif"
+        source.findings.doubt(kind, f"{source.name(index)} {sentence}")
+
+    image = example.image
+    return decode_any(image, options, doubt) if isinstance(image, bytes) else image
+
+
+def decode_any(
+    data: bytes, options: SourceOptions, doubt: depth.Doubt = lambda kind, sentence: None
+) -> np.ndarray:
     """The whole of any file that Pillow opens, as (H, W, 3) uint8. Alpha is dropped."""
     if not data:
         raise BrokenImage("the file is empty")
     try:
         image = _open(data)
         check_pixels(image.height, image.width, options)
-        image.load()
-        if options.exif:
-            image = _upright(image)
-        if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
-            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-        image.info.pop("transparency", None)
-        return np.asarray(image.convert("RGB"))
+        deep_colour = depth.is_deep_colour(image)
+        pixels = _pixels(image, options, doubt)
+        if deep_colour and options.pixel_range:
+            depth.read_low_bytes(image := _open(data))
+            pixels = pixels.astype(np.uint16) << 8 | _pixels(image, options, doubt)
+        elif deep_colour:
+            depth.doubt_if_dim(int(pixels.max()) << 8 | 255, doubt)
+        if pixels.dtype != np.uint8:
+            pixels = depth.to_levels(pixels, options.pixel_range, doubt)
+        return pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, axis=-1)
     except BrokenImage:
         raise
     except Image.UnidentifiedImageError:
-        raise BrokenImage("not an image in a format that Pillow reads") from None
+        raise BrokenImage(why_unreadable(data)) from None
     except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+        if "MAX_TEXT" in str(error) and len(bare := without_png_metadata(data)) < len(data):
+            return decode_any(bare, options, doubt)  # a large colour profile, which is not used
         raise BrokenImage(f"cannot be decoded: {error}") from None
+
+
+def _pixels(image: Image.Image, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
+    """RGB, or the values of a deep grey image, which convert() would clip."""
+    image.load()
+    if options.exif and (upright := _upright(image)) is not image:
+        doubt(
+            "turned" if upright.size == image.size else "sideways",
+            "is turned or mirrored by its EXIF orientation, and its boxes or mask are taken as "
+            "drawn after that. If they were drawn on the stored pixels, set exif=False.",
+        )
+        image = upright
+    image.info.pop("transparency", None)
+    return np.asarray(image if depth.is_deep_grey(image) else image.convert("RGB"))
 
 
 def _open(data: bytes) -> Image.Image:
@@ -125,6 +165,8 @@ def _open(data: bytes) -> Image.Image:
 
 def _upright(image: Image.Image) -> Image.Image:
     try:
-        return ImageOps.exif_transpose(image) if image.getexif().get(0x0112, 1) != 1 else image
+        return (
+            ImageOps.exif_transpose(image) if image.getexif().get(0x0112) in range(2, 9) else image
+        )
     except Exception:  # damaged metadata does not make the picture unusable
         return image

@@ -62,3 +62,14 @@ def _png(data: bytes) -> Header | None:
     width, height, bits, colour_type = struct.unpack_from(">IIBB", data, 16)
     marked = any(mark in data for mark in (b"tRNS", b"eXIf", b"Raw profile", b"tiff:Orientation"))
     return Header(height, width) if bits == 8 and colour_type in (0, 2) and not marked else None
+
+
+def without_png_metadata(data: bytes) -> bytes:
+    """A PNG less its colour profile and its texts, which Pillow refuses if they are large."""
+    kept, start = [data[: len(_PNG)]], len(_PNG)
+    while start < len(data):
+        end = start + 12 + int.from_bytes(data[start : start + 4])
+        if data[start + 4 : start + 8] not in (b"iCCP", b"zTXt", b"iTXt", b"tEXt"):
+            kept.append(data[start:end])
+        start = end
+    return b"".join(kept)

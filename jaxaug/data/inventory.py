@@ -95,7 +95,7 @@ def _by_name(source: Files, before: Inventory, deleted: set[str]) -> Match | Non
 class _Renumbered(Source):
     def __init__(self, source: Source, now: np.ndarray, gone: dict[int, str]) -> None:
         self._source, self._now, self._gone = source, now, gone
-        self.class_names = source.class_names
+        self.class_names, self.findings = source.class_names, source.findings
 
     def __len__(self) -> int:
         return len(self._now)

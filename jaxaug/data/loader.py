@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import json
-import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from jaxaug import limits
 from jaxaug.data import order
 from jaxaug.data.assemble import Assembler
 from jaxaug.data.batches import NOTES, BatchStream
@@ -20,9 +20,8 @@ from jaxaug.data.options import Crop, Interpolation, SizedOptions
 from jaxaug.data.sources.base import BrokenImage, Source
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.tf_setup import tf
-from jaxaug.errors import BrokenFile, InputError, InputTypeError, check_count
+from jaxaug.errors import BrokenFile, InputError, InputTypeError, check_count, warn
 
-_log = logging.getLogger("jaxaug")
 _WARNINGS = 3  # of skipped files
 
 
@@ -54,6 +53,7 @@ def load(
     split_seed: int = 0,
     num_classes: int | None = None,
     flat: bool = False,
+    class_order: Literal["text", "number"] | None = None,
     label_offset: int = 0,
     root: str | os.PathLike[str] | None = None,
     path_column: str | None = None,
@@ -68,6 +68,7 @@ def load(
     data_dir: str | os.PathLike[str] | None = None,
     download: bool = False,
     exif: bool = True,
+    pixel_range: tuple[float, float] | None = None,
     max_pixels: int = 500_000_000,
     on_error: Literal["raise", "skip"] = "raise",
     threads: int | None = None,
@@ -110,6 +111,8 @@ def load(
         split_seed: chooses that share.
         num_classes: for TFRecords and lists with numbers as labels, so that those are checked.
         flat: takes a folder that has images directly in it as one class.
+        class_order: how class names are sorted: as "text", so that 10 is before 2, or by the
+            "number"s in them. By default as text, with a warning if all of them are numbers.
         label_offset: is subtracted from each stored label: 1 for labels that count from 1.
         root: the folder that the paths in a list or a COCO file start from.
         path_column: the name in a list's header of the column of paths.
@@ -124,6 +127,8 @@ def load(
         data_dir: where TFDS keeps its data sets.
         download: lets TFDS download a data set that it lacks.
         exif: turns each photo as its EXIF orientation says.
+        pixel_range: (black, white) of images with 16-bit, 32-bit or float pixels, such as
+            (0, 4095). By default whole numbers keep the top 8 of 16 bits.
         max_pixels: an image with more is refused from its header.
         on_error: for a broken file, "raise", or "skip" to list it in `Loader.skipped`.
         threads: how many decode. By default the usable cores. It changes no byte.
@@ -139,9 +144,9 @@ def load(
     """
     given = {name: value for name, value in locals().items() if name in SizedOptions.model_fields}
     checked = SizedOptions.parse(given | options, "jaxaug.data.load")
-    check_count("batch_size", batch_size, 1)
+    check_count("batch_size", batch_size, 1, limits.BATCH_SIZE)
     check_count("seed", seed, 0, 2**63 - 1)
-    check_count("start_step", start_step)
+    check_count("start_step", start_step, 0, limits.STEPS)
     shard_index, shard_count = _shard(shard_index, shard_count, batch_size)
     if not training and checked.crop in ("random_resized", "distorted_box"):
         raise InputError(f"crop={checked.crop!r} is random, so it is for training only.")
@@ -258,7 +263,7 @@ class Loader:
             if name not in self.skipped and len(self.skipped) < _WARNINGS:
                 last = len(self.skipped) == _WARNINGS - 1
                 more = " Any more are only listed: in loader.skipped, or a run's skipped.json."
-                _log.warning("Skipped %s: %s.%s", name, reason, more * last)
+                warn(f"Skipped {name}: {reason}.{more * last}")
             self.skipped[name] = reason
 
 

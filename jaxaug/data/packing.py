@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from jaxaug import limits
 from jaxaug.data import order
 from jaxaug.data.options import PackOptions, PackSettings, SourceOptions
 from jaxaug.data.sources import records
@@ -106,6 +107,8 @@ def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
     if not shards:
         raise InputError(f"All {len(skipped)} images are broken. `jaxaug check` gives the reasons.")
     class_count = len(source.class_names or ()) or max(counts, default=-1) + 1
+    if class_count > limits.CLASSES:
+        raise InputError(f"The label {class_count - 1} makes over {limits.CLASSES} classes.")
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         num_examples=sum(shard.records for shard in shards),

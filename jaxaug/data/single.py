@@ -1,7 +1,6 @@
 """One image, cropped as evaluation crops it: for predicting."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from jaxaug.data import resize
 from jaxaug.data.crops import Cropper
 from jaxaug.data.decode import decode_any
 from jaxaug.data.options import SizedOptions
-from jaxaug.data.sources.base import BrokenImage
-from jaxaug.errors import InputError
+from jaxaug.data.sources.base import BrokenImage, read_file
+from jaxaug.errors import InputError, warn
 
 
 def read_image(
@@ -31,9 +30,7 @@ def read_image(
     checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.read_image")
     if isinstance(image, str | os.PathLike):
         try:
-            image = decode_any(Path(image).read_bytes(), checked)
-        except OSError as error:
-            raise InputError(f"{image}: cannot be read: {error.strerror}.") from None
+            image = _decoded(os.fspath(image), checked)
         except BrokenImage as error:
             raise InputError(f"{image}: {error}.") from None
     pixels = np.asarray(image)
@@ -44,3 +41,11 @@ def read_image(
     window = placed.window.of(pixels)
     resize.paste(window, placed.target, out, checked.interpolation, checked.fill, checked.antialias)
     return out
+
+
+def _decoded(path: str, options: SizedOptions) -> np.ndarray:
+    def doubt(kind: str, sentence: str) -> None:
+        if kind not in ("turned", "sideways"):  # which matters only to boxes
+            warn(f"{path} {sentence}")
+
+    return decode_any(read_file(path), options, doubt)

@@ -5,11 +5,12 @@ for that thread at the exit.
 """
 
 import functools
-import logging
 import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+from jaxaug.errors import warn
 
 PATIENCE_SECONDS = 20.0
 _LOOKS = 10  # in that time
@@ -53,8 +54,5 @@ def _watch() -> None:
         oldest = min(_reads.copy().values(), key=lambda read: read[1], default=None)
         if oldest and oldest != named and time.monotonic() - oldest[1] > PATIENCE_SECONDS:
             named = oldest
-            logging.getLogger("jaxaug").warning(
-                "Still reading %s after %g s. Is its disk or mount there?",
-                oldest[0],
-                PATIENCE_SECONDS,
-            )
+            waited = f"{oldest[0]} after {PATIENCE_SECONDS:g} s"
+            warn(f"Still reading {waited}. Is its disk or mount there?")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from jaxaug.data.decode import decode_any
+from jaxaug.data.decode import check_pixels, decode_example
 from jaxaug.data.options import SourceOptions, usable_cores
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.errors import InputError
@@ -26,8 +26,8 @@ def survey(
     def one(index: int) -> tuple[int, Result | BrokenImage | InputError]:
         try:
             example = source.read(index)
-            image = example.image
-            pixels = decode_any(image, options) if isinstance(image, bytes) else image
+            pixels = decode_example(source, index, example, options)
+            check_pixels(len(pixels), pixels.shape[1], options)
             example.check_size(*pixels.shape[:2])
             return index, work(index, example, pixels)
         except (BrokenImage, InputError) as error:

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug.errors import InputError, InputTypeError, check_count
+from jaxaug import limits
+from jaxaug.errors import InputError, InputTypeError, brief, check_count
 from jaxaug.ops.pixels import Pixels
 
 Scalar = float | jax.Array
@@ -55,7 +56,7 @@ def check_scalar(what: str, value: Any, low: float = -math.inf, high: float = ma
         raise InputTypeError(f"{what} must be one number, got {summary(value)}.")
     if isinstance(value, jax.core.Tracer):
         return jnp.asarray(value, jnp.float32)
-    number = float(value)
+    number = math.inf if isinstance(value, int) and value.bit_length() > 1000 else float(value)
     if not math.isfinite(number):
         raise InputError(f"{what} must be finite, got {number}.")
     if not low <= number <= high:
@@ -81,12 +82,15 @@ def check_range(
     return start, check_scalar(f"The highest {what}", ends[1], least, high)
 
 
-def check_size(what: str, value: Any) -> tuple[int, int]:
+def check_size(what: str, value: Any, longest: int = limits.SIDE) -> tuple[int, int]:
     """Returns (height, width), from a pair or from one number for both."""
     pair = value if isinstance(value, tuple | list) else (value, value)
     if len(pair) != 2:
-        raise InputError(f"{what} must be one number or (height, width), got {value!r}.")
-    return int(check_count(what, pair[0], 1)), int(check_count(what, pair[1], 1))
+        raise InputError(f"{what} must be one number or (height, width), got {brief(value)}.")
+    height, width = (int(check_count(what, side, 1, longest)) for side in pair)
+    if height * width > limits.OUTPUT_PIXELS:
+        raise InputError(f"{what} is {height, width}: over {limits.OUTPUT_PIXELS} pixels.")
+    return height, width
 
 
 def check_colour(image: Pixels) -> None:

@@ -11,6 +11,7 @@ import dm_pix
 import pydantic
 
 import jaxaug
+from jaxaug import limits
 from jaxaug.core.node import Trait
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, check_choice, suggest
@@ -39,6 +40,8 @@ def chain(
     entries: Sequence[Any], normalize: Transform, num_classes: int | None, progress: Scalar
 ) -> Transform:
     """The list, with `normalize` ahead of the erasing and mixing that end it, as in timm."""
+    if (count := _count(entries)) > limits.TRANSFORMS:
+        raise InputError(f"augment has {count} transforms, over the limit of {limits.TRANSFORMS}.")
     built = (build(entry, f"augment.{i}", num_classes, progress) for i, entry in enumerate(entries))
     steps = jaxaug.Chain(*built)._steps
     place = len(steps)
@@ -48,6 +51,13 @@ def chain(
         if Trait.MIXES in step._traits or Trait.MOVES_PIXELS not in step._traits:
             place = i
     return jaxaug.Chain(*steps[:place], normalize, *steps[place:])
+
+
+def _count(entry: Any) -> int:
+    if isinstance(entry, dict):
+        nested = ("transforms", "transform", "layers")
+        return 1 + sum(_count(entry[key]) for key in nested if key in entry)
+    return sum(map(_count, entry)) if isinstance(entry, list | tuple) else 1
 
 
 def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> Transform:
@@ -81,7 +91,9 @@ def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> 
         make = _imported(name) if own else TYPES[check_choice("transform", name, TYPES)]
         parameters = _check_options(name, make, options)
         if "num_classes" in parameters:
-            options.setdefault("num_classes", num_classes)
+            own_count = options.setdefault("num_classes", num_classes)
+            if isinstance(own_count, int) and own_count < (num_classes or 0):
+                raise InputError(f"num_classes is {own_count}, but the data has {num_classes}.")
         for option in _SCHEDULED:
             if isinstance(options.get(option), dict):
                 options[option] = _scheduled(option, options[option], progress)

@@ -1,14 +1,15 @@
 """Reads a YAML config: its bases, then `dotted.key=value` overrides."""
 
 import importlib.resources
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
-from jaxaug.errors import InputError, suggest
+from jaxaug import limits
+from jaxaug.errors import InputError, brief, suggest
 from jaxaug.files import read_text
+from jaxaug.yaml_text import NotYaml, parse_yaml
 
 # Two ways to say one thing: setting either drops what a base said with the other.
 _RIVALS = {"steps": "epochs", "warmup_steps": "warmup_epochs", "val": "val_fraction"}
@@ -24,12 +25,11 @@ def read_config(name: str | Path, above: Sequence[Path] = ()) -> dict[str, Any]:
     path = _locate(str(name), above[-1].parent if above else Path())
     if path.resolve() in above:
         raise InputError(f"{path} extends itself.")
-    try:
-        content = YAML(typ="safe", pure=True).load(read_text(path))  # YAML 1.2: 1e-3 is a number
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        raise InputError(f"{where}: not valid YAML: {getattr(error, 'problem', error)}.") from None
+    if len(above) > limits.CONFIG_DEPTH:
+        raise InputError(f"{path} extends more than {limits.CONFIG_DEPTH} files in a row.")
+    if path.stat().st_size > 4 * limits.CONFIG_CHARACTERS:
+        raise InputError(f"{path} has over {limits.CONFIG_CHARACTERS} characters: is it a config?")
+    content = parse_yaml(read_text(path), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold keys and values, such as 'data:' and 'train:'.")
     base = content.pop("extends", None)
@@ -53,9 +53,11 @@ def overridden(config: dict[str, Any], overrides: Sequence[str]) -> dict[str, An
         key, equals, text = override.partition("=")
         if not key or not equals:
             raise InputError(f"Cannot read {override!r}: an override is written dotted.key=value.")
+        if key.count(".") >= limits.CONFIG_DEPTH:
+            raise InputError(f"The key {brief(key)} has over {limits.CONFIG_DEPTH} parts.")
         try:
-            value = YAML(typ="safe", pure=True).load(text)
-        except YAMLError:  # such as a glob that starts with a star
+            value = parse_yaml(text, key)
+        except NotYaml:  # such as a glob that starts with a star
             value = text
         # In a path, " #" starts no comment and ": " no mapping.
         plain = isinstance(value, str | dict) and not text.lstrip().startswith(("{", '"', "'"))
@@ -68,7 +70,7 @@ def _with(node: Any, path: list[str], value: Any, key: str) -> Any:
         return value
     head, *rest = path
     if isinstance(node, list):
-        if not head.isdigit() or int(head) >= len(node):
+        if not head.isdecimal() or len(head) > 9 or int(head) >= len(node):
             raise InputError(f"{key}: {head!r} is not a place in a list of {len(node)}, from 0.")
         items = [{"type": x} if isinstance(x, str) and rest else x for x in node]
         return [
@@ -80,9 +82,9 @@ def _with(node: Any, path: list[str], value: Any, key: str) -> Any:
 
 
 def _locate(name: str, folder: Path) -> Path:
-    path = folder / Path(name).expanduser()
+    path = folder / os.path.expanduser(name)
     shipped = {file.stem: file for file in sorted(shipped_folder().glob("*.yaml"))}
-    if path.is_file():
+    if os.path.isfile(path):
         return path
     if name.removesuffix(".yaml") in shipped:
         return shipped[name.removesuffix(".yaml")]

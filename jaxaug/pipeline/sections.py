@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field
 
 import jaxaug
+from jaxaug import limits
 from jaxaug.data.options import Interpolation, LoaderOptions, Size
 from jaxaug.errors import InputError, check_choice
 from jaxaug.pipeline.config_file import shipped_folder
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from jaxaug.ops.checks import Scalar
 
 _SHIPPED = "shipped:"
+Steps = Annotated[int, Field(ge=1, le=limits.STEPS)]
 SourceName = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
@@ -93,9 +95,9 @@ class NormalizeConfig(Schema):
 class RunLength(Schema):
     """As much of the `train` section as a loader needs. The length sets the pace of schedules."""
 
-    steps: PositiveInt | None = None
-    epochs: PositiveFloat | None = None
-    batch_size: PositiveInt = 256
+    steps: Steps | None = None
+    epochs: Annotated[float, Field(gt=0, le=limits.STEPS)] | None = None
+    batch_size: Annotated[int, Field(ge=1, le=limits.BATCH_SIZE)] = 256
 
     @pydantic.model_validator(mode="after")
     def _one_length(self) -> Self:
@@ -130,7 +132,10 @@ class PipelineConfig(Schema):
         return jmp.get_policy(f"params=float32,compute={self.precision},output=float32")
 
     def steps_for(self, epochs: float, num_examples: int) -> int:
-        return math.ceil(round(epochs * num_examples / self.train.batch_size, 6))
+        steps = math.ceil(round(epochs * num_examples / self.train.batch_size, 6))
+        if steps > limits.STEPS:
+            raise InputError(f"{epochs:g} epochs are {steps} steps; the limit is {limits.STEPS}.")
+        return steps
 
     def total_steps(self, num_examples: int) -> int:
         return self.train.steps or self.steps_for(self.train.epochs or 1, num_examples)

@@ -11,6 +11,7 @@ from jax.sharding import Sharding
 
 import jaxaug
 from jaxaug.core.targets import Targets
+from jaxaug.core.values import check_labels
 from jaxaug.errors import check_choice
 from jaxaug.pipeline.config_file import overridden, read_config
 from jaxaug.pipeline.sections import PipelineConfig, RunLength
@@ -88,6 +89,9 @@ class Pipeline:
     def __iter__(self) -> Iterator[dict[str, jax.Array]]:
         with contextlib.closing(prefetch(self.loader, sharding=self._sharding)) as batches:
             for step, batch in enumerate(batches, self.loader.start_step):
+                if step == self.loader.start_step and self._training and "label" in batch:
+                    labels = np.ravel(batch["label"].addressable_data(0))
+                    check_labels(labels, self.config.transform(None))
                 yield self._finish(batch, np.int32(step))
 
     def _finished(self, batch: dict[str, Any], step: jax.Array) -> dict[str, Any]:

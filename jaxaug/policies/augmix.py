@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxaug import limits
 from jaxaug.core.context import Context
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng, pick
@@ -52,7 +53,7 @@ class AugMix(TablePolicy):
     """
 
     severity: int = checked(3, check_count, 1, 10)
-    mixture_width: int = checked(3, check_count, 1)
+    mixture_width: int = checked(3, check_count, 1, limits.ROUNDS)
     chain_depth: int = -1
     alpha: Scalar = checked(1.0, check_alpha)
     _soft_edge = True  # torchvision's AugMix works on tensors, even if it is given Pillow's images
@@ -60,7 +61,7 @@ class AugMix(TablePolicy):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.chain_depth != -1:
-            check_count("chain_depth, unless it is -1,", self.chain_depth, 1)
+            check_count("chain_depth, unless it is -1,", self.chain_depth, 1, limits.ROUNDS)
         self._adopt(tables.AUGMIX, "bilinear", 0)
         self._store(_rounds=3 if self.chain_depth == -1 else self.chain_depth)
 

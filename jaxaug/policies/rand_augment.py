@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
+from jaxaug import limits
 from jaxaug.core.rng import pick_distinct, to_normal
 from jaxaug.core.switch import Choice
 from jaxaug.errors import InputError, check_choice, check_count
@@ -110,7 +111,7 @@ class RandAugment(TablePolicy):
         for option in ("num_ops", "magnitude", "p", "magnitude_stddev"):
             if getattr(self, option) is None:
                 self._store(**{option: getattr(preset, option)})
-        self._store(_rounds=check_count("num_ops", self.num_ops))
+        self._store(_rounds=check_count("num_ops", self.num_ops, 0, limits.ROUNDS))
         if self.max_magnitude is not None:
             self._store(max_magnitude=check_scalar("max_magnitude", self.max_magnitude, 0))
         what = f"With the preset {self.preset!r}, magnitude"

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jmp
 
+from jaxaug import limits
 from jaxaug.core.arguments import check_key
 from jaxaug.core.rng import pick
 from jaxaug.core.run import augment_batch
@@ -36,7 +37,7 @@ class RandomLayers(Switch):
     """
 
     layers: Sequence[Transform | str] = randomLayers
-    augmentations_per_image: int = checked(3, check_count)
+    augmentations_per_image: int = checked(3, check_count, 0, limits.ROUNDS)
     rate: Scalar = checked(10 / 11, check_scalar, 0, 1)
     magnitude: Scalar = checked(0.5, check_scalar, 0, 1)
     magnitude_stddev: Scalar = checked(0.15, check_scalar, 0)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug import resizing
+from jaxaug import limits, resizing
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, Sampled, checked, fixed
@@ -113,7 +113,7 @@ def _check_padding(what: str, padding: Any) -> tuple[int, ...]:
         raise InputError(
             f"{what} must be one number or (top, bottom, left, right), got {padding!r}."
         )
-    return tuple(check_count(what, side) for side in sides)
+    return tuple(check_count(what, side, 0, limits.SIDE) for side in sides)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxaug import limits
 from jaxaug.core.context import Context
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, RandomTransform, Sampled, checked
@@ -44,7 +45,7 @@ def _separable(weights: jax.Array, image: Pixels, context: Context) -> Pixels:
     return Pixels.of(values.astype(stored.dtype), image.max_value)
 
 
-def _check_odd(what: str, value: Any, low: int = 1, high: int | None = None) -> int:
+def _check_odd(what: str, value: Any, low: int = 1, high: int = limits.WINDOW) -> int:
     if check_count(what, value, low, high) % 2 == 0:
         raise InputError(f"{what} must be odd, so that the window has a centre; got {value}.")
     return value
@@ -98,7 +99,7 @@ class GaussianBlur(_Filter):
         13
     """
 
-    sigma: Range = checked((0.1, 2.0), check_range, 1e-3)
+    sigma: Range = checked((0.1, 2.0), check_range, 1e-3, limits.SIDE)
     size: int | None = None
 
     def __post_init__(self) -> None:
@@ -107,7 +108,7 @@ class GaussianBlur(_Filter):
         if self.size is None and not isinstance(high, float):
             raise InputError("GaussianBlur needs a size if its sigma is traced.")
         size = 2 * math.ceil(3 * high) + 1 if self.size is None else self.size
-        self._store(size=_check_odd("size", size))
+        self._store(size=_check_odd("size" if self.size else "The window of 6 sigmas", size))
 
     def sample(self, rng: Rng) -> Named:
         return {"sigma": rng.between(self.sigma)}
@@ -157,7 +158,7 @@ class CLAHE(_Filter):
     """
 
     clip_limit: Range = checked((1.0, 4.0), check_range, 1)
-    tiles: int | Sequence[int] = checked((8, 8), check_size)
+    tiles: int | Sequence[int] = checked((8, 8), check_size, limits.TILES)
 
     def sample(self, rng: Rng) -> Named:
         return {"clip_limit": rng.between(self.clip_limit)}

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxaug import limits
 from jaxaug.core.geometric import GeometricTransform
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, Transform, checked, fixed
@@ -254,7 +255,7 @@ class GridShuffle(WholePixels):
         True
     """
 
-    grid: int | Sequence[int] = checked((3, 3), check_size)
+    grid: int | Sequence[int] = checked((3, 3), check_size, limits.TILES)
 
     def sample(self, rng: Rng) -> Named:
         return {"_order": jnp.argsort(rng.uniform(shape=math.prod(check_size("grid", self.grid))))}

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxaug import limits
 from jaxaug.core.context import Context
 from jaxaug.core.mixing import BatchTransform
 from jaxaug.core.node import Step
@@ -66,7 +67,7 @@ class _Mix(BatchTransform):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.num_classes is not None:
-            check_count("num_classes", self.num_classes, 1)
+            check_count("num_classes", self.num_classes, 1, limits.CLASSES)
         check_choice("form of labels", self.labels, ("soft", "pair"))
         smooths = not isinstance(self.label_smoothing, float) or self.label_smoothing > 0
         if self.labels == "pair" and smooths:

@@ -6,12 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
 from jaxaug.errors import BrokenFile, InputError
 
 IGNORED = 255
 """A mask's value on crowds, and outside the image."""
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".avif", ".heic"),
+    *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".jp2"),
+)
 
 
 class BrokenImage(Exception):
@@ -38,13 +43,25 @@ class Example(NamedTuple):
     """(boxes, points, 3): x and y as shares, and COCO's visibility."""
     mask: Callable[[], np.ndarray] | None = None
     """Draws the (H, W) uint8 class map, which is too large to be cached."""
+    size_may_be_stale: bool = False
+    """Boxes that were stored as shares still fit an image that has been resized since."""
 
     def check_size(self, height: int, width: int) -> None:
-        if self.size and self.size != (height, width):
+        if not self.size or self.size == (height, width):
+            return
+        found = f"it is {width}x{height}, but was annotated as {self.size[1]}x{self.size[0]}"
+        if self.size == (width, height):
             raise BrokenImage(
-                f"it is {width}x{height}, but was annotated as {self.size[1]}x{self.size[0]} "
-                "(if those are swapped, try exif=False)"
+                f"{found}. If that was before its EXIF orientation was applied, set exif=False"
             )
+        if not self.size_may_be_stale:
+            raise BrokenImage(found)
+
+
+def is_dropped(boxes: np.ndarray) -> np.ndarray:
+    """Which of (N, 4) boxes, as shares, have no area inside their image."""
+    inside = boxes.clip(0, 1)
+    return np.any(inside[:, 2:] <= inside[:, :2], axis=1)
 
 
 class Source:
@@ -57,6 +74,8 @@ class Source:
     keypoint_count: int = 0
     ignored: Sequence[str] = ()
     """Files that were passed over as not being images."""
+    findings: Findings
+    """Set by whoever opens the source."""
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -78,7 +97,9 @@ class Paths:
 
     def __init__(self, root: str, paths: Iterable[str]) -> None:
         self.root = root
-        self.text = b"".join(path.encode(errors="surrogateescape") + b"\0" for path in paths)
+        self.text = bytearray()
+        for path in paths:
+            self.text += path.encode(errors="surrogateescape") + b"\0"
         self._ends = np.flatnonzero(np.frombuffer(self.text, np.uint8) == 0)
 
     def __len__(self) -> int:
@@ -93,7 +114,9 @@ class Paths:
 class Files(Source):
     """Image files, each with a label."""
 
-    def __init__(self, paths: Paths, labels: Sequence[int], class_names: list[str]) -> None:
+    def __init__(
+        self, paths: Paths, labels: Sequence[int] | np.ndarray, class_names: list[str]
+    ) -> None:
         self.paths, self.labels = paths, np.array(labels, np.int32)
         self.class_names = class_names
 
@@ -123,12 +146,12 @@ def check_label(
 ) -> int:
     """The label that a stored number stands for. `where` is called only for an error."""
     label = stored - options.label_offset
-    if label >= 0 and (class_count is None or label < class_count):
+    if 0 <= label < (class_count or 2**31):
         return label
     hint = ""
     if stored == class_count and options.label_offset != 1:
         hint = " If the labels count from 1, set label_offset to 1."
     elif options.label_offset:
         hint = f" label_offset={options.label_offset} is subtracted from each."
-    wanted = "0 or more" if class_count is None else f"0 to {class_count - 1}"
+    wanted = f"0 to {(class_count or 2**31) - 1}"
     raise InputError(f"{where()} has label {stored}, but labels must be {wanted}.{hint}")

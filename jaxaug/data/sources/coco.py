@@ -1,133 +1,221 @@
-"""A COCO detection JSON file and its images."""
+"""A COCO detection JSON file and its images. Crowds get no box."""
 
-import functools
-import json
+import array
+import collections
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pycocotools import mask as rle
 
+from jaxaug import limits
+from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import IGNORED, BrokenImage, Example, Paths, Source, read_file
-from jaxaug.errors import InputError, check_choice
-from jaxaug.files import read_text
+from jaxaug.data.sources import coco_masks, coco_schema, locating
+from jaxaug.data.sources.base import IGNORED, Paths
+from jaxaug.data.sources.coco_schema import Annotation, Category, Entries, Image, same_id
+from jaxaug.data.sources.detections import Detections
+from jaxaug.errors import InputError, brief, suggest
 
-_MAX_BOXES = 100  # COCO's own images have at most 93
-
-Region = tuple[int, Any]
-"""A mask's value, and COCO's polygons or run lengths."""
+_REFUSED = -1
+"""In place of the index or the label of an entry that is refused, so that it is told only once."""
 
 
-class Coco(Source):
-    """Classes are the categories in the order of their ids. Crowds get no box."""
+def open_coco(
+    path: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
+) -> Detections:
+    content = coco_schema.read_file(path)
+    categories = Entries(path, "categories", content.categories, findings)
+    names, label_of = _classes(path, categories, class_names, findings)
+    if options.masks and len(names) >= IGNORED:
+        raise InputError(f"{path} has {len(names)} classes; masks hold {IGNORED - 1}.")
+    listed = Entries(path, "images", content.images, findings)
+    places, images, index_of = _images(listed, options)
+    objects = _Objects(images, index_of, label_of, options)
+    annotations = Entries(path, "annotations", content.annotations or [], findings)
+    for place, annotation in annotations.read(Annotation):
+        try:
+            objects.add(place, annotation)
+        except InputError as error:
+            annotations.refuse(place, str(error))
+    table = objects.table(path, annotations, findings)
+    paths = _paths(path, [image.file_name for image in images], options, findings)
+    for index, earlier in _repeated_files(paths, table):
+        reason = f"file_name {paths[index]!r} is also that of id {brief(images[earlier].id)}"
+        listed.refuse(places[index], f"{reason}, with other boxes.")
+    sizes = np.array([(image.height, image.width) for image in images], int).reshape(-1, 2)
+    regions = objects.regions()
 
-    has_labels = False
+    def draw_mask(index: int) -> np.ndarray:
+        return coco_masks.class_map(regions.get(index, ()), *sizes[index].tolist())
+
+    extras = objects.keypoints(), draw_mask if options.masks else None
+    return Detections(paths, sizes, table, names, options.max_boxes, findings, *extras)
+
+
+def _classes(
+    path: str, entries: Entries, given: Sequence[str] | None, findings: Findings
+) -> tuple[list[str], dict[Any, int]]:
+    """The class names, in the order of the ids unless they are given, and each id's label."""
+    name_of, place_of, as_text = dict[Any, str](), dict[Any, int](), True
+    for place, category in entries.read(Category):
+        own, name = same_id(category.id), str(category.name)
+        if name_of.setdefault(own, name) != name:
+            entries.refuse(place, f"{name!r} has the id of {name_of[own]!r}.")
+        place_of[own], as_text = place, as_text and isinstance(category.id, str)
+    ids = sorted(name_of, key=lambda own: (isinstance(own, str), own))
+    names, label_of = [name_of[own] for own in ids], dict.fromkeys(entries.refused_ids, _REFUSED)
+    if given is None and as_text and ids != sorted(ids, key=str):
+        order = "the category ids are text, and are sorted as the numbers that they are"
+        findings.doubt("order", f"{path}: {order}. Give class_names for another order.")
+    for name, count in collections.Counter(names).most_common(1):
+        if count > 1 and given is None:
+            findings.doubt(
+                "names",
+                f"{path}: {count} categories have the name {name!r}, and each is a class of its "
+                "own. To make them one, give class_names with that name once.",
+            )
+    if given is None or list(given) == names:
+        return names, label_of | {own: label for label, own in enumerate(ids)}
+    labels, counts = {name: label for label, name in enumerate(given)}, collections.Counter(given)
+    for own, name in name_of.items():
+        label_of[own] = labels[name] if counts[name] == 1 else _REFUSED
+        if counts[name] > 1:
+            entries.refuse(place_of[own], f"the name {name!r} is twice in class_names.")
+        elif not counts[name]:
+            entries.refuse(place_of[own], f"unknown class {name!r}. {suggest(name, given)}")
+    return list(given), label_of
+
+
+def _images(
+    entries: Entries, options: SourceOptions
+) -> tuple[list[int], list[Image], dict[Any, int]]:
+    """The sound entries' places in the file, those entries, and each id's index among them."""
+    places, images, index_of = list[int](), list[Image](), dict[Any, int]()
+    for place, image in entries.read(Image):
+        if (earlier := index_of.get(own := same_id(image.id))) is not None:
+            first = images[earlier].file_name
+            entries.refuse(place, f"{image.file_name!r} has the id of {first!r}.")
+        elif options.masks and image.height * image.width >= 2**31:  # pycocotools counts in int32
+            entries.refuse(place, "its height and width are too large for a mask.")
+        else:
+            index_of[own] = len(images)
+            places.append(place)
+            images.append(image)
+    return places, images, dict.fromkeys(entries.refused_ids, _REFUSED) | index_of
+
+
+class _Objects:
+    """Gathers the annotations, in arrays that grow."""
 
     def __init__(
-        self, path: str, options: SourceOptions, class_names: Sequence[str] | None
+        self,
+        images: list[Image],
+        index_of: dict[Any, int],
+        label_of: dict[Any, int],
+        options: SourceOptions,
     ) -> None:
-        try:
-            content = json.loads(read_text(path))
-            images = content["images"]
-            categories = {c["id"]: c["name"] for c in content["categories"]}
-            self.class_names = list(class_names or (categories[i] for i in sorted(categories)))
-            for name in categories.values():
-                check_choice(f"category in {path}:", name, self.class_names)
-            label_of = {i: self.class_names.index(name) for i, name in categories.items()}
-            index_of = {image["id"]: index for index, image in enumerate(images)}
-            annotations = content.get("annotations", [])
-            objects = [a for a in annotations if not a.get("iscrowd")]
-            rows = [
-                (index_of[a["image_id"]], label_of[a["category_id"]], *a["bbox"]) for a in objects
-            ]
-            points = [np.reshape(a["keypoints"], (-1, 3)) for a in objects if options.keypoints]
-            self._regions: list[list[Region]] = [[] for _ in images if options.masks]
-            if options.masks:  # the largest first, so that what is in front of it stays
-                for a in sorted(annotations, key=lambda a: (-a.get("iscrowd", 0), -_area(a))):
-                    value = IGNORED if a.get("iscrowd") else label_of[a["category_id"]] + 1
-                    self._regions[index_of[a["image_id"]]].append((value, a["segmentation"]))
-            keypoints = np.array(points, np.float32)
-            table = np.array(rows, np.float64).reshape(len(rows), 6)
-            self._sizes = np.array([(image["height"], image["width"]) for image in images], int)
-            names = [image["file_name"] for image in images]
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            problem = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise InputError(f"{path} is not a COCO detection file: {problem}.") from None
+        self._images, self._index_of, self._label_of = images, index_of, label_of
+        self._options, self._rows = options, array.array("d")
+        self._points, self._point_counts = array.array("f"), array.array("i")
+        self._count_of_label: dict[int, int] = {}
+        self._regions = collections.defaultdict[int, list[Any]](list)
+        self._bare: list[int] = []  # the places of those with no segmentation
 
-        if options.masks and len(self.class_names) >= IGNORED:
-            raise InputError(
-                f"{path} has {len(self.class_names)} classes; masks hold {IGNORED - 1}."
-            )
-        by_image = np.argsort(table[:, 0], kind="stable")
-        self._table, self.has_masks = table[by_image], options.masks
-        if len(keypoints):
-            self._keypoints, self.keypoint_count = keypoints[by_image], keypoints.shape[1]
-        self._starts = np.searchsorted(self._table[:, 0], np.arange(len(images) + 1))
-        self._paths = Paths(options.root or _image_folder(path, names), names)
-        self.max_boxes = options.max_boxes or _MAX_BOXES
-        counts = np.diff(self._starts)
-        if len(images) and counts.max() > self.max_boxes:
-            raise InputError(
-                f"{self.name(int(counts.argmax()))} has {counts.max()} boxes: "
-                f"raise max_boxes, now {self.max_boxes}, to that."
-            )
+    def add(self, place: int, annotation: Annotation) -> None:
+        if annotation.iscrowd and not self._options.masks:
+            return
+        index = _looked_up("image_id", annotation.image_id, self._index_of, "images")
+        label = _looked_up("category_id", annotation.category_id, self._label_of, "categories")
+        if _REFUSED in (index, label):
+            return
+        x, y, width, height = (
+            (0, 0, 0, 0) if annotation.iscrowd else coco_schema.BOX(annotation.bbox)
+        )
+        if self._options.masks:
+            self._add_region(place, annotation, index, label, abs(width * height))
+        if not annotation.iscrowd:
+            if self._options.keypoints:
+                self._add_points(coco_schema.KEYPOINTS(annotation.keypoints) or [], label)
+            self._rows.extend((index, label, x, y, x + width, y + height))
 
-    def __len__(self) -> int:
-        return len(self._paths)
+    def _add_region(
+        self, place: int, annotation: Annotation, index: int, label: int, box_area: float
+    ) -> None:
+        image, crowd = self._images[index], bool(annotation.iscrowd)
+        if len(coco_masks.checked_shape(annotation.segmentation, image.height, image.width)):
+            rank = -crowd, -(coco_schema.AREA(annotation.area) or box_area), place
+            value = IGNORED if crowd else label + 1
+            self._regions[index].append((rank, value, bytes(annotation.segmentation)))
+        else:
+            self._bare.append(place)
 
-    def name(self, index: int) -> str:
-        return self._paths[index]
+    def _add_points(self, values: list[float | None], label: int) -> None:
+        count, rest = divmod(len(values), 3)
+        if rest or count > limits.KEYPOINTS or any(not 0 <= (v or 0) <= 3 for v in values[2::3]):
+            wanted = f"x, y and a visibility of 0 to 2, for up to {limits.KEYPOINTS} points"
+            raise InputError(f"keypoints must be {wanted}; got {brief(values)}.")
+        if count and (usual := self._count_of_label.setdefault(label, count)) != count:
+            raise InputError(f"keypoints has {count} points, but others of its category {usual}.")
+        if None in values:
+            if any(values[i + 2] and None in values[i : i + 2] for i in range(0, len(values), 3)):
+                raise InputError("keypoints has null for a visible point.")
+            values = [value or 0 for value in values]
+        self._points.extend(values)  # type: ignore[arg-type]
+        self._point_counts.append(count)
 
-    def read(self, index: int) -> Example:
-        rows = self._table[self._starts[index] : self._starts[index + 1]]
-        height, width = self._sizes[index].tolist()
-        boxes = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]]) / ([width, height] * 2)
-        labels = rows[:, 1].astype(np.int32)
-        example = Example(read_file(self._paths[index]), 0, boxes, labels, (height, width))
-        if self.keypoint_count:
-            points = self._keypoints[self._starts[index] : self._starts[index + 1]]
-            # COCO's keypoints name pixels, whose centres are at halves.
-            example = example._replace(
-                keypoints=(points + np.array([0.5, 0.5, 0])) / [width, height, 1]
-            )
-        if self.has_masks:
-            draw = functools.partial(_class_map, self._regions[index], height, width)
-            example = example._replace(mask=draw)
-        return example
+    def table(self, path: str, annotations: Entries, findings: Findings) -> np.ndarray:
+        """A row for each box, as `Detections` takes them. Also looks at the file as a whole."""
+        table = np.frombuffer(self._rows).reshape(-1, 6)
+        if len(table) and np.abs(table[:, 2:]).max() <= 1.5 and np.any(table[:, 2:] % 1):
+            findings.refuse(path, "every bbox is within a pixel: give pixels, not shares of 0..1.")
+        if self._options.masks and not self._regions and not findings.refused:
+            findings.refuse(path, "masks are asked for, but no annotation has a segmentation.")
+        elif self._bare:
+            first, count = annotations.name(self._bare[0]), len(self._bare)
+            found = f"{count} objects have no segmentation, and are background in the mask"
+            findings.doubt("bare", f"{found}. The first is {first}.")
+        if not len(table):
+            findings.doubt("empty", f"{path} has no annotations with a box.")
+        return table
 
+    def regions(self) -> dict[int, list[coco_masks.Region]]:
+        """By image. The largest come first, so that what is in front of them stays."""
+        return {i: [region[1:] for region in sorted(own)] for i, own in self._regions.items()}
 
-def _area(annotation: dict[str, Any]) -> float:
-    return annotation.get("area") or annotation["bbox"][2] * annotation["bbox"][3]
-
-
-def _class_map(regions: list[Region], height: int, width: int) -> np.ndarray:
-    """0 for the background, and elsewhere a label plus 1."""
-    mask = np.zeros((height, width), np.uint8, order="F")  # as pycocotools decodes
-    for value, shape in regions:
-        try:
-            if isinstance(shape, list):  # polygons; one of two points would be read as a box
-                polygons = [polygon for polygon in shape if len(polygon) > 4]
-                if not polygons:
-                    continue
-                shape = rle.merge(rle.frPyObjects(polygons, height, width))
-            elif isinstance(shape["counts"], list):
-                shape = rle.frPyObjects(shape, height, width)
-            mask[rle.decode(shape).view(bool)] = value
-        except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise BrokenImage(f"a segmentation of it cannot be drawn: {error}") from None
-    return mask
+    def keypoints(self) -> np.ndarray | None:
+        """An object with fewer points than the most, or none, gets points that are not visible."""
+        counts = np.frombuffer(self._point_counts, np.int32)
+        if not counts.any():
+            return None
+        points = np.zeros((len(counts), counts.max(), 3), np.float32)
+        given = np.arange(counts.max()) < counts[:, None]
+        points[given] = np.frombuffer(self._points, np.float32).reshape(-1, 3)
+        return points
 
 
-def _image_folder(path: str, names: list[str]) -> str:
+def _looked_up(field: str, value: Any, known: dict[Any, int], among: str) -> int:
+    if (found := known.get(same_id(value))) is None:
+        raise InputError(f"{field} {brief(value)} is the id of none of the {among}.")
+    return found
+
+
+def _paths(path: str, names: list[str], options: SourceOptions, findings: Findings) -> Paths:
     """Looks beside the file, and where COCO's archives unpack: ../val2017 for *_val2017.json."""
     here = os.path.dirname(path)
     split = os.path.splitext(os.path.basename(path))[0].rpartition("_")[2]
-    folders = [os.path.join(here, *parts) for parts in ((), ("images",), ("..", split))]
-    for folder in folders:
-        if not names or any(os.path.exists(os.path.join(folder, name)) for name in names[:100]):
-            return folder
-    raise InputError(f"{path} lists {names[0]}, which is not beside it. Set root to its folder.")
+    near = [os.path.join(here, *parts) for parts in ((), ("images",), ("..", split))]
+    roots, tried = [options.root] if options.root else near, names[: locating.TRIED]
+    root, locate = locating.locator(path, tried, roots, bool(options.root), findings)
+    return Paths(root, map(locate, names))
+
+
+def _repeated_files(paths: Paths, table: np.ndarray) -> list[tuple[int, int]]:
+    """Images with the file of an earlier one. With the same boxes, that only repeats it."""
+    first_of: dict[str, int] = {}
+    pairs = [(i, first_of.setdefault(paths[i], i)) for i in range(len(paths))]
+    pairs = [(index, first) for index, first in pairs if index != first]
+    boxes = collections.defaultdict[int, list[Any]](list)
+    for index, *row in table[np.isin(table[:, 0], pairs)].tolist():
+        boxes[index].append(row)
+    return [(index, first) for index, first in pairs if boxes[index] != boxes[first]]

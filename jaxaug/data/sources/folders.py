@@ -1,27 +1,27 @@
 """A folder with a sub-folder for each class."""
 
 import os
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 from PIL import Image
 
-from jaxaug.data.sources.base import Files, Paths
+from jaxaug.data.findings import Findings
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources import layouts
+from jaxaug.data.sources.base import IMAGE_SUFFIXES, Files, Paths
+from jaxaug.data.sources.class_names import class_name, in_order
 from jaxaug.errors import InputError, suggest
 from jaxaug.progress import progress
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found", "$recycle.bin"}
-_IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".avif", ".heic"),
-    *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".jp2"),
-)
-_SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test"}
 
 
-def open_folder(root: str, class_names: Sequence[str] | None, flat: bool) -> Files:
+def open_folder(
+    root: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
+) -> Files:
     """Classes are numbered by `class_names`, or else in the sorted order of their folders."""
     top = _entries(root)
-    if flat and any(not entry.is_dir() and _counts(root, entry.name) for entry in top):
+    if options.flat and any(not entry.is_dir() and _counts(root, entry.name) for entry in top):
         with progress("Listing"):
             found = [path for path in _walk(root, os.curdir, set()) if _counts(root, path)]
         return Files(
@@ -33,16 +33,23 @@ def open_folder(root: str, class_names: Sequence[str] | None, flat: bool) -> Fil
             f"{root} has no class folders. For a flat folder, give a list of paths and labels; "
             "for TFRecords, a glob such as 'train-*'."
         )
-    if class_names is None and set(map(str.lower, folders)) <= _SPLIT_NAMES:
-        raise InputError(f"{root} holds splits ({', '.join(folders)}): give the folder of one.")
-    names = sorted(folders) if class_names is None else list(class_names)
+    for entry in top:
+        if entry.is_dir() and folders[class_name(entry.name)] is not entry:
+            findings.refuse(entry.path, "another folder has this name, with its accents apart.")
+    if class_names is None:
+        layouts.check_folder_names(root, list(folders), findings)
+    names = list(class_names or in_order(folders, root, options, findings))
     label_of = {class_name(name): label for label, name in enumerate(names)}
     paths, labels = [], []
-    ignored = [entry.path for entry in top if not entry.is_dir()]
+    beside = [entry.path for entry in top if not entry.is_dir()]
+    ignored = beside.copy()
     with progress("Listing", len(folders), "class folders") as advance:
         for name, folder in sorted(folders.items()):
             if name not in label_of:
-                raise InputError(f"{folder.path} is not one of the classes. {suggest(name, names)}")
+                findings.refuse(
+                    folder.path, f"it is not one of the classes. {suggest(name, names)}"
+                )
+                continue
             for path in _walk(root, folder.name, {os.path.realpath(root)}):
                 if _counts(root, path):
                     paths.append(path)
@@ -50,14 +57,12 @@ def open_folder(root: str, class_names: Sequence[str] | None, flat: bool) -> Fil
                 else:
                     ignored.append(os.path.join(root, path))
             advance()
+    if class_names is None and len(set(labels)) == 1:
+        layouts.check_only_class(root, names[labels[0]], paths[-1], beside, findings)
+    layouts.check_ignored(ignored, findings)
     source = Files(Paths(root, paths), labels, names)
     source.ignored = ignored
     return source
-
-
-def class_name(text: str) -> str:
-    """One spelling for accented letters, which macOS stores in two parts."""
-    return unicodedata.normalize("NFC", text)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -83,7 +88,7 @@ def _walk(root: str, folder: str, above: set[str]) -> Iterator[str]:
 
 def _counts(root: str, path: str) -> bool:
     """A file that is named as an image counts even if it is broken, so that it is reported."""
-    return path.lower().endswith(_IMAGE_SUFFIXES) or _is_image(os.path.join(root, path))
+    return path.lower().endswith(IMAGE_SUFFIXES) or _is_image(os.path.join(root, path))
 
 
 def _is_image(path: str) -> bool:

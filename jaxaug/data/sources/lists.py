@@ -1,156 +1,182 @@
 """A CSV or text file of paths and labels."""
 
-import csv
-import io
+import array
 import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import Files, Paths, check_label, numbered_classes
-from jaxaug.data.sources.folders import class_name
-from jaxaug.errors import InputError, check_choice, suggest
-from jaxaug.files import read_text
+from jaxaug.data.sources import list_labels, locating
+from jaxaug.data.sources.base import IMAGE_SUFFIXES, Files, Paths
+from jaxaug.data.sources.table import Row, looks_like_a_file, read_rows
+from jaxaug.errors import InputError, brief, check_choice
 
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "img")
-_LABEL_COLUMNS = ("label", "class", "class_name", "target", "category", "index", "class_id")
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0*)?")  # a spreadsheet may write 3 as 3.0
-_QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*" *(?=[\t;,]|$)', re.MULTILINE)
-_MOST_CLASSES = 10_000_000
-
-Row = tuple[int, list[str]]
-"""A line's number and its cells."""
+_BOX_COLUMN = re.compile(r"b?box.*|[xy]_?(min|max|[012]|center|centre|c)?|left|top")
 
 
-def open_list(path: str, options: SourceOptions, class_names: Sequence[str] | None) -> Files:
+class _Columns(NamedTuple):
+    path: int
+    label: int
+    header: list[str] | None
+
+
+def open_list(
+    path: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
+) -> Files:
     """Paths are relative to `options.root`, or else to the list. Labels are numbers or names."""
-    root = options.root or os.path.dirname(path)
-    rows = _rows(path)
+    root, rows = options.root or os.path.dirname(path), read_rows(path)
     first = next(rows, None)
     if first is None:
         raise InputError(f"{path} lists no images.")
-    path_at, label_at, has_header = _columns(path, first, root, options)
-    paths, labels, lines = [], [], []
-    for line, cells in rows if has_header else itertools.chain([first], rows):
-        width = len(first[1])
-        if len(cells) < width or any(cells[width:]) or not (cells[path_at] and cells[label_at]):
-            raise InputError(
-                f"{path}, line {line}: expected {width} cells with a path and a label, got {cells}."
-            )
-        paths.append(cells[path_at])
-        labels.append(cells[label_at])
-        lines.append(line)
-    if not paths:
+    columns = _columns(path, first, root, options)
+    rows = rows if columns.header else itertools.chain([first], rows)
+    entries = _entries(path, rows, columns, len(first[1]), findings)
+    head = list(itertools.islice(entries, locating.TRIED))
+    if not head and not findings.refused:
         raise InputError(f"{path} lists no images.")
-    windows = next((name for name in paths if "\\" in name), None)
-    if windows and not os.path.exists(os.path.join(root, windows)):
-        paths = [name.replace("\\", "/") for name in paths]
-    if not any(os.path.exists(os.path.join(root, name)) for name in paths[:100]):
-        raise InputError(
-            f"{path}, line {lines[0]}: there is no {os.path.join(root, paths[0])}, nor any of the "
-            "next files. Set root to the folder that the paths start from."
+    place = f"{path}, line {head[0][0] if head else 1}"
+    _refuse_more_columns(place, head[0][1] if head else "", root)
+    names = [name for _, name, _ in head]
+    root, locate = locating.locator(place, names, [root], bool(options.root), findings)
+
+    texts: dict[str, int] = {}  # each label as written, numbered as it comes
+    table = array.array("q")  # for each row: its line, its label's number, and a hash of its path
+
+    def located() -> Iterator[str]:
+        for line, name, label in itertools.chain(head, entries):
+            try:
+                yield (name := locate(name))
+                table.extend((line, texts.setdefault(label, len(texts)), hash(name)))
+            except InputError as error:
+                findings.refuse(f"{path}, line {line}", str(error))
+
+    paths = Paths(root, located())
+    lines, written, hashes = np.array(table).reshape(-1, 3).T
+    if not len(paths):
+        return Files(paths, [], [])
+    last = paths[len(paths) - 1]
+    if not os.path.isfile(last) and not looks_like_a_file(os.path.relpath(last, root or ".")):
+        # A spreadsheet's total would become a class.
+        name = os.path.basename(last)
+        findings.refuse(f"{path}, line {lines[-1]}", f"{name!r} is not a file. Remove that row.")
+    _check_repeats(path, paths, lines, written, hashes, columns, options, findings)
+    first_lines = lines[np.unique(written, return_index=True)[1]].tolist()
+    title = columns.header[columns.label] if columns.header else None
+    column = list_labels.Column(path, title, dict(zip(texts, first_lines, strict=True)), len(lines))
+    classes, numbers = list_labels.classes(column, options, class_names, findings)
+    labels = np.array([numbers.get(text, -1) for text in texts], np.int32)[written]
+    if np.any(labels < 0):  # refused, and only `check` goes on
+        kept = np.flatnonzero(labels >= 0)
+        paths, labels = Paths("", (paths[index] for index in kept)), labels[kept]
+    return Files(paths, labels, classes)
+
+
+def _entries(
+    path: str, rows: Iterator[Row], columns: _Columns, width: int, findings: Findings
+) -> Iterator[tuple[int, str, str]]:
+    """The line, the path and the label of each sound row."""
+    for line, cells in rows:
+        name, label = (
+            (cells[columns.path], cells[columns.label]) if len(cells) >= width else ("", "")
         )
-    if not _looks_like_a_file(paths[-1], root):  # a spreadsheet's total would become a class
-        raise InputError(f"{path}, line {lines[-1]}: {paths[-1]!r} is not a file. Remove that row.")
-    first_line = dict(zip(reversed(labels), reversed(lines), strict=True))
-    names, number_of = _classes(path, first_line, options, class_names)
-    return Files(Paths(root, paths), [number_of[label] for label in labels], names)
+        if "\n" in name or "\n" in label:
+            findings.refuse(f"{path}, line {line}", "a quote is left open. Close or remove it.")
+        elif not (name and label) or any(cells[width:]):
+            wanted = f"expected {width} cells with a path and a label, got {brief(cells)}."
+            findings.refuse(f"{path}, line {line}", wanted)
+        elif cells != columns.header:  # files that were joined repeat it
+            yield line, name, label
 
 
-def _rows(path: str) -> Iterator[Row]:
-    text = read_text(path)
-    declared = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator
-    start = _QUOTED.sub('""', text[:65536])  # a cell in quotes may hold any mark, or a line break
-    sample = [line for line in start.split("\n")[:20] if line.strip() and line[0] != "#"]
-    found = [
-        mark for mark in "\t;," if all(mark in line for line in sample[: max(1, len(sample) - 1)])
-    ]
-    rows: Iterator[Row]
-    if declared or found:
-        mark = declared[1] if declared else found[0]
-        reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
-        rows = ((reader.line_num, cells) for cells in reader)
-    else:  # "path label": the path may have spaces, the label none
-        rows = enumerate((line.rsplit(None, 1) for line in io.StringIO(text)), 1)
-    try:
-        for line, cells in itertools.islice(rows, bool(declared), None):
-            cells = [cell.strip() for cell in cells]
-            if any(cells) and not cells[0].startswith("# "):
-                yield line, cells
-    except csv.Error as error:
-        raise InputError(f"{path} is not a readable CSV file: {error}.") from None
-
-
-def _columns(path: str, first: Row, root: str, options: SourceOptions) -> tuple[int, int, bool]:
-    """Where the paths and the labels stand, and whether the first row is a header."""
+def _columns(path: str, first: Row, root: str, options: SourceOptions) -> _Columns:
     line, cells = first
     filled = [i for i, cell in enumerate(cells) if cell]
     if len(filled) < 2:
-        raise InputError(f"{path}, line {line}: expected a path and a label, got {cells}.")
-    files = [i for i in filled if _looks_like_a_file(cells[i], root)]
+        raise InputError(f"{path}, line {line}: expected a path and a label, got {brief(cells)}.")
+    files = [i for i in filled if _is_file(cells[i], root)]
     if files:
         if len(filled) > 2 or options.path_column or options.label_column:
+            boxes = " These look like boxes, one in each row." * (len(filled) > 5)
             raise InputError(
                 f"{path}, line {line}: without a header a list has two columns, a path and a "
-                f"label; got {cells}. Add a header, and set path_column and label_column."
+                f"label; got {brief(cells)}.{boxes} Add a header, and set path_column and "
+                "label_column."
             )
-        return files[0], filled[filled[0] == files[0]], False
+        return _Columns(files[0], filled[filled[0] == files[0]], None)
 
-    titles = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+    titles = [list_labels.plain(cell) for cell in cells]
 
     def find(option: str, usual: Sequence[str]) -> int | None:
         if given := getattr(options, option):
-            check_choice(f"{option} for {path}:", given, cells)
-            return cells.index(given)
+            if given not in cells and list_labels.plain(given) in titles:
+                return titles.index(list_labels.plain(given))
+            return cells.index(check_choice(f"{option} for {path}:", given, cells))
         return next((titles.index(title) for title in usual if title in titles), None)
 
-    path_at, label_at = find("path_column", _PATH_COLUMNS), find("label_column", _LABEL_COLUMNS)
+    path_at, label_at = find("path_column", _PATH_COLUMNS), find("label_column", list_labels.TITLES)
     if len(filled) == 2:
         path_at = filled[label_at == filled[0]] if path_at is None else path_at
         label_at = filled[path_at == filled[0]] if label_at is None else label_at
-    if path_at is None or label_at is None:
+    if path_at is None or label_at is None or path_at == label_at:
         raise InputError(
-            f"{path}, line {line}: cannot tell the path and the label among the columns {cells}. "
-            "Set path_column and label_column."
+            f"{path}, line {line}: cannot tell the path and the label among the columns "
+            f"{brief(cells)}. Set path_column and label_column."
         )
-    return path_at, label_at, True
+    return _Columns(path_at, label_at, cells)
 
 
-def _looks_like_a_file(cell: str, root: str) -> bool:
-    return bool(re.search(r"[/\\]|\.[A-Za-z]\w{1,4}$", cell)) or os.path.isfile(
-        os.path.join(root, cell)
+def _is_file(cell: str, root: str) -> bool:
+    endings = ("", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))
+    return looks_like_a_file(cell) or any(
+        os.path.isfile(os.path.join(root, cell + ending)) for ending in endings
     )
 
 
-def _classes(
-    path: str, first_line: dict[str, int], options: SourceOptions, given: Sequence[str] | None
-) -> tuple[list[str], dict[str, int]]:
-    """The class names, and the number of each label as written."""
-    matches = {text: _WHOLE_NUMBER.fullmatch(text) for text in first_line}
-    stored = {text: int(match[1]) for text, match in matches.items() if match}
-    label_of = {class_name(name): label for label, name in enumerate(given or ())}
-    # Folders may be named 1, 2, 10: then such a label is that class, not a position.
-    named = not options.label_offset and all(class_name(text) in label_of for text in first_line)
-    if len(stored) == len(first_line) and not named:
-        count = len(given) if given else options.num_classes
+def _refuse_more_columns(place: str, name: str, root: str) -> None:
+    """Where spaces part the columns, all but the last have gone into the path."""
+    first, *rest = name.split() or [""]
+    if rest and os.path.isfile(os.path.join(root, first)):
+        if os.path.exists(os.path.join(root, name)):
+            return
+        raise InputError(
+            f"{place}: {first} has {len(rest) + 1} columns after it, as boxes or several labels "
+            "would. A list has one label. For more columns, save it as a CSV with a header, and "
+            "set label_column."
+        )
 
-        def checked(text: str) -> int:
-            line, most = first_line[text], count or _MOST_CLASSES
-            return check_label(stored[text], most, options, lambda: f"{path}, line {line}")
 
-        numbers = {text: checked(text) for text in stored}
-        return list(given or numbered_classes(count or max(numbers.values()) + 1)), numbers
-    if given is None:
-        if len(stored) > len(first_line) - len(stored):
-            text = next(text for text in first_line if text not in stored)
-            raise InputError(
-                f"{path}, line {first_line[text]}: the label {text!r} is not a whole number, as "
-                "the others are. If all are names, give class_names."
-            )
-        given = sorted(set(map(class_name, first_line)))
-        label_of = {name: label for label, name in enumerate(given)}
-    for text, line in first_line.items():
-        if class_name(text) not in label_of:
-            raise InputError(f"{path}, line {line}: unknown class {text!r}. {suggest(text, given)}")
-    return list(given), {text: label_of[class_name(text)] for text in first_line}
+def _check_repeats(
+    path: str,
+    paths: Paths,
+    lines: np.ndarray,
+    labels: np.ndarray,
+    hashes: np.ndarray,
+    columns: _Columns,
+    options: SourceOptions,
+    findings: Findings,
+) -> None:
+    """A file may be listed twice to see it more often. With boxes or two labels, it is no class."""
+    order = np.argsort(hashes, kind="stable")
+    repeated = np.flatnonzero(np.diff(hashes[order]) == 0)
+    earlier, later = order[repeated], order[repeated + 1]
+    boxes = [x for x in columns.header or () if _BOX_COLUMN.fullmatch(list_labels.plain(x))]
+    differing = labels[earlier] != labels[later]
+    if len(later) and boxes and not options.label_column:
+        findings.refuse(
+            f"{path}, line {lines[later.min()]}",
+            f"{paths[later.min()]} comes again, and {brief(boxes)} look like a row for each box. "
+            "Set label_column to take each row as an image with that one label.",
+        )
+    elif differing.any():
+        again = later[differing].min()
+        findings.doubt(
+            "repeats",
+            f"{path}, line {lines[again]}: {paths[again]} comes again with another label, as do "
+            f"{differing.sum() - 1} more rows. Each row is an image with one label.",
+        )

@@ -4,8 +4,12 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from jaxaug import limits
+from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import numbered_classes
@@ -31,7 +35,7 @@ class Manifest(Schema):
     class_names: list[str] | None
     class_counts: list[int]
     """Of the images' labels or, where there are none, of the boxes'."""
-    max_boxes: int | None
+    max_boxes: Annotated[int, Field(ge=1, le=limits.BOXES)] | None
     shards: list[Shard]
     skipped: dict[str, str]
     settings: dict[str, Any]
@@ -42,23 +46,25 @@ class Manifest(Schema):
         )
 
 
-def open_packed(folder: str, options: SourceOptions, class_names: Sequence[str] | None) -> Records:
+def open_packed(
+    folder: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
+) -> Records:
     where = os.path.join(folder, MANIFEST)
     manifest = Manifest.parse_stored(storage.read_all(where), where, FORMAT_VERSION)
-    paths = [os.path.join(folder, shard.file) for shard in manifest.shards]
-    for path, shard in zip(paths, manifest.shards, strict=True):
-        if not storage.exists(path):
-            raise InputError(f"The shard {path} is missing.")
-        if (size := storage.size_and_time(path)[0]) != shard.bytes:
-            raise InputError(
-                f"The shard {path} is damaged: it has {size} bytes, not {shard.bytes}."
-            )
+    paths = []
+    for shard in manifest.shards:
+        if not storage.exists(path := os.path.join(folder, shard.file)):
+            findings.refuse(path, "the shard is missing.")
+        elif (size := storage.size_and_time(path)[0]) != shard.bytes:
+            findings.refuse(path, f"the shard is damaged: it has {size} bytes, not {shard.bytes}.")
+        else:
+            paths.append(path)
     # The options that describe a source's records were used up in packing.
     own = SourceOptions(
         num_classes=options.num_classes,
         max_boxes=manifest.max_boxes and (options.max_boxes or manifest.max_boxes),
     )
-    files = RecordFiles(paths)
+    files = RecordFiles(paths, findings)
     if not class_names or not manifest.class_names:
         return Records(files, own, class_names or manifest.class_names)
     return Records(files, own, class_names, _renumbering(folder, manifest.class_names, class_names))

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import os
 import struct
+from pathlib import Path
 
 import google_crc32c
 import numpy as np
@@ -25,25 +26,49 @@ def checksum(data: bytes | np.ndarray) -> bytes:
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def record_bounds(path: str) -> np.ndarray:
-    """Each record's offset, then the file's size: from a DALI index, the cache or a scan."""
+def record_bounds(path: str, probes: int = 0) -> np.ndarray:
+    """Each record's offset, then the file's size: from the cache, a DALI index or a scan.
+
+    An index is believed if `probes` records, spread over the file, are where it says. An
+    `InputError` does not repeat the path.
+    """
     try:
-        size, time = storage.size_and_time(path)
-        where = path if storage.is_remote(path) else os.path.realpath(path)
-        name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
-        cached = cache_folder() / f"{name}.idx"
+        size, cached = _size_and_cache(path)
         stem, (folder, file) = os.path.splitext(path)[0], os.path.split(path)
         beside = [f"{path}.idx", f"{stem}.idx", os.path.join(folder, "idx_files", f"{file}.idx")]
-        for index in (*beside, str(cached)):
+        for index in (str(cached), *beside):
             if storage.exists(index) and (bounds := _parse(index, size)) is not None:
+                count = len(bounds) - 1
+                tried = np.linspace(count - 1, 0, min(probes, count)).astype(int)
+                if not all(is_record(path, *bounds[i : i + 2].tolist()) for i in tried):
+                    with contextlib.suppress(InputError):  # then it is the shard that is damaged
+                        return rebuilt(path)
                 return bounds
-        bounds = _scan(path, size)
+        return rebuilt(path)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"it cannot be read: {error.strerror}.") from None
+
+
+def is_record(path: str, start: int, end: int) -> bool:
+    length = struct.pack("<Q", end - start - HEAD - TAIL)
+    return storage.read_part(path, start, HEAD) == length + checksum(length)
+
+
+def rebuilt(path: str) -> np.ndarray:
+    """The bounds by a scan, which are kept in the cache."""
+    size, cached = _size_and_cache(path)
+    bounds = _scan(path, size)
     with contextlib.suppress(OSError):  # a read-only home only costs a scan at each start
         cached.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(cached, index_text(bounds))
     return bounds
+
+
+def _size_and_cache(path: str) -> tuple[int, Path]:
+    size, time = storage.size_and_time(path)
+    where = path if storage.is_remote(path) else os.path.realpath(path)
+    name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
+    return size, cache_folder() / f"{name}.idx"
 
 
 def index_text(bounds: np.ndarray) -> bytes:
@@ -58,6 +83,8 @@ def _parse(index: str, size: int) -> np.ndarray | None:
         pairs = np.array(storage.read_all(index).split(), np.int64).reshape(-1, 2)
     except (ValueError, OverflowError):
         return None
+    if np.any((pairs[:, 1] < HEAD + TAIL) | (pairs[:, 1] > size)):
+        return None
     bounds = np.concatenate([[0], np.cumsum(pairs[:, 1])])
     return bounds if bounds[-1] == size and np.array_equal(bounds[:-1], pairs[:, 0]) else None
 
@@ -70,16 +97,14 @@ def _scan(path: str, size: int) -> np.ndarray:
         head = window[place - start : place - start + HEAD]
         if checksum(head[:8]) != head[8:]:
             if place:
-                raise InputError(f"{path} is damaged or cut short at byte {place}.")
+                raise InputError(f"it is damaged or cut short at byte {place}.")
             if head.startswith((b"\x1f\x8b", b"\x78")):
-                raise InputError(f"{path} is compressed. Unpack it, to allow random access.")
-            raise InputError(
-                f"{path} is not a TFRecord file. A list must end in .csv, .tsv or .txt."
-            )
+                raise InputError("it is compressed. Unpack it, to allow random access.")
+            raise InputError("it is not a TFRecord file. A list must end in .csv, .tsv or .txt.")
         length = HEAD + int.from_bytes(head[:8], "little") + TAIL
         bounds.append(place + length)
         # Large local records are jumped over. For the rest, a read costs more than its bytes.
         ahead = _WINDOW if length < _SMALL or storage.is_remote(path) else HEAD
     if bounds[-1] > size:
-        raise InputError(f"{path} is cut short: it has {size} bytes, and needs {bounds[-1]}.")
+        raise InputError(f"it is cut short: it has {size} bytes, and needs {bounds[-1]}.")
     return np.array(bounds, np.int64)

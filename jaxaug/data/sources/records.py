@@ -1,12 +1,21 @@
 """TFRecords of `tf.train.Example`."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from jaxaug.corners import in_order
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import BrokenImage, Example, Source, check_label, numbered_classes
+from jaxaug.data.sources.base import (
+    BrokenImage,
+    Example,
+    Source,
+    check_label,
+    is_dropped,
+    numbered_classes,
+)
 from jaxaug.data.sources.record_files import RecordFiles
 from jaxaug.data.sources.wire import BYTES, FLOATS, INTEGERS, Features, Finder, parse
 from jaxaug.data.tf_setup import tf
@@ -32,7 +41,9 @@ class Records(Source):
         self._files, self._options, self._renumbering = files, options, renumbering
         image, label = options.image_feature or IMAGE, options.label_feature or LABEL
         numbers = ((name, INTEGERS) for name in (label, HEIGHT, WIDTH))
-        self._find = Finder((image, BYTES), (FORMAT, BYTES), *numbers)
+        # Beside boxes, some sets list every object's class under the image's label.
+        single = [(image, BYTES)] + [(label, INTEGERS)] * (not options.max_boxes)
+        self._find = Finder((image, BYTES), (FORMAT, BYTES), *numbers, single=single)
         self.max_boxes = options.max_boxes
         if class_names or options.num_classes:
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
@@ -46,7 +57,8 @@ class Records(Source):
             self._require(features, image, BYTES, "image_feature", index)
             if self.has_labels:
                 self._require(features, label, INTEGERS, "label_feature", index)
-            self._find(record)  # compiles here: TensorFlow's threads may have small stacks
+            with contextlib.suppress(BrokenImage):
+                self._find(record)  # compiles here: TensorFlow's threads may have small stacks
             break
 
     def __len__(self) -> int:
@@ -71,7 +83,9 @@ class Records(Source):
             raise BrokenImage("the record lacks its size, or its pixels do not fit that")
         label = self._checked(label, index) if self.has_labels else 0
         if self.max_boxes:
-            return Example(image, label, *self._boxes(parse(record), index))
+            boxes, box_labels = self._boxes(parse(record), index)
+            size = (height, width) if height and width and len(boxes) else None
+            return Example(image, label, boxes, box_labels, size, size_may_be_stale=True)
         return Example(image, label)
 
     def _require(self, features: Features, name: str, kind: str, option: str, index: int) -> None:
@@ -84,11 +98,14 @@ class Records(Source):
 
     def _checked(self, stored: int, index: int) -> int:
         if self._renumbering:
-            return self._renumbering[stored]
+            count = len(self._renumbering)
+            return self._renumbering[
+                check_label(stored, count, self._options, lambda: self.name(index))
+            ]
         count = len(self.class_names) if self.class_names else None
         return check_label(stored, count, self._options, lambda: self.name(index))
 
-    def _boxes(self, features: Features, index: int) -> tuple[Any, ...]:
+    def _boxes(self, features: Features, index: int) -> tuple[np.ndarray, np.ndarray]:
         options = self._options
         names = [f"{options.box_feature}/{corner}" for corner in CORNERS]
         others = sorted(k.removesuffix("/xmin") for k, _ in features if k.endswith("/xmin"))
@@ -107,10 +124,18 @@ class Records(Source):
             raise InputError(
                 f"{self.name(index)} has {len(stored)} boxes, over max_boxes={self.max_boxes}."
             )
-        boxes = np.array(corners).T.reshape(-1, 4)
+        boxes = in_order(np.array(corners).T.reshape(-1, 4))
+        if np.isnan(boxes).any():
+            raise BrokenImage("one of its boxes has a corner that is not a number")
         if np.any(np.abs(boxes) > 2):
             raise InputError(
                 f"{self.name(index)} has boxes in pixels; they must be shares of 0..1."
+            )
+        if is_dropped(boxes).any():
+            self.findings.doubt(
+                "dropped",
+                f"{self.name(index)} has a box with no area inside its image. Such boxes are "
+                "dropped, and `jaxaug check` counts them.",
             )
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import Example, Source, check_label
@@ -14,7 +15,9 @@ from jaxaug.errors import InputError, MissingPackage, check_choice
 PREFIX = "tfds:"
 
 
-def open_tfds(source: str, options: SourceOptions, class_names: Sequence[str] | None) -> Source:
+def open_tfds(
+    source: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
+) -> Source:
     """NAME is a registered name or the prepared folder. SPLIT may be a slice: train[:90%]."""
     import tensorflow_datasets as tfds  # takes a second or two, and most sources do without
 
@@ -45,10 +48,10 @@ def open_tfds(source: str, options: SourceOptions, class_names: Sequence[str] | 
         return _DataSource(source, builder.as_data_source(split, decoders=decoders), options, names)
     # TFDS's own reader cannot seek in TFRecords, so they are read through our index.
     parts = [range(i.skip, i.skip + i.take) for i in instructions]
-    files = RecordFiles([i.filename for i in instructions], parts)
+    files = RecordFiles([i.filename for i in instructions], findings, parts)
     for instruction, part, count in zip(instructions, parts, files.counts, strict=True):
-        if count < part.stop:
-            raise InputError(f"{instruction.filename} has {count} records, not {part.stop}.")
+        if count < part.stop and instruction.filename not in findings.refused:
+            findings.refuse(instruction.filename, f"it has {count} records, not {part.stop}.")
     return Records(files, options, names)
 
 

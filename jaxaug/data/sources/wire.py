@@ -35,8 +35,9 @@ class Finder:
     would copy it twice under Python's lock, which for raw pixels costs as much as the resize.
     """
 
-    def __init__(self, *keys: Key) -> None:
-        self._keys = keys
+    def __init__(self, *keys: Key, single: Sequence[Key] = ()) -> None:
+        """A record with several values for a key in `single` is broken."""
+        self._keys, self._single = keys, single
         names = [name.encode() for name, _ in keys]
         self._table = np.zeros((len(keys), 2 + max(map(len, names))), np.int64)
         for row, name, (_, kind) in zip(self._table, names, keys, strict=True):
@@ -47,6 +48,9 @@ class Finder:
         found = self._nothing.copy()
         if not _find(record, self._table, found):
             features = parse(record)
+            for key in self._single:
+                if len(values := features.get(key, ())) > 1:
+                    raise BrokenImage(f"its {key[0]!r} has {len(values)} values, and not one")
             firsts = (next(iter(features.get(key, ())), None) for key in self._keys)
             return [np.frombuffer(x, np.uint8) if isinstance(x, bytes) else x for x in firsts]
         return [record[x:end] if end > 0 else x if end == 0 else None for x, end in found.tolist()]

@@ -1,0 +1,154 @@
+"""A list's label column as classes, if that is what it holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jaxaug import limits
+from jaxaug.data.findings import Findings
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.base import IMAGE_SUFFIXES, check_label, numbered_classes
+from jaxaug.data.sources.class_names import class_name, in_order
+from jaxaug.errors import InputError, brief, suggest
+
+TITLES = ("label", "class", "class_name", "target", "category", "index", "class_id")
+"""What the column is usually called, in the order of preference."""
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0*)?")  # a spreadsheet may write 3 as 3.0
+_FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?|\d+e-\d+", re.IGNORECASE)
+_SEVERAL = re.compile(r"[\[{(].*[\]})]|\d+([\s,;|]+\d+(\.\d+)?){2,}|\d+[\s;|]+\d+", re.DOTALL)
+_PARTS = re.compile(r"\s*[,;|+/]\s*|\s+")
+_FILE_ENDINGS = (*IMAGE_SUFFIXES, ".xml", ".txt", ".json", ".npy", ".mat", ".gz", ".nii")
+_NO_LABEL_TITLE = re.compile(
+    r"split|set|subset|k?fold|width|height|size|url|date|time(stamp)?|caption|text|description"
+    r"|encoded_?pixels|rle|mask(_\w+)?|b?box(es)?|prediction_?string"
+)
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_BLANKS = {"nan", "na", "n/a", "#n/a", "null", "?", "-"}
+_FEWEST_ROWS = 10  # from which on a new label in every row is no accident
+_SUGGESTIONS = 20
+
+
+class Column(NamedTuple):
+    path: str
+    title: str | None
+    first_lines: dict[str, int]
+    """By each label as it is written, the first line that has it."""
+    rows: int
+
+    def place(self, label: str) -> str:
+        return f"{self.path}, line {self.first_lines[label]}"
+
+
+def plain(title: str) -> str:
+    return re.sub(r"[\s-]+", "_", title.lower())
+
+
+def classes(
+    column: Column, options: SourceOptions, given: Sequence[str] | None, findings: Findings
+) -> tuple[list[str], dict[str, int]]:
+    """The class names, and the number of each label as written that is not refused."""
+    texts = column.first_lines
+    matches = {text: _WHOLE_NUMBER.fullmatch(text) for text in texts}
+    stored = {text: int(match[1]) for text, match in matches.items() if match}
+    label_of = {class_name(name): label for label, name in enumerate(given or ())}
+    if given is None and not options.num_classes:
+        _question(column, stored, options, findings)
+    # Folders may be named 1, 2, 10: then such a label is that class, not a position.
+    named = not options.label_offset and all(class_name(text) in label_of for text in texts)
+    mostly_numbers = len(stored) > len(texts) - len(stored)
+    if (len(stored) == len(texts) and not named) or (given is None and mostly_numbers):
+        return _numbered(column, stored, options, given, findings)
+    if given is None:
+        given = in_order({*map(class_name, texts)}, column.path, options, findings)
+        label_of = {name: label for label, name in enumerate(given)}
+    unknown = [text for text in texts if class_name(text) not in label_of]
+    for count, text in enumerate(unknown):
+        hint = suggest(text, given) if count < _SUGGESTIONS else ""
+        findings.refuse(column.place(text), f"unknown class {brief(text)}. {hint}")
+    return list(given), {x: label_of[class_name(x)] for x in texts if class_name(x) in label_of}
+
+
+def _numbered(
+    column: Column,
+    stored: dict[str, int],
+    options: SourceOptions,
+    given: Sequence[str] | None,
+    findings: Findings,
+) -> tuple[list[str], dict[str, int]]:
+    count, numbers = len(given) if given else options.num_classes, {}
+    for text in column.first_lines:
+        if text not in stored:
+            findings.refuse(
+                column.place(text),
+                f"the label {brief(text)} is not a whole number, as the others are. "
+                "If all are names, give class_names.",
+            )
+            continue
+        try:
+            numbers[text] = check_label(
+                stored[text], count or limits.CLASSES, options, lambda: "it"
+            )
+        except InputError as error:
+            findings.refuse(column.place(text), str(error))
+    highest = max(numbers, key=numbers.__getitem__, default=None)
+    if highest and not count and numbers[highest] >= max(1000, 20 * len(numbers)):
+        findings.doubt(
+            "sparse",
+            f"{column.place(highest)}: the label {highest} makes {numbers[highest] + 1} classes, "
+            f"of which {len(numbers)} are used. If the labels are ids, give them as class_names; "
+            "if not, set num_classes.",
+        )
+    return list(given or numbered_classes(count or max(numbers.values(), default=0) + 1)), numbers
+
+
+def _question(
+    column: Column, stored: dict[str, int], options: SourceOptions, findings: Findings
+) -> None:
+    """What is surely no label is refused, unless the user has named the column."""
+    cure = "Set label_column to the column of labels, or give class_names if these are classes."
+    for label, what in _surely_not_labels(column, stored):
+        reason = f"{brief(label)} in the label column looks like {what}. {cure}"
+        if options.label_column:
+            findings.doubt("labels", f"{column.place(label)}: {reason}")
+        else:
+            findings.refuse(column.place(label), reason)
+        return
+    for label, what in _doubtful_labels(column):
+        message = f"{column.place(label)}: {brief(label)} is a class, but looks like {what}. {cure}"
+        findings.doubt(f"labels like {what}", message)
+
+
+def _surely_not_labels(column: Column, stored: dict[str, int]) -> Iterator[tuple[str, str]]:
+    """A label, and what it is instead."""
+    texts, title = list(column.first_lines), plain(column.title or "")
+    files = [text for text in texts if text.lower().endswith(_FILE_ENDINGS)]
+    if 2 * len(files) > len(texts):
+        yield files[0], "the path of a mask or another file"
+    for text in filter(_SEVERAL.fullmatch, texts):
+        yield text, "several labels, or a box"
+    fractions = [text for text in texts if text not in stored and _FRACTION.fullmatch(text)]
+    if len(fractions) >= len(stored) and len(fractions) + len(stored) == len(texts):
+        yield fractions[0], "a measurement, and would make a class of each value"
+    if _NO_LABEL_TITLE.fullmatch(title):
+        yield texts[0], f"no class, under the title {column.title!r}"
+    if {text.lower() for text in texts} <= _SPLITS and len(texts) > 1 and title not in TITLES:
+        yield texts[0], "the name of a split"
+
+
+def _doubtful_labels(column: Column) -> Iterator[tuple[str, str]]:
+    texts, title = column.first_lines, plain(column.title or "")
+    joined = {text: parts for text in texts if len(parts := _PARTS.split(text)) > 1}
+    few_words = len({part for parts in joined.values() for part in parts}) < len(joined)
+    for text, parts in joined.items():
+        if few_words or "|" in text or ";" in text or all(part in texts for part in parts):
+            yield text, "several labels"
+    for text in texts:
+        if text.lower() in _BLANKS:
+            yield text, "a missing label"
+    if len(texts) == column.rows:
+        counting = [*texts] in ([str(n + first) for n in range(len(texts))] for first in (0, 1))
+        if title == "index" and counting and len(texts) > 2:
+            yield next(iter(texts)), "a row's number"
+        elif len(texts) >= _FEWEST_ROWS and title not in TITLES:
+            yield next(iter(texts)), "an id or a caption, since no two rows have the same"

@@ -1,0 +1,32 @@
+"""The most that jaxaug takes of each thing. docs/limits.md lists them for users."""
+
+SIDE = 65_535
+"""Of an output, in pixels: as much as a JPEG can have."""
+OUTPUT_PIXELS = 2**28
+BATCH_SIZE = 2**20
+BATCH_BYTES = 16 << 30
+"""Of one host's share of a batch."""
+STEPS = 2**31 - 1
+"""The train step counts in int32."""
+CLASSES = 10_000_000
+BOXES = 100_000
+"""Of one image."""
+THREADS = 1024
+BATCHES_AHEAD = 1024
+ASPECT = 1000
+ROUNDS = 100
+"""Layers that a policy applies to one image, or chains that it mixes."""
+WINDOW = 1023
+"""The side of a blur's window."""
+TILES = 256
+"""Along one side of an image."""
+TRANSFORMS = 256
+"""In a config's `augment` list, with the nested ones."""
+CONFIG_CHARACTERS = 2**18
+"""With every alias written out."""
+CONFIG_DEPTH = 32
+"""Of nested lists and sections, and of files that extend each other."""
+OUTLINE_PIXELS = 10_000_000
+"""The length of all of one object's polygons. pycocotools needs 100 bytes for each pixel."""
+KEYPOINTS = 10_000
+"""Of one object."""
