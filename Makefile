@@ -7,7 +7,7 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 export NO_GCE_CHECK := true
 
-.PHONY: quickstart test test-all colab lint parity parity-record benchmark compilers
+.PHONY: quickstart test test-all colab fuzz lint parity parity-record benchmark compilers
 
 quickstart: $(VENV)/installed
 	$(BIN)/python train/train.py --config configs/quickstart.yaml --workdir runs/quickstart
@@ -17,6 +17,9 @@ test: $(VENV)/installed
 
 test-all: $(VENV)/installed
 	$(PYTEST) $(TESTS)
+
+fuzz: $(VENV)/installed
+	JAX_PLATFORMS=cpu $(BIN)/python tests/fuzzing.py $(FUZZ)
 
 # Each of Colab's runtimes gets a new environment, with Colab's Python: make PYTHON=python3.13
 colab: colab-gpu colab-tpu

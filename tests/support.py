@@ -214,3 +214,47 @@ def same_weights(first, second):
     runs = [jaxaug.train.load_run(workdir, "last") for workdir in (first, second)]
     equal = jax.tree.map(np.array_equal, runs[0].weights, runs[1].weights)
     return runs[0].step == runs[1].step and jax.tree.all(equal)
+
+
+def said(caplog):
+    """The warnings that jaxaug has logged, which are then forgotten."""
+    messages = [record.getMessage() for record in caplog.records if record.name == "jaxaug"]
+    caplog.clear()
+    return messages
+
+
+def whole(source, size=32, **options):
+    """The class names, and every field of every example of a small source, uncropped."""
+    import jaxaug
+
+    options = {"batch_size": 16, "training": False, "crop": "letterbox", **options}
+    loader = jaxaug.data.load(source, size=size, **options)
+    batches = list(loader)
+    return loader.class_names, {name: joined(batches, name) for name in batches[0]}
+
+
+def boxes_of(fields):
+    pairs = zip(fields["boxes"], fields["box_valid"], strict=True)
+    return [boxes[valid].round().tolist() for boxes, valid in pairs]
+
+
+def touch_images(root, *names, pixels=None, **options):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        image = Image.fromarray(tagged(0, (32, 32)) if pixels is None else pixels)
+        image.save(root / name, **options)
+    return root
+
+
+def small_coco():
+    """Two images of 32x32, a.png and sub/b.png. The first has a duck and a swan."""
+    duck = {"id": 71, "image_id": 51, "category_id": 2, "bbox": [4, 8, 16, 20], "iscrowd": 0}
+    duck |= {"segmentation": [[4, 8, 20, 8, 20, 28, 4, 28]], "keypoints": [6, 10, 2, 9, 9, 1]}
+    swan = {"id": 72, "image_id": 51, "category_id": 10, "bbox": [1, 0, 1, 4], "area": 4}
+    swan |= {"segmentation": {"size": [32, 32], "counts": [32, 4, 988]}, "keypoints": [0] * 6}
+    names = {51: "a.png", 52: "sub/b.png"}
+    return {
+        "images": [{"id": i, "file_name": x, "width": 32, "height": 32} for i, x in names.items()],
+        "categories": [{"id": 2, "name": "duck"}, {"id": 10, "name": "swan"}],
+        "annotations": [duck, swan],
+    }

@@ -59,7 +59,9 @@ class Targets:
         check_scalar("min_box_share", self.min_box_share, 0, 1)
         check_scalar("min_box_side", self.min_box_side, 0)
         check_count("mask_fill", self.mask_fill, -(2**31), 2**31 - 1)
-        if any(np.shape(pair) != (2,) for pair in self.flip_pairs):
+        listed = list | tuple | np.ndarray | jax.Array
+        pairs: Any = self.flip_pairs if isinstance(self.flip_pairs, listed) else [None]
+        if any(not isinstance(pair, listed) or len(pair) != 2 for pair in pairs):
             raise InputError(f"flip_pairs must be pairs of indices, got {self.flip_pairs!r}.")
         indices = [index for pair in self.flip_pairs for index in pair]
         for index in indices:

@@ -27,7 +27,8 @@ class Findings:
         for place, reason in self.refused.items():
             rest = len(self.refused) - 1
             more = f" There are {rest} more problems: `jaxaug check` lists them." if rest else ""
-            raise InputError(f"{place}: {reason}{more}")
+            told = place + reason[2:] if reason.startswith("it ") else f"{place}: {reason}"
+            raise InputError(told + more)
         self._logging = True
         for message in self.doubts.values():
             warn(message)

@@ -91,7 +91,7 @@ class Pipeline:
             for step, batch in enumerate(batches, self.loader.start_step):
                 if step == self.loader.start_step and self._training and "label" in batch:
                     labels = np.ravel(batch["label"].addressable_data(0))
-                    check_labels(labels, self.config.transform(None))
+                    check_labels(labels, self.config.transform(len(self.loader.class_names or ()) or None))
                 yield self._finish(batch, np.int32(step))
 
     def _finished(self, batch: dict[str, Any], step: jax.Array) -> dict[str, Any]:

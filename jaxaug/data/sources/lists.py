@@ -17,6 +17,7 @@ from jaxaug.data.sources.table import Row, looks_like_a_file, read_rows
 from jaxaug.errors import InputError, brief, check_choice
 
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "img")
+_NAME_COLUMNS = ("image_path", "img_path", "image_name", "fname", "image_id", "imageid", "id")
 _BOX_COLUMN = re.compile(r"b?box.*|[xy]_?(min|max|[012]|center|centre|c)?|left|top")
 
 
@@ -123,6 +124,7 @@ def _columns(path: str, first: Row, root: str, options: SourceOptions) -> _Colum
     if len(filled) == 2:
         path_at = filled[label_at == filled[0]] if path_at is None else path_at
         label_at = filled[path_at == filled[0]] if label_at is None else label_at
+    path_at = find("path_column", _NAME_COLUMNS) if path_at is None else path_at
     if path_at is None or label_at is None or path_at == label_at:
         raise InputError(
             f"{path}, line {line}: cannot tell the path and the label among the columns "

@@ -12,13 +12,13 @@ Row = tuple[int, list[str]]
 """The number of the line that it starts on, and its cells."""
 
 _QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*" *(?=[\t;,]|$)', re.MULTILINE)
-_FILE = re.compile(r"[/\\]|\.[A-Za-z]\w{1,4}$")
+_FILE_END = re.compile(r"\.[A-Za-z]\w{1,4}$")
 _IMAGE_CELL = re.compile(r"\.(?:jpe?g|png|bmp|gif|webp|tiff?)\b", re.IGNORECASE)
 _MOST_TITLES = 5
 
 
 def looks_like_a_file(cell: str) -> bool:
-    return bool(_FILE.search(cell))
+    return bool("/" in cell or "\\" in cell or _FILE_END.search(cell) or _IMAGE_CELL.search(cell))
 
 
 def read_rows(path: str) -> Iterator[Row]:
@@ -51,6 +51,10 @@ def _separator(text: str) -> str | None:
                 return mark
         if _IMAGE_CELL.search(sample[titles]):
             break
+    for mark in "\t;,":  # a row may lack its label
+        if 2 * sum(mark in line for line in sample) > len(sample):
+            cells = (cell.strip() for line in sample for cell in line.split(mark))
+            return mark if any(map(_FILE_END.search, cells)) else None
     return None
 
 
