@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import jaxaug
 from jaxaug import InputError
 from jaxaug.cli.main import main
-from jaxaug.train import compilation_cache
+from jaxaug.train import compilation_cache, run_info
 from jaxaug.train import workdir as workdirs
 from jaxaug.train.config import load_config
 from jaxaug.train.train import train
@@ -114,9 +114,11 @@ def test_loading_a_run_warns_of_nothing(finished, caplog):
     assert not caplog.records
 
 
-def test_a_run_stored_in_format_1_loads_and_resumes(tmp_path, monkeypatch):
-    """tests/train/run_v1 is what the first release wrote. It must never be written anew."""
-    out = shutil.copytree(ROOT / "tests/train/run_v1", tmp_path / "out")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_run_of_each_format_loads_and_resumes(version, tmp_path, monkeypatch):
+    """The runs are what earlier releases wrote. They must never be written anew."""
+    out = shutil.copytree(ROOT / f"tests/train/run_v{version}", tmp_path / "out")
+    assert json.loads((out / "run.json").read_text())["format_version"] == version
     monkeypatch.chdir(ROOT)
     run, [stored] = jaxaug.train.load_run(out), metrics(out, "val_loss")
     assert run.step == 2
@@ -124,6 +126,18 @@ def test_a_run_stored_in_format_1_loads_and_resumes(tmp_path, monkeypatch):
     longer = run.config.train.model_copy(update={"steps": 3})
     train(run.config.model_copy(update={"train": longer}), out)
     assert [line["step"] for line in metrics(out, "loss")] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["resnet50", "resnet50_a3", "vit_s16"])
+def test_a_run_begun_with_a_released_recipe_keeps_that_recipes_values(name, tmp_path):
+    stored = json.loads((ROOT / "tests/train/recipes_v1.json").read_text())[name]
+    begun = {"format_version": 1, "class_names": [], "fingerprints": {}, "config": stored}
+    run = run_info.RunInfo.parse(begun, "run.json")
+    assert load_config(name) != run.config
+    config, [note] = run_info.resumed(load_config(name), run, tmp_path)
+    assert config == run.config and "keeps what it began with" in note
+    with pytest.raises(InputError, match="holds another run"):
+        run_info.resumed(load_config(name), run.model_copy(update={"first_format_version": 2}), "a")
 
 
 @pytest.mark.slow
