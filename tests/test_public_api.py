@@ -130,6 +130,10 @@ def split(line):
 
 def still_holds(line, present):
     """A signature also holds if it has only gained keywords with defaults, in any order."""
+    key, _, choices = line.partition(" of (")
+    if choices:  # and a config key if it has only gained choices
+        offered = (x.partition(" of (")[2] for x in present if x.startswith(f"{key} of ("))
+        return any({*re.findall("'.*?'", choices)} <= {*re.findall("'.*?'", x)} for x in offered)
     start, keywords = split(line)
     return any(
         start == now and keywords <= more and all("=" in each for each in more - keywords)
@@ -151,6 +155,12 @@ def test_all_that_was_pinned_still_holds():
 def test_a_changed_signature_does_not_hold(now):
     assert still_holds("f(a, *, b=(1, 2))", ["f(a, *, c=0, b=(1, 2))"])
     assert not still_holds("f(a, *, b=(1, 2))", [now])
+
+
+def test_a_key_may_gain_a_choice_but_not_lose_one():
+    assert still_holds("k = 'a' of ('a', 'b')", ["k = 'a' of ('a', 'c', 'b')"])
+    assert not still_holds("k = 'a' of ('a', 'b')", ["k = 'a' of ('a', 'c')"])
+    assert not still_holds("k = 'a' of ('a', 'b')", ["k = 'b' of ('a', 'b')"])
 
 
 @pytest.mark.parametrize("path", RELEASED_IN)

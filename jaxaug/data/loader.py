@@ -212,7 +212,8 @@ class Loader:
 
     def __init__(self, source: Source, plan: Plan, start_step: int) -> None:
         self._source, self._plan, self._assembler = source, plan, plan.assembler(source)
-        self.class_names, self.has_labels = source.class_names, source.has_labels
+        self.class_names = source.class_names
+        self.has_labels = source.has_labels
         self.num_examples = len(self._assembler.members)
         self.skipped: dict[str, str] = {}
         self.steps_per_epoch = math.ceil(self.num_examples / plan.batch_size)
