@@ -22,7 +22,8 @@ from timing import print_setting, print_table
 
 import jaxaug
 from jaxaug.train.config import load_config
-from jaxaug.train.models.model import AXIS, build_model
+from jaxaug.train.models.building import build_model
+from jaxaug.train.models.model import AXIS
 from jaxaug.train.step import Trainer
 
 TRANSFORMS = {

@@ -14,7 +14,8 @@ from timing import Contender, arguments, print_setting, print_table, race
 
 from jaxaug.train import devices
 from jaxaug.train.config import Config
-from jaxaug.train.models.model import AXIS, build_model
+from jaxaug.train.models.building import build_model
+from jaxaug.train.models.model import AXIS
 from jaxaug.train.step import Trainer
 
 

@@ -4,11 +4,12 @@ import argparse
 import contextlib
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import TextIO
 
 from jaxaug.data import stalls
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, users_exception
 
 CONFIG = "a YAML file, or a shipped config's name, such as quickstart"
 OVERRIDES = "config keys to override, such as train.epochs=5"
@@ -33,6 +34,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> i
         status = arguments.run(arguments)
     except InputError as error:
         with contextlib.suppress(OSError):
+            if cause := users_exception(error):
+                traceback.print_exception(cause)
             print(f"jaxaug: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt:

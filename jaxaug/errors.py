@@ -48,7 +48,10 @@ class InputTypeError(InputError, TypeError):
 
 
 class BrokenFile(InputError):
-    """An image that stops a loader whose `on_error` is "raise"."""
+    """An image that stops a loader whose `on_error` is "raise".
+
+    If the user's own data set has raised an exception for it, that is the `__cause__`.
+    """
 
     def __init__(self, name: str, reason: str) -> None:
         super().__init__(name, reason)
@@ -61,6 +64,11 @@ class BrokenFile(InputError):
 
 class MissingPackage(InputError, ModuleNotFoundError):
     """The message says what to install."""
+
+
+def users_exception(error: BaseException | None) -> BaseException | None:
+    """What the user's own code raised, where that is behind `error`."""
+    return None if error is None or isinstance(error, MissingPackage) else error.__cause__
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

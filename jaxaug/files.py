@@ -1,11 +1,15 @@
 """Reading text as people save it, writing files that are whole or absent, and the cache's place."""
 
+import contextlib
 import json
 import os
+import tempfile
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, reason_of
 
 
 def read_text(path: str | Path) -> str:
@@ -23,17 +27,47 @@ def read_text(path: str | Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Writes `path` so that no reader, and no later run, sees part of it."""
+@contextlib.contextmanager
+def atomic_file(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    """Writes `path` so that no reader sees part of it, nor if `durable` any run after a crash."""
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         with scratch.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(data)
+
+
+def check_unused(out: str | os.PathLike[str]) -> Path:
+    folder = Path(out).expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{out} already exists. Give a new or empty folder.")
+    return folder
+
+
+@contextlib.contextmanager
+def new_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
+    """Gives a hidden folder beside `out`, which gets that name only when it is whole."""
+    folder = check_unused(out)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            ".unfinished", f".{folder.name}.", folder.parent
+        ) as scratch:
+            (inner := Path(scratch, "new")).mkdir()  # the scratch folder is closed to other users
+            yield inner
+            inner.rename(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {reason_of(error)}.") from None
 
 
 def cache_folder() -> Path:

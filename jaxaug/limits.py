@@ -30,3 +30,12 @@ OUTLINE_PIXELS = 10_000_000
 """The length of all of one object's polygons. pycocotools needs 100 bytes for each pixel."""
 KEYPOINTS = 10_000
 """Of one object."""
+FIELD_VALUES = 2**24
+"""The numbers in one example's label, or in one of its other fields."""
+REPEATS = 1024
+SHARDS = 1_000_000
+"""The files that a range in braces names."""
+TAR_KINDS = 64
+"""The different endings of the members of one tar file."""
+LABEL_FILE_BYTES = 64 << 20
+"""Of the XML or text file of one image's boxes."""

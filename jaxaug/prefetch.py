@@ -28,7 +28,8 @@ def prefetch(
 
     Args:
         batches: arrays, or trees of them, each with this process's share of a batch. The shares
-            are equally long, and follow each other in the order of the processes.
+            are equally long, and follow each other in the order of the processes. Text stays
+            as it is, on the host.
         size: how many batches a thread keeps ready.
         devices: for pmap; by default all of this process's. Each array is shaped
             (devices, images per device, ...).
@@ -59,6 +60,10 @@ def for_pmap(
     return _ahead(batches, size, functools.partial(_for_pmap, by_device(devices)), None, give_up)
 
 
+def is_text(leaf: Any) -> bool:
+    return isinstance(leaf, np.ndarray) and leaf.dtype.kind in "OSU"
+
+
 def by_device(devices: Sequence[Any] | None = None) -> NamedSharding:
     """Splits an array's first axis over `devices`, as pmap does."""
     mesh = Mesh(np.array(devices or jax.local_devices()), "devices")
@@ -76,10 +81,14 @@ def _ahead(
 
     def fetch() -> Any:
         batch = next(source, _END)
-        return _END if batch is _END else jax.block_until_ready(jax.tree.map(place, batch))
+        return _END if batch is _END else jax.block_until_ready(jax.tree.map(placed, batch))
 
-    def exchanged(array: jax.Array) -> jax.Array:
-        return array if sharding in (None, array.sharding) else jax.device_put(array, sharding)
+    def placed(leaf: Any) -> Any:
+        return leaf if is_text(leaf) else place(leaf)
+
+    def exchanged(array: Any) -> Any:
+        stays = is_text(array) or sharding in (None, array.sharding)
+        return array if stays else jax.device_put(array, sharding)
 
     def awaited(batch: Future[Any]) -> Any:
         while give_up and not wait([batch], _POLL_SECONDS).done:

@@ -19,7 +19,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from jaxaug.errors import InputError, reason_of
-from jaxaug.train import store
+from jaxaug.train import metrics, store
 
 _METADATA = "_CHECKPOINT_METADATA"  # in a bucket, a checkpoint counts once it has this file
 _SCORE = "metrics/metrics"
@@ -43,21 +43,33 @@ class Checkpoints:
 
     def best_step(self) -> int | None:
         """Of those that were evaluated; the later of two that are as good."""
-        scores = [(top1, step) for step in self.steps() if (top1 := self.top1(step)) is not None]
+        scores = [(score, step) for step in self.steps() if (score := self.score(step)) is not None]
         return max(scores)[1] if scores else None
 
-    def top1(self, step: int) -> float | None:
+    def chosen(self, step: int | str) -> int:
+        """The step that "best", "last" or a number stands for."""
+        if not (steps := self.steps()):
+            raise InputError(f"{self._folder.parent} has no checkpoint yet.")
+        by_name = {"best": self.best_step() or steps[-1], "last": steps[-1]}
+        by_name |= {str(each): each for each in steps}
+        if str(step) not in by_name:
+            valid = ", ".join(by_name)
+            raise InputError(f"{self._folder.parent} has no checkpoint {step!r}. Valid: {valid}.")
+        return by_name[str(step)]
+
+    def score(self, step: int) -> float | None:
         text = store.read(self._folder / str(step) / _SCORE)
-        with contextlib.suppress(ValueError, KeyError, TypeError):
-            return float(json.loads(text)["val_top1"])
+        with contextlib.suppress(ValueError, AttributeError, TypeError):
+            return metrics.score(json.loads(text))
         return None
 
-    def set_top1(self, step: int, top1: float) -> None:
-        store.write(self._folder / str(step) / _SCORE, json.dumps({"val_top1": top1}).encode())
+    def set_score(self, step: int, measured: dict[str, Any]) -> None:
+        text = json.dumps(metrics.deciding(measured)).encode()
+        store.write(self._folder / str(step) / _SCORE, text)
 
     def save(self, step: int, state: Any) -> None:
         """`state` is a tree of NumPy arrays."""
-        where, arrays = self._folder / str(step), _by_path(state)
+        where, arrays = self._folder / str(step), by_path(state)
         checksums = {"crc32c": {name: _checksum(array) for name, array in arrays.items()}}
         options = ocp.CheckpointManagerOptions(
             create=False, enable_async_checkpointing=False, multiprocessing_options=_alone()
@@ -80,16 +92,18 @@ class Checkpoints:
             else:
                 (scratch / str(step)).rename(where)
 
+    def arrays(self, step: int) -> dict[str, Any]:
+        """All that is stored, as `by_path` names it."""
+        where = self._folder / str(step)
+        if not self._remote:
+            return _checked_arrays(where, where)
+        with store.failing_as(f"Cannot read the checkpoint {where}"), self._scratch() as copy:
+            store.copy_folder(where, copy, last=_METADATA)
+            return _checked_arrays(copy, where)
+
     def restore(self, step: int, template: Any) -> Any:
         """Fills `template`: a state, or a dict of some of its fields. Needs shapes only."""
-        where = self._folder / str(step)
-        if self._remote:
-            with store.failing_as(f"Cannot read the checkpoint {where}"), self._scratch() as copy:
-                store.copy_folder(where, copy, last=_METADATA)
-                stored = _checked_arrays(copy, where)
-        else:
-            stored = _checked_arrays(where, where)
-        wanted = _by_path(template)
+        where, stored, wanted = self._folder / str(step), self.arrays(step), by_path(template)
         for name, leaf in wanted.items():  # orbax checks none of this
             if name not in stored or np.shape(stored[name]) != leaf.shape:
                 raise InputError(f"The checkpoint {where} has no {name} of shape {leaf.shape}.")
@@ -203,7 +217,7 @@ def _drop_late_callbacks() -> None:
     sys.unraisablehook = hook
 
 
-def _by_path(tree: Any) -> dict[str, Any]:
+def by_path(tree: Any) -> dict[str, Any]:
     """A flat dict, so that the stored form depends on no library's container classes."""
     pairs = jax.tree.leaves_with_path(tree)
     return {

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from jaxaug import limits
+from jaxaug.errors import brief, suggest
+from jaxaug.importing import names_code
 from jaxaug.pipeline.config_file import overridden, read_config
 from jaxaug.pipeline.sections import PipelineConfig, RunLength
 from jaxaug.schema import Schema
@@ -15,13 +17,41 @@ from jaxaug.schema import Schema
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
+ModelName = Literal[
+    "resnet_small", "resnet18", "resnet34", "resnet50", "resnet101", "vit_s16", "vit_b16",
+    "timm_vit_ti16", "timm_vit_s16", "timm_vit_b16",
+]  # fmt: skip
+LossName = Literal["cross_entropy", "bce", "mse", "mae", "huber"]
+
+
+def _built_in_or_code(value: Any, names: Any) -> Any:
+    if value not in get_args(names) and not names_code(value):
+        hint = suggest(value, [*get_args(names), "package.module:function"])
+        raise ValueError(f"{brief(value)} is unknown. {hint}")
+    return value
+
+
 class ModelConfig(Schema):
-    name: Literal[
-        "resnet_small", "resnet18", "resnet34", "resnet50", "resnet101", "vit_s16", "vit_b16"
-    ] = "resnet50"
+    name: ModelName | str = "resnet50"
+    options: dict[str, Any] = Field(default_factory=dict)
     library: Literal["flax", "haiku"] = "flax"
     sync_batch_norm: bool = False
     weights: str | None = None
+
+    @pydantic.field_validator("name", mode="before")
+    @classmethod
+    def _known_name(cls, name: Any) -> Any:
+        return _built_in_or_code(name, ModelName)
+
+    @pydantic.model_validator(mode="after")
+    def _options_that_apply(self) -> Self:
+        if self.options and not names_code(self.name):
+            raise ValueError("options are for a model of your own, named package.module:function.")
+        if self.sync_batch_norm and names_code(self.name):
+            raise ValueError(
+                "in a model of your own, give BatchNorm the axis name 'devices' instead."
+            )
+        return self
 
 
 class OptimizerConfig(Schema):
@@ -48,7 +78,7 @@ class OptimizerConfig(Schema):
 
 class TrainConfig(RunLength):
     accumulate: PositiveInt = 1
-    loss: Literal["cross_entropy", "bce"] = "cross_entropy"
+    loss: LossName | str = "cross_entropy"
     bce_threshold: Fraction | None = None
     label_smoothing: Fraction = 0.0
     ema_decay: Fraction | None = None
@@ -61,6 +91,11 @@ class TrainConfig(RunLength):
     keep_checkpoints: PositiveInt = 3
     profile_step: PositiveInt | None = None
     compilation_cache: Annotated[bool | str | None, Field(union_mode="left_to_right")] = False
+
+    @pydantic.field_validator("loss", mode="before")
+    @classmethod
+    def _known_loss(cls, name: Any) -> Any:
+        return _built_in_or_code(name, LossName)
 
 
 class DistributedConfig(Schema):
@@ -82,6 +117,12 @@ class Config(PipelineConfig):
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
     distributed: DistributedConfig | None = None
+
+    def blank_images(self) -> Any:
+        """A batch of one, as the model gets it."""
+        import jax.numpy as jnp
+
+        return jnp.zeros((1, *self.data.size, self.data.channels), self.policy.compute_dtype)
 
 
 def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxaug.train.metrics import SHOWN
+
 
 def curves(lines: list[dict[str, Any]]) -> Figure:
     panels = {
         "Loss": ("loss", "val_loss"),
-        "Validation accuracy": ("val_top1", "val_top5"),
+        "Validation": [name for name in SHOWN if any(name in line for line in lines)]
+        or ["val_top1"],
         "Images a second": ("images_per_second",),
         "Share of time waiting for input": ("input_wait",),
     }

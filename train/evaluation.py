@@ -8,14 +8,14 @@ from typing import Any, TextIO
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 import jaxaug
 from jaxaug.data.loader import Loader
 from jaxaug.progress import progress
-from jaxaug.train import devices, hosts
+from jaxaug.train import devices, hosts, metrics
 from jaxaug.train.config import Config
 from jaxaug.train.feed import feed
+from jaxaug.train.losses import with_rows
 from jaxaug.train.models.model import AXIS, Model, Weights
 from jaxaug.train.stopping import Stop
 
@@ -34,17 +34,14 @@ class Evaluator:
         self.loader, self._max_skipped_share = loader, config.train.max_skipped_share
 
         def eval_step(weights: Weights, batch: dict[str, Any], stop: jax.Array) -> Any:
-            logits, labels = logits_of(config, model, weights, batch["image"]), batch["label"]
-            order = jax.lax.top_k(logits, min(5, logits.shape[-1]))[1]
-            hits = (order == labels[:, None]) & jnp.isfinite(logits).all(axis=1, keepdims=True)
-            values = {
-                "count": jnp.ones_like(labels),
-                "top1": hits[:, 0],
-                "top5": hits.any(axis=1),
-                "loss": optax.softmax_cross_entropy_with_integer_labels(logits, labels),
+            logits = logits_of(config, model, weights, batch["image"])
+            batch = with_rows(batch, loader.label_type)
+            values = metrics.of_each_image(config.train, logits, batch, loader.label_type)
+            sums = {
+                k: jnp.where(batch["valid"][(None,) * (v.ndim - 1)], v.T, 0).sum(axis=-1)
+                for k, v in values.items()
             }
-            sums = {name: jnp.where(batch["valid"], v, 0).sum() for name, v in values.items()}
-            return jax.lax.psum({**sums, "stop": stop}, AXIS)
+            return jax.lax.psum({**sums, "count": batch["valid"].sum(), "stop": stop}, AXIS)
 
         self._step = jax.pmap(eval_step, AXIS)
 
@@ -64,18 +61,10 @@ class Evaluator:
             for batch in itertools.islice(batches, steps):
                 sums = self._step(weights, batch, devices.replicate(np.int32(bool(stop))))
                 for name, value in devices.first_copy(sums).items():
-                    totals[name] += value.item()
+                    totals[name] += value.astype(np.float64)
                 advance()
                 if totals["stop"]:
                     return None
-        count = totals["count"]
-        means = {f"val_{name}": totals[name] / max(count, 1) for name in ("top1", "top5", "loss")}
-        return {**means, "val_count": count, "val_skipped": self.loader.num_examples - count}
-
-
-def summary(metrics: dict[str, Any]) -> str:
-    skipped = f" ({metrics['val_skipped']} broken ones left out)" if metrics["val_skipped"] else ""
-    return (
-        f"top-1 {metrics['val_top1']:.2%}, top-5 {metrics['val_top5']:.2%}, "
-        f"on {metrics['val_count']} images{skipped}"
-    )
+        count = int(totals["count"])
+        counts = {"val_count": count, "val_skipped": self.loader.num_examples - count}
+        return metrics.from_sums(totals, count) | counts

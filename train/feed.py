@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxaug.data.loader import Loader
 from jaxaug.errors import InputError
-from jaxaug.prefetch import by_device, for_pmap
+from jaxaug.prefetch import by_device, for_pmap, is_text
 from jaxaug.train.stopping import Stop
 
 
@@ -32,12 +32,13 @@ def feed(loader: Loader, stop: Stop, max_skipped_share: float) -> Generator[Any,
                         f"which is over train.max_skipped_share={max_skipped_share:g}. "
                         f"The first is {name}: {reason}."
                     )
-                yield batch
+                yield {name: values for name, values in batch.items() if not is_text(values)}
     except InputError as error:
         stop.fail(error)
     count = jax.local_device_count()
     blank = {
         name: np.zeros((count, spec.shape[0] // count, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
         for name, spec in loader.dataset.element_spec.items()
+        if spec.dtype.as_numpy_dtype is not np.object_
     }
     yield from itertools.repeat(jax.device_put(blank, by_device()))

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from jaxaug.data.loader import Loader
-from jaxaug.errors import BrokenFile, InputError
+from jaxaug.errors import BrokenFile, InputError, users_exception
 from jaxaug.train import devices, hosts
 from jaxaug.train.evaluation import Evaluator
 from jaxaug.train.pace import Pace
@@ -83,7 +83,8 @@ class LoopState:
         kept = f"The last checkpoint is of step {saved}." if saved else "There is no checkpoint."
         for host, (_, error, _) in enumerate(ends):
             if error:
-                raise InputError(f"{f'Host {host}: ' * (len(ends) > 1)}{error} {kept}")
+                message = f"{f'Host {host}: ' * (len(ends) > 1)}{error} {kept}"
+                raise InputError(message) from users_exception(own.error)
         if self.is_complete:
             self.recorder.finish()
             return 0

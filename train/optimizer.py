@@ -1,4 +1,4 @@
-"""The optimiser, its schedule and the loss, from optax parts."""
+"""The optimiser and its schedule, from optax parts."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxaug.train.config import Config, OptimizerConfig, TrainConfig
-from jaxaug.transforms.mixes import smooth_labels
+from jaxaug.train.config import Config, OptimizerConfig
 
 
 def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
@@ -65,22 +64,6 @@ def _trust_ratio(options: OptimizerConfig) -> optax.GradientTransformation:
 
 def _kernels(params: Any) -> Any:
     """By name: attention biases and Haiku's BatchNorm scales have more than one axis too."""
-    return jax.tree.map_with_path(lambda path, _: path[-1].key in ("kernel", "w"), params)
-
-
-def classification_loss(config: TrainConfig, logits: jax.Array, batch: dict[str, Any]) -> jax.Array:
-    """The mean loss, for class numbers, soft labels, or a mix's pair of labels."""
-
-    def weights(labels: jax.Array) -> jax.Array:
-        return jax.nn.one_hot(labels, logits.shape[-1]) if labels.ndim == 1 else labels
-
-    targets = weights(batch["label"])
-    if "lam" in batch:
-        lam = batch["lam"][:, None]
-        targets = lam * targets + (1 - lam) * weights(batch["partner_label"])
-    targets = smooth_labels(targets, config.label_smoothing)
-    if config.loss == "bce":  # averaged over the classes too, as in timm
-        if config.bce_threshold is not None:
-            targets = (targets > config.bce_threshold).astype(targets.dtype)
-        return optax.sigmoid_binary_cross_entropy(logits, targets).mean()
-    return optax.softmax_cross_entropy(logits, targets).mean()
+    return jax.tree.map_with_path(
+        lambda path, _: getattr(path[-1], "key", None) in ("kernel", "w"), params
+    )

@@ -12,8 +12,8 @@ from jaxaug.progress import terminal_bar
 from jaxaug.train import devices, store
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
-from jaxaug.train.evaluation import summary
 from jaxaug.train.logs import Logs
+from jaxaug.train.metrics import summary
 from jaxaug.train.saver import Saver
 from jaxaug.train.step import State
 from jaxaug.train.stopping import Stop
@@ -70,8 +70,8 @@ class Recorder(Silent):
         keep = config.train.keep_checkpoints
         self._saver = Saver(checkpoints, self._logs, steps.start, keep, stop, check_claim)
         stack.callback(self._saver.close)
-        if (top1 := self._top1(steps.start)) is not None and checkpoints.top1(steps.start) is None:
-            self._saver.score(steps.start, top1)
+        if (measured := self._evaluation(steps.start)) and checkpoints.score(steps.start) is None:
+            self._saver.score(steps.start, measured)
         if steps.start:
             stop.say(f"{'Resuming from' if steps else 'Already trained to'} step {steps.start}.")
         self._profile = stack.enter_context(contextlib.ExitStack())
@@ -79,7 +79,7 @@ class Recorder(Silent):
         self._bar = stack.enter_context(bar)
 
     def was_evaluated(self, step: int) -> bool:
-        return self._top1(step) is not None
+        return self._evaluation(step) is not None
 
     def begin_step(self, step: int) -> None:
         self._bar.update()
@@ -94,8 +94,8 @@ class Recorder(Silent):
         if time.monotonic() - self._uploaded_at > _UPLOAD_SECONDS and self._saver.is_idle():
             self._uploaded_at = time.monotonic()
             self._saver.upload()
-        if "val_top1" in values:
-            self._saver.score(step, values["val_top1"])
+        if "val_count" in values:
+            self._saver.score(step, values)
             self._stop.say(f"step {step}: {summary(values)}")
             return
         text = (
@@ -138,13 +138,13 @@ class Recorder(Silent):
     def finish(self) -> None:
         self._logs.draw_curves()
         self.settle()
-        evaluations = [line for line in self._logs.lines if "val_top1" in line]
+        evaluations = [line for line in self._logs.lines if "val_count" in line]
         if evaluations:
             self._stop.say(f"Final {summary(evaluations[-1])}.")
         self._stop.say(
             f"Outputs are in {self._workdir}: metrics.jsonl, curves.png, checkpoints, tensorboard."
         )
 
-    def _top1(self, step: int) -> float | None:
+    def _evaluation(self, step: int) -> dict[str, Any] | None:
         lines = (line for line in reversed(self._logs.lines) if line["step"] == step)
-        return next((line["val_top1"] for line in lines if "val_top1" in line), None)
+        return next((line for line in lines if "val_count" in line), None)

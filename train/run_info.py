@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from jaxaug.errors import InputError
 from jaxaug.schema import Schema
@@ -15,6 +15,7 @@ RUN, METRICS = "run.json", "metrics.jsonl"
 # What each host may set for itself. The data may lie anywhere, since it is known by its inventory.
 _LOCAL = (
     *("data.train", "data.val", "data.root", "data.val_root", "data.data_dir", "data.download"),
+    *("data.mask_root", "data.val_mask_root"),
     *("data.threads", "data.prefetch", "data.cache", "data.on_error", "data.max_pixels"),
     *("train.keep_checkpoints", "train.checkpoint_minutes", "train.max_skipped_share"),
     *("train.profile_step", "train.compilation_cache", "distributed"),
@@ -48,6 +49,7 @@ class RunInfo(Schema):
     format_version: int = FORMAT_VERSION
     first_format_version: int = 1
     class_names: list[str]
+    label_type: Literal["class", "multi", "float"] = "class"
     fingerprints: dict[str, str]
     """Of each split. They are compared only where there is no inventory, as in format 1."""
     config: Config

@@ -67,10 +67,10 @@ class Saver:
                     self._asked_for, self.asked_at = step, time.monotonic()
                     self._in_turn(lambda: write(arrays))
 
-    def score(self, step: int, top1: float) -> None:
+    def score(self, step: int, metrics: dict[str, Any]) -> None:
         def write() -> None:
             if self.saved == step:
-                self._checkpoints.set_top1(step, top1)
+                self._checkpoints.set_score(step, metrics)
                 self._checkpoints.keep(self._keep)
 
         self._in_turn(write)

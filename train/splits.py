@@ -19,10 +19,11 @@ INVENTORY = "inventory.npz"
 
 def training_loader(config: Config) -> Loader:
     loader = config.data.loader(True, batch_size=config.train.batch_size, seed=config.seed)
-    if not loader.has_labels:
-        raise InputError(f"data.train: {config.data.train} has boxes, but no label for each image.")
+    _check_labels(loader, f"data.train: {config.data.train}")
     if loader.class_names is None:
-        raise InputError("data.num_classes is required for TFRecords, to check their labels.")
+        raise InputError(
+            "data.num_classes is required for a source that does not name its classes."
+        )
     return loader
 
 
@@ -30,9 +31,14 @@ def validation_loader(config: Config, class_names: Sequence[str] | None) -> Load
     count = jax.device_count()
     batch_size = -(-config.train.batch_size // (count * config.train.accumulate)) * count
     loader = config.data.loader(False, batch_size=batch_size, class_names=class_names)
-    if not loader.has_labels:
-        raise InputError(f"data.val: {config.data.val} has boxes, but no label for each image.")
+    _check_labels(loader, f"data.val: {config.data.val}")
     return loader
+
+
+def _check_labels(loader: Loader, source: str) -> None:
+    if loader.label_type in ("none", "text"):
+        found = "text as its labels" if loader.has_labels else "no label for each image"
+        raise InputError(f"{source} has {found}. The trainer learns classes or numbers.")
 
 
 def inventory_of(loader: Loader) -> Inventory:

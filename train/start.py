@@ -11,9 +11,10 @@ from jaxaug.train import begun, compilation_cache, devices, hosts, run_info, spl
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator
+from jaxaug.train.fine_tuning import starting_weights
 from jaxaug.train.loop_state import LoopState
-from jaxaug.train.models.model import build_model
-from jaxaug.train.models.timm_weights import TimmWeights
+from jaxaug.train.losses import check_loss
+from jaxaug.train.models.building import build_model
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.recorder import Recorder, Silent
 from jaxaug.train.saver import newest_sound
@@ -46,7 +47,8 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     with hosts.together():
         if hosts.is_leader():
             check_claim = stack.enter_context(claimed(workdir))
-            state = newest_sound(Checkpoints(workdir), template, stop) or _first_state(trainer)
+            state = newest_sound(Checkpoints(workdir), template, stop)
+            state = state or _first_state(trainer, loaders["train"].class_names or [])
             if inventories:
                 packed = splits.packed(before.inventories | inventories)
                 store.write(workdir / splits.INVENTORY, packed)
@@ -72,14 +74,21 @@ def _loaders(config: Config) -> dict[str, Loader]:
     loaders = {"train": splits.training_loader(config)}
     if config.data.has_val:
         loaders["val"] = splits.validation_loader(config, loaders["train"].class_names)
+        if len(types := {loader.label_type for loader in loaders.values()}) > 1:
+            raise InputError(
+                f"The splits' labels differ ({', '.join(sorted(types))}): set data.label_type."
+            )
     return loaders
 
 
 def _trainer(config: Config, loader: Loader) -> Trainer:
     classes, examples = len(loader.class_names or ()), loader.num_examples
-    model = build_model(config.model, classes, config.policy)
+    check_loss(config.train, loader.label_type)
+    model = build_model(config.model, classes, config.policy, config.seed)
     schedule = learning_rate(config, examples)
-    return Trainer(config, model, schedule, classes, config.total_steps(examples))
+    return Trainer(
+        config, model, schedule, classes, config.total_steps(examples), loader.label_type
+    )
 
 
 def _run_info(
@@ -89,6 +98,7 @@ def _run_info(
     return run_info.RunInfo(
         first_format_version=before.first_format_version if before else run_info.FORMAT_VERSION,
         class_names=loaders["train"].class_names or [],
+        label_type=loaders["train"].label_type,  # type: ignore[arg-type]
         fingerprints=known
         | {s: each.fingerprint() for s, each in loaders.items() if s not in known},
         config=config,
@@ -106,8 +116,6 @@ def _check(config: Config) -> None:
             f"train.batch_size={config.train.batch_size} must be a multiple of {count * parts}: "
             f"{count} devices times train.accumulate={parts}."
         )
-    if config.model.weights and (config.model.library != "flax" or "vit" in config.model.name):
-        raise InputError("model.weights takes timm's ResNet weights, for a Flax ResNet.")
     in_mixes = any(getattr(step, "label_smoothing", 0) for step in config.transform(None)._steps)
     if in_mixes and config.train.label_smoothing:  # not refused: such a run must still resume
         warn(
@@ -116,8 +124,9 @@ def _check(config: Config) -> None:
         )
 
 
-def _first_state(trainer: Trainer) -> State:
-    weights = devices.compiling("the first weights", jax.jit(trainer.first_weights))()
+def _first_state(trainer: Trainer, class_names: list[str]) -> State:
+    compiled = devices.compiling("the first weights", jax.jit(trainer.first_weights))
+    weights = trainer.first_weights() if trainer.model.is_built else compiled()
     if trainer.config.model.weights:
-        weights = TimmWeights(trainer.config.model.weights).fill(weights, new_head=True)
+        weights = starting_weights(trainer.config, weights, class_names)
     return jax.jit(trainer.first_state)(weights)

@@ -11,8 +11,9 @@ import optax
 
 import jaxaug
 from jaxaug.train.config import Config
+from jaxaug.train.losses import mean_loss, with_rows
 from jaxaug.train.models.model import AXIS, Model, Weights
-from jaxaug.train.optimizer import build_optimizer, classification_loss
+from jaxaug.train.optimizer import build_optimizer
 
 _FIRST_SCALE, _LARGEST_SCALE = 2.0**15, 2.0**24
 _SAMPLES = 16
@@ -39,14 +40,15 @@ class Trainer:
     schedule: optax.Schedule
     num_classes: int
     total_steps: int
+    label_type: str = "class"
 
     @functools.cached_property
     def optimizer(self) -> optax.GradientTransformation:
         return build_optimizer(self.config, self.schedule)
 
     def first_weights(self) -> Weights:
-        images = jnp.zeros((1, *self.config.data.size, 3), self.config.policy.compute_dtype)
-        return self.model.init(jax.random.fold_in(jax.random.key(self.config.seed), 0), images)
+        key = jax.random.fold_in(jax.random.key(self.config.seed), 0)
+        return self.model.init(key, self.config.blank_images())
 
     def first_state(self, weights: Weights) -> State:
         scale = jnp.float32(_FIRST_SCALE if self.config.precision == "float16" else 1)
@@ -61,7 +63,7 @@ class Trainer:
         """
         config = self.config
         transform = config.transform_at(state.step, self.total_steps, self.num_classes)
-        key = config.key(state.step)
+        key, batch = config.key(state.step), with_rows(batch, self.label_type)
         batch = jaxaug.augment_batch(key, batch, transform, policy=config.policy, axis_name=AXIS)
 
         loss, grads, batch_stats = jax.tree.map(_device_mean, self._gradients(state, batch))
@@ -90,26 +92,30 @@ class Trainer:
     def _gradients(self, state: State, batch: dict[str, Any]) -> tuple[jax.Array, Any, Any]:
         """The mean loss and gradient over `train.accumulate` parts, and the batch statistics."""
 
-        def scaled_loss(params: Any, batch_stats: Any, part: dict[str, Any]) -> Any:
+        def scaled_loss(params: Any, batch_stats: Any, part: dict[str, Any], key: Any) -> Any:
             weights = Weights(params, batch_stats)
-            logits, batch_stats = self.model.apply(weights, part["image"], True)
-            loss = classification_loss(self.config.train, logits, part)
+            logits, batch_stats = self.model.apply(weights, part["image"], True, key)
+            loss = mean_loss(self.config.train, logits, part, self.label_type)
             return state.loss_scale * loss, batch_stats
 
-        def add_part(carry: Any, part: dict[str, Any]) -> tuple[Any, None]:
+        def add_part(carry: Any, part: tuple[dict[str, Any], jax.Array]) -> tuple[Any, None]:
             sums, batch_stats = carry
-            (loss, batch_stats), grads = differentiate(state.weights.params, batch_stats, part)
+            (loss, batch_stats), grads = differentiate(state.weights.params, batch_stats, *part)
             return (optax.tree.add(sums, (loss, grads)), batch_stats), None
 
         differentiate = jax.value_and_grad(scaled_loss, has_aux=True)
         count = self.config.train.accumulate
         start = optax.tree.zeros_like((state.loss_scale, state.weights.params))
         carry = start, state.weights.batch_stats
+        stream = (2, state.step, jax.lax.axis_index(AXIS))  # 0 and 1 are the weights' and images'
+        dropout = functools.reduce(jax.random.fold_in, stream, jax.random.key(self.config.seed))
         if count == 1:  # a CPU runs convolutions ten times slower inside a loop
-            (sums, batch_stats), _ = add_part(carry, batch)
+            (sums, batch_stats), _ = add_part(carry, (batch, dropout))
         else:
             parts = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
-            (sums, batch_stats), _ = jax.lax.scan(add_part, carry, parts)
+            (sums, batch_stats), _ = jax.lax.scan(
+                add_part, carry, (parts, jax.random.split(dropout, count))
+            )
         return *optax.tree.scale(1 / (count * state.loss_scale), sums), batch_stats
 
     def _rescaled(self, state: State, finite: jax.Array) -> State:

@@ -7,17 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jaxaug
 from jaxaug.errors import InputError
+from jaxaug.importing import names_a_data_set, names_code
 from jaxaug.pipeline.config_file import merged, overridden
 from jaxaug.train import devices, store
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator, logits_of
-from jaxaug.train.models.model import Model, Weights, build_model
+from jaxaug.train.models.building import build_model
+from jaxaug.train.models.model import Model, Weights
 from jaxaug.train.models.timm_weights import TimmWeights
 from jaxaug.train.run_info import read_run
 from jaxaug.train.splits import validation_loader
@@ -44,6 +45,10 @@ class Run:
     class_names: list[str] | None
     """None for timm's weights, which number their classes in the order of ImageNet's folders."""
     step: int | None = None
+    label_type: str = "class"
+    """Or "multi", or "float", for which `class_names` are the names of the numbers."""
+    _code_not_allowed: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    """What evaluating would import."""
 
     def preprocess(self, image: Picture) -> np.ndarray:
         """Crops an image as evaluation does.
@@ -54,18 +59,23 @@ class Run:
         return jaxaug.data.read_image(image, **self.config.data.options(training=False))
 
     def predict(self, images: Sequence[Picture] | np.ndarray) -> np.ndarray:
-        """Gives (N, classes) probabilities.
+        """Gives (N, classes) probabilities or, for float labels, the numbers.
 
         Args:
             images: files' paths, or (H, W, 3) uint8 images of any sizes. They make one batch.
         """
         if isinstance(images, str | os.PathLike) or not len(images):
             raise InputError(f"predict takes a list of files or images, got {images!r}.")
-        batch = np.stack([self.preprocess(image) for image in images])
-        return np.asarray(jax.nn.softmax(self._logits(self.weights, batch)))
+        return self._outputs(np.stack([self.preprocess(image) for image in images]))
+
+    def _outputs(self, images: np.ndarray) -> np.ndarray:
+        last = {"class": jax.nn.softmax, "multi": jax.nn.sigmoid, "float": np.asarray}
+        return np.asarray(last[self.label_type](self._logits(self._placed_weights, images)))  # type: ignore[operator]
 
     def evaluate(self) -> dict[str, Any]:
         """The metrics on the config's validation split."""
+        for name in self._code_not_allowed:
+            raise _not_allowed(name)
         config, stop = self.config, Stop()
         # The count is reported, and there is no training for the broken files to spoil.
         lenient = config.train.model_copy(update={"max_skipped_share": 1.0})
@@ -77,19 +87,29 @@ class Run:
         return metrics
 
     @functools.cached_property
+    def _placed_weights(self) -> Weights:
+        return jax.device_put(self.weights)
+
+    @functools.cached_property
     def _logits(self) -> Callable[..., jax.Array]:
         return jax.jit(functools.partial(logits_of, self.config, self.model))
 
 
 def load_run(
-    workdir: str | os.PathLike[str], step: int | str = "best", overrides: Sequence[str] = ()
+    workdir: str | os.PathLike[str],
+    step: int | str = "best",
+    overrides: Sequence[str] = (),
+    *,
+    allow_code: bool = False,
 ) -> Run:
-    """Loads a trained model from its run's folder. It imports no code that the run names.
+    """Loads a trained model from its run's folder.
 
     Args:
         workdir: the folder that `jaxaug train` wrote, which may be in a bucket.
         step: "best" (the last, if none was evaluated), "last", or a checkpoint's step.
         overrides: texts of the form "dotted.key=value", such as "data.val=other/folder".
+        allow_code: lets it import the model, the loss and the data set that the run names as
+            "package.module:function". That runs their modules, so the run must be one you trust.
 
     Example:
         >>> jaxaug.train.load_run("runs/a", "last").class_names
@@ -99,31 +119,37 @@ def load_run(
     info = read_run(folder)
     values = overridden(info.config.model_dump(), overrides)
     config = Config.parse(values, str(folder), trusted=False)
+    if names_code(config.model.name) and not allow_code:
+        raise _not_allowed(config.model.name)
+    val = config.data.val or config.data.train or ""
+    code = [config.train.loss] * names_code(config.train.loss) + [val] * names_a_data_set(val)
     checkpoints = Checkpoints(folder)
-    if not (steps := checkpoints.steps()):
-        raise InputError(f"{folder} has no checkpoint yet.")
-    model, template = _model(config, len(info.class_names))
-    by_name = {"best": checkpoints.best_step() or steps[-1], "last": steps[-1]}
-    by_name |= {str(s): s for s in steps}
-    chosen = by_name.get(str(step))
-    if chosen is None:
-        raise InputError(f"{folder} has no checkpoint {step!r}. Valid: {', '.join(by_name)}.")
+    chosen, (model, template) = checkpoints.chosen(step), _model(config, len(info.class_names))
     field = "ema" if config.train.ema_decay else "weights"
     weights = checkpoints.restore(chosen, {field: template})[field]
-    return Run(config, model, weights, info.class_names, chosen)
+    barred = () if allow_code else tuple(code)
+    return Run(config, model, weights, info.class_names, chosen, info.label_type, barred)
+
+
+def _not_allowed(name: str) -> InputError:
+    return InputError(
+        f"The run names the code {name}, and importing that runs it. If you trust it, pass "
+        "--allow-code, or allow_code=True."
+    )
 
 
 def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) -> Run:
-    """timm's ResNet weights, with their own model and preprocessing over the config `base`."""
+    """timm's weights, with their own model and preprocessing over the config `base`."""
     timm = TimmWeights(name)
     plain = {"eval_size": None, "eval_interpolation": None, "antialias": True, "crop_first": False}
+    if not timm.num_classes:
+        raise InputError(f"{name} has no head, so it can only be fine-tuned.")
     own = merged(timm.config(), {"data": {"num_classes": timm.num_classes, **plain}})
     config = Config.parse(overridden(merged(base, own), overrides), name)
     model, template = _model(config, timm.num_classes)
-    return Run(config, model, timm.fill(template, new_head=False), None)
+    return Run(config, model, timm.fill(template, new_head=False, size=config.data.size), None)
 
 
 def _model(config: Config, num_classes: int) -> tuple[Model, Weights]:
-    model = build_model(config.model, num_classes, config.policy)
-    images = jax.ShapeDtypeStruct((1, *config.data.size, 3), jnp.float32)
-    return model, jax.eval_shape(lambda x: model.init(jax.random.key(0), x), images)
+    model = build_model(config.model, num_classes, config.policy, config.seed)
+    return model, jax.eval_shape(lambda: model.init(jax.random.key(0), config.blank_images()))

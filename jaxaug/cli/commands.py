@@ -3,10 +3,13 @@
 JAX and TensorFlow take seconds to import, so each first makes the checks that need neither.
 """
 
+import io
 import itertools
 import json
 import os
 import re
+import signal
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,8 @@ import jaxaug
 from jaxaug.command_line import exit_status
 from jaxaug.data.sources import storage
 from jaxaug.errors import InputError, check_count, printable
+from jaxaug.files import atomic_file, check_unused
+from jaxaug.importing import data_set
 from jaxaug.pipeline.config_file import merged, overridden, read_config
 from jaxaug.train import flags, store
 
@@ -28,28 +33,78 @@ def train(arguments: Namespace) -> int:
 
 
 def evaluate(arguments: Namespace) -> int:
-    """Print top-1, top-5 and the count, for a run or for timm's ResNet weights."""
-    from jaxaug.train.run_info import read_run
-
+    """Print the validation metrics of a run, or of timm's weights."""
     settings = arguments.settings
     if arguments.data:
         settings = [f"data.val={json.dumps(arguments.data, ensure_ascii=False)}", *settings]
     if arguments.config and not arguments.weights:
         raise InputError("A run has its own config. Change it with key=value, not with --config.")
-    if arguments.step not in ("best", "last") and not arguments.step.isdigit():
-        raise InputError(f"--step must be best, last or a number, got {arguments.step!r}.")
     base = read_config(arguments.config) if arguments.config else {"train": {"batch_size": 64}}
-    if arguments.workdir:
-        read_run(store.locate(arguments.workdir))
-    from jaxaug.train.evaluation import summary
-    from jaxaug.train.trained import load_run, load_timm
-
+    _check_step(arguments.step)
     if arguments.weights:
+        from jaxaug.train.trained import load_timm
+
         run = load_timm(arguments.weights, base, settings)
     else:
-        run = load_run(arguments.workdir, arguments.step, settings)
+        run = _run(arguments, settings)
+    from jaxaug.train.metrics import summary
+
     print(f"{arguments.weights or f'step {run.step}'}: {summary(run.evaluate())}")
     return 0
+
+
+def predict(arguments: Namespace) -> int:
+    """Write a CSV of each image's likeliest classes and their probabilities."""
+    check_count("--top", arguments.top, 1)
+    _check_present(arguments.source)
+    out = arguments.out and Path(arguments.out).expanduser()
+    if out and os.path.lexists(out):
+        raise InputError(f"{out} already exists. Give --out a new file.")
+    run = _run(arguments, arguments.settings)
+    from jaxaug.train.predictions import loader_for, write_predictions
+
+    changed = list(overridden({}, arguments.settings).get("data", ()))
+    loader = loader_for(run, data_set(arguments.source), changed)
+    try:
+        if not out:
+            write_predictions(run, loader, sys.stdout, arguments.top)
+            return 0
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_file(out) as file:
+            text = io.TextIOWrapper(file, "utf-8", newline="")
+            write_predictions(run, loader, text, arguments.top)
+            text.detach()
+    except BrokenPipeError:
+        return exit_status(signal.SIGPIPE)
+    except OSError as error:
+        raise InputError(f"Cannot write {out or 'the CSV'}: {error.strerror}.") from None
+    print(printable(f"Wrote {out}: {loader.num_examples} images, {len(loader.skipped)} broken."))
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    """Write a run's weights as safetensors, and a jax.export function from pixels to logits."""
+    check_unused(arguments.out)
+    run = _run(arguments, arguments.settings)
+    from jaxaug.train import exporting
+
+    exporting.export(run, arguments.out)
+    print(printable(f"Wrote step {run.step} to {arguments.out}."))
+    return 0
+
+
+def _run(arguments: Namespace, settings: list[str]) -> "jaxaug.train.Run":
+    from jaxaug.train.run_info import read_run
+
+    _check_step(arguments.step)
+    read_run(store.locate(arguments.workdir))
+    allowed = arguments.allow_code
+    return jaxaug.train.load_run(arguments.workdir, arguments.step, settings, allow_code=allowed)
+
+
+def _check_step(step: str) -> None:
+    if step not in ("best", "last") and not step.isdigit():
+        raise InputError(f"--step must be best, last or a number, got {step!r}.")
 
 
 def preview(arguments: Namespace) -> int:
@@ -103,7 +158,7 @@ def pack(arguments: Namespace) -> int:
     options = overridden(given, arguments.settings)
     PackOptions.parse(_without_classes(options), "pack")
     _check_present(arguments.source)
-    manifest = jaxaug.data.pack(arguments.source, arguments.out, **options)
+    manifest = jaxaug.data.pack(data_set(arguments.source), arguments.out, **options)
     for name, reason in manifest.skipped.items():
         print(printable(f"Skipped {name}: {reason}"))
     megabytes = sum(shard.bytes for shard in manifest.shards) / 1e6
@@ -119,8 +174,9 @@ def check(arguments: Namespace) -> int:
     SourceOptions.parse(_without_classes(options), "check")
     for source in filter(None, (arguments.source, arguments.val)):
         _check_present(source)
-    split = {"val": arguments.val, "val_root": arguments.val_root}
-    report = jaxaug.data.check(arguments.source, **split, **options)
+    val = {name: getattr(arguments, name) for name in ("val_root", "val_mask_root")}
+    val["val"] = arguments.val and data_set(arguments.val)
+    report = jaxaug.data.check(data_set(arguments.source), **val, **options)
     print(report)
     return int(report.would_stop_a_run)
 
@@ -128,7 +184,7 @@ def check(arguments: Namespace) -> int:
 def _check_present(source: str) -> None:
     """Looks only at plain paths: a colon may start a URL or the name of a data set."""
     path = os.path.expanduser(source)
-    if ":" not in path and not os.path.exists(path) and not storage.matching(path):
+    if ":" not in path and not os.path.exists(path) and not storage.matching(path, recursive=True):
         raise storage.nothing_at(source)
 
 

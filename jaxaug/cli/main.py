@@ -8,7 +8,11 @@ from jaxaug.cli import commands
 from jaxaug.command_line import CONFIG, OVERRIDES, add_settings, run
 from jaxaug.train import flags
 
-_SOURCE = "a class folder, a quoted TFRecord glob, a list, a COCO file or tfds:NAME/SPLIT"
+_SOURCE = (
+    "a folder, a quoted glob of images or shards, a list, a COCO or YOLO file, tfds:NAME/SPLIT, "
+    "or package.module:function"
+)
+_RUN = "a run's folder"
 _IMAGES = "a folder of images, or another source, to use in place of data.train"
 _OPTIONS = "options for reading the source, such as label_offset=1 or on_error=skip"
 
@@ -41,11 +45,18 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("eval", commands.evaluate, OVERRIDES)
     model = sub.add_mutually_exclusive_group(required=True)
-    model.add_argument("--workdir", help="a run's folder")
+    model.add_argument("--workdir", help=_RUN)
     model.add_argument("--weights", help="timm/resnet18.a1_in1k (downloads), or a safetensors file")
-    sub.add_argument("--step", default="best", help="best (the default), last, or a number")
+    _add_run_flags(sub)
     sub.add_argument("--data", help="the source to evaluate on; short for data.val=")
     sub.add_argument("--config", help=f"with --weights, for its data section: {CONFIG}")
+
+    sub = command("predict", commands.predict, OVERRIDES, workdir=_RUN, source=_SOURCE)
+    sub.add_argument("--out", help="a new CSV file (default: stdout)")
+    sub.add_argument("--top", type=int, default=5, help="how many classes (default 5)")
+    _add_run_flags(sub)
+
+    _add_run_flags(command("export", commands.export, OVERRIDES, workdir=_RUN, out="a new folder"))
 
     sub = command("preview", commands.preview, OVERRIDES, "?", dir=_IMAGES)
     sub.add_argument("--config", help=CONFIG)
@@ -66,4 +77,11 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("check", commands.check, _OPTIONS, source=_SOURCE)
     sub.add_argument("--val", help="a second split, to check too and to compare the classes with")
     sub.add_argument("--val-root", help="the root of that split's paths, if it has another")
+    sub.add_argument("--val-mask-root", help="likewise, of its masks")
     return parser
+
+
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--step", default="best", help="best (the default), last, or a number")
+    allowing = "import the model, loss and data set that the run names, which runs their code"
+    parser.add_argument("--allow-code", action="store_true", help=allowing)

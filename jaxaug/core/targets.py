@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug.corners import in_order
+from jaxaug.corners import as_corners, in_order
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.moves import Move, Size
@@ -72,11 +73,8 @@ class Targets:
 
     def to_corners(self, boxes: jax.Array, size: Size) -> jax.Array:
         """(..., 4) boxes as float32 xyxy in pixels."""
-        first, second = jnp.split(boxes.astype(jnp.float32) * self._unit(size, boxes.ndim), 2, -1)
-        if self.box_format == "cxcywh":
-            first -= second / 2
-        second = second if self.box_format == "xyxy" else first + second
-        return in_order(jnp.concatenate([first, second], -1))
+        in_pixels = boxes.astype(jnp.float32) * self._unit(size, boxes.ndim)
+        return in_order(as_corners(in_pixels, self.box_format))
 
     def from_corners(self, boxes: jax.Array, size: Size) -> jax.Array:
         low, high = jnp.split(boxes / self._unit(size, boxes.ndim), 2, -1)

@@ -1,14 +1,9 @@
 """An example's boxes, keypoints and mask, as they lie on its crop."""
 
-from typing import Any
-
 import numpy as np
 
 from jaxaug.data.crops import Placement
-from jaxaug.data.sources.base import IGNORED, Example, Source
-
-Layout = dict[str, tuple[tuple[int, ...], Any]]
-"""The shape and dtype of each of an example's fields."""
+from jaxaug.data.sources.base import IGNORED, Example, Layout, Source
 
 
 def layout(source: Source, size: tuple[int, int]) -> Layout:
@@ -40,7 +35,7 @@ def on_crop(
         fields |= {"keypoints": points, "keypoint_visible": visible}
     fields = {name: values[kept] for name, values in fields.items()}
     if example.mask:
-        fields["mask"] = _nearest(placed.window.of(example.mask()), placed, size)
+        fields["mask"] = _nearest(placed.window.of(example.drawn_mask(*original)), placed, size)
     return fields
 
 

@@ -17,7 +17,7 @@ from jaxaug.data.decode import (
     decode_pngs,
 )
 from jaxaug.data.headers import plain_header
-from jaxaug.data.sources.base import BrokenImage, Example, Gone, Source
+from jaxaug.data.sources.base import BrokenImage, Example, Gone, Layout, Source
 from jaxaug.errors import InputError
 
 _SUBSTITUTES = 100
@@ -48,11 +48,14 @@ class Assembler:
     members: np.ndarray
     training_order: order.TrainingOrder | None
 
-    def layout(self) -> annotations.Layout:
-        fields: annotations.Layout = {"image": ((*self.cropper.size, 3), np.uint8)}
+    def layout(self) -> Layout:
+        options = self.cropper.options
+        fields: Layout = {"image": ((*self.cropper.size, options.channels), np.uint8)}
         if self.source.has_labels:
-            fields["label"] = ((), np.int32)
-        fields |= annotations.layout(self.source, self.cropper.size)
+            fields["label"] = self.source.label_form
+        fields |= annotations.layout(self.source, self.cropper.size) | dict(self.source.fields)
+        if options.with_index:
+            fields["index"] = ((), np.int32)
         if self.training_order is None:
             fields["valid"] = ((), np.bool_)
         return fields
@@ -73,7 +76,7 @@ class Assembler:
                 if self.cropper.options.on_error == "raise" and not isinstance(error, Gone):
                     raise error.fatal(name)
                 problems.append((name, reason))
-                _blank(chunk, row)
+                _blank(chunk, row, wanted[row])
             if not broken or self.training_order is None:
                 return problems
             substitute = self.training_order.substitute
@@ -136,17 +139,21 @@ class Assembler:
             data = decode_example(self.source, index, example, options)
         height, width = header[:2] if header else data.shape[:2]  # type: ignore[union-attr]
         check_pixels(height, width, options)
-        example.check_size(height, width)
+        example = self.source.fitted(index, example, height, width)
         placed = self.cropper(height, width, rng)
         if "label" in chunk:
             chunk["label"][row] = example.label
         if "valid" in chunk:
             chunk["valid"][row] = True
-        if "boxes" in chunk:
+        if "index" in chunk:
+            chunk["index"][row] = index
+        for name, value in example.fields.items():
+            chunk[name][row] = value
+        if "boxes" in chunk or "mask" in chunk:
             fields = annotations.on_crop(example, (height, width), placed, self.cropper.size)
-            for name, values in fields.items():
+            for name in fields.keys() & chunk.keys():
                 chunk[name][row] = 0
-                chunk[name][row, : len(values)] = values
+                chunk[name][row, : len(fields[name])] = fields[name]
         if isinstance(data, bytes):
             assert header
             return Job(data, header, placed.window), placed
@@ -183,9 +190,11 @@ class Assembler:
 
 def _bare(error: BrokenImage) -> BrokenImage:
     """A copy without the traceback, whose frames would keep the batch's memory in use."""
-    return type(error)(str(error))
+    bare = type(error)(str(error))
+    bare.__cause__ = error.__cause__
+    return bare
 
 
-def _blank(chunk: Chunk, rows: int | slice) -> None:
-    for values in chunk.values():
-        values[rows] = 0
+def _blank(chunk: Chunk, rows: int | slice, index: int = -1) -> None:
+    for name, values in chunk.items():
+        values[rows] = index if name == "index" else "" if values.dtype == object else 0

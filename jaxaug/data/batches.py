@@ -12,14 +12,14 @@ import numpy as np
 
 from jaxaug import limits
 from jaxaug.data import shutdown
-from jaxaug.data.annotations import Layout
 from jaxaug.data.assemble import Assembler, Problem
 from jaxaug.data.memory import Arrays, keep_freed_blocks
 from jaxaug.data.options import usable_cores
+from jaxaug.data.sources.base import Layout
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import BrokenFile, InputError
 
-NOTES = "notes"
+NOTES = "jaxaug/notes"
 """A field of each batch, in JSON: the problems that were skipped, or an error."""
 
 _CHUNK = 64  # examples for each task and call of the decoder, whose fixed cost they share
@@ -37,6 +37,10 @@ class BatchStream:
             name: ((share, *shape), kind) for name, (shape, kind) in assembler.layout().items()
         }
         _check_bytes(self._layout)
+        self.texts = [name for name, (_, kind) in self._layout.items() if kind is object]
+        """The fields that come as UTF-8."""
+        self.causes: dict[str, BaseException] = {}
+        """By an example's name, what the user's own code raised for it, which JSON cannot carry."""
         keep_freed_blocks()
         self._arrays = {name: Arrays(*form) for name, form in self._layout.items()}
         longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 2)
@@ -94,8 +98,12 @@ class BatchStream:
                 notes = [problem for result in results for problem in result()]
         except BrokenFile as error:  # raised here, it would come back buried in a TensorFlow error
             notes = {"name": error.name, "reason": error.reason}
+            if error.__cause__:
+                self.causes[error.name] = error.__cause__
         except InputError as error:
             notes = str(error)
+        for name in self.texts:
+            batch[name][:] = [text.encode(errors="surrogatepass") for text in batch[name]]
         return [*batch.values(), json.dumps(notes).encode()]
 
     def _start(self, *arguments: Any) -> Callable[[], list[Problem]]:

@@ -89,11 +89,12 @@ def _listing(what: str, names: Sequence[str]) -> list[str]:
 
 
 def check(
-    source: str | os.PathLike[str],
+    source: Any,
     *,
     class_names: Sequence[str] | None = None,
-    val: str | os.PathLike[str] | None = None,
+    val: Any = None,
     val_root: str | os.PathLike[str] | None = None,
+    val_mask_root: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Report:
     """Decodes every image and mask in full, and reports every problem, the classes and the sizes.
@@ -103,6 +104,7 @@ def check(
         class_names: the classes in label order, as for `load`.
         val: a second split, to check too and to compare the classes with.
         val_root: the `root` of that split, if it has another.
+        val_mask_root: likewise, its `mask_root`.
         **options: those of `load` from `num_classes` to `threads`, which say how to read a source.
 
     Example:
@@ -114,18 +116,17 @@ def check(
     report = _report(source, checked, class_names)
     if val is None:
         return report
-    checked = SourceOptions.parse(options | {"root": val_root or checked.root}, "check")
+    own = {"root": val_root or checked.root, "mask_root": val_mask_root or checked.mask_root}
+    checked = SourceOptions.parse(options | own | {"split": "val"}, "check")
     return dataclasses.replace(report, val=_report(val, checked, class_names))
 
 
-def _report(
-    source: str | os.PathLike[str], options: SourceOptions, class_names: Sequence[str] | None
-) -> Report:
+def _report(source: Any, options: SourceOptions, class_names: Sequence[str] | None) -> Report:
     opened = open_source(source, options, class_names, enforce=False)
 
     def describe(index: int, example: Example, pixels: np.ndarray) -> tuple[Any, list[int], int]:
         if example.mask:
-            example.mask()
+            example.drawn_mask(*pixels.shape[:2])
         return pixels.shape[:2], labels_of(opened, example), int(is_dropped(example.boxes).sum())
 
     sizes, counts, dropped = [], collections.Counter[int](), 0
@@ -140,6 +141,8 @@ def _report(
                 counts.update(result[1])
                 dropped += result[2]
     names = dict(enumerate(opened.class_names or ())) or {n: str(n) for n in sorted(counts)}
+    if opened.label_type == "float":  # its names are those of the numbers
+        names = {}
     by_name = collections.Counter[str]()
     for label, name in names.items():
         by_name[name] += counts[label]

@@ -130,6 +130,10 @@ class Cropper:
         target = resizing.letterbox((height, width), self.size)
         return Placement(Box(0, 0, height, width), Box(*target))
 
+    def stretch(self, height: int, width: int, rng: NextUniform) -> Placement:
+        """The whole image, at the output's aspect."""
+        return self._filling(Box(0, 0, height, width))
+
     def _filling(self, window: Box) -> Placement:
         return Placement(window, self._whole)
 

@@ -1,8 +1,9 @@
 """Bytes to RGB pixels: plain JPEG by libjpeg-turbo, plain PNG by TensorFlow, the rest by Pillow."""
 
+import contextlib
 import functools
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,43 +117,64 @@ def decode_any(
     if not data:
         raise BrokenImage("the file is empty")
     try:
-        image = _open(data)
-        check_pixels(image.height, image.width, options)
-        deep_colour = depth.is_deep_colour(image)
-        pixels = _pixels(image, options, doubt)
-        if deep_colour and options.pixel_range:
-            depth.read_low_bytes(image := _open(data))
-            pixels = pixels.astype(np.uint16) << 8 | _pixels(image, options, doubt)
-        elif deep_colour:
-            depth.doubt_if_dim(int(pixels.max()) << 8 | 255, doubt)
-        if pixels.dtype != np.uint8:
-            pixels = depth.to_levels(pixels, options.pixel_range, doubt)
-        return pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, axis=-1)
-    except BrokenImage:
-        raise
-    except Image.UnidentifiedImageError:
-        raise BrokenImage(why_unreadable(data)) from None
-    except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+        with failing_as_broken(data):
+            image = open_image(data)
+            deep_colour = depth.is_deep_colour(image)
+            pixels = _pixels(image, options, doubt)
+            if deep_colour and options.pixel_range:
+                depth.read_low_bytes(image := open_image(data))
+                pixels = pixels.astype(np.uint16) << 8 | _pixels(image, options, doubt)
+            elif deep_colour:
+                depth.doubt_if_dim(int(pixels.max()) << 8 | 255, doubt)
+            return _as_rgb(pixels, options, doubt)
+    except BrokenImage as error:
         if "MAX_TEXT" in str(error) and len(bare := without_png_metadata(data)) < len(data):
             return decode_any(bare, options, doubt)  # a large colour profile, which is not used
+        raise
+
+
+def decode_opened(image: Image.Image, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
+    """As `decode_any`, for a Pillow image of the user's."""
+    with failing_as_broken(image):
+        return _as_rgb(_pixels(image, options, doubt), options, doubt)
+
+
+@contextlib.contextmanager
+def failing_as_broken(given: bytes | Image.Image) -> Iterator[None]:
+    try:
+        yield
+    except BrokenImage:
+        raise
+    except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+        if isinstance(error, Image.UnidentifiedImageError) and isinstance(given, bytes):
+            raise BrokenImage(why_unreadable(given)) from None
         raise BrokenImage(f"cannot be decoded: {error}") from None
+
+
+def _as_rgb(pixels: np.ndarray, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
+    if pixels.dtype != np.uint8:
+        pixels = depth.to_levels(pixels, options.pixel_range, doubt)
+    return pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, axis=-1)
 
 
 def _pixels(image: Image.Image, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
     """RGB, or the values of a deep grey image, which convert() would clip."""
+    check_pixels(image.height, image.width, options)
     image.load()
-    if options.exif and (upright := _upright(image)) is not image:
+    if options.exif and (turned := upright(image)) is not image:
         doubt(
-            "turned" if upright.size == image.size else "sideways",
+            "turned" if turned.size == image.size else "sideways",
             "is turned or mirrored by its EXIF orientation, and its boxes or mask are taken as "
             "drawn after that. If they were drawn on the stored pixels, set exif=False.",
         )
-        image = upright
-    image.info.pop("transparency", None)
+        image = turned
+    if "transparency" in image.info:  # convert() would apply it, or warn
+        image = image.copy()
+        del image.info["transparency"]
     return np.asarray(image if depth.is_deep_grey(image) else image.convert("RGB"))
 
 
-def _open(data: bytes) -> Image.Image:
+def open_image(data: bytes) -> Image.Image:
     try:
         return Image.open(io.BytesIO(data))
     except Image.DecompressionBombError:
@@ -163,7 +185,7 @@ def _open(data: bytes) -> Image.Image:
         raise
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def upright(image: Image.Image) -> Image.Image:
     try:
         return (
             ImageOps.exif_transpose(image) if image.getexif().get(0x0112) in range(2, 9) else image

@@ -89,13 +89,18 @@ def _by_name(source: Files, before: Inventory, deleted: set[str]) -> Match | Non
     if deleted:
         now[[place for place in range(len(now)) if path(place) in deleted]] = -1
     gone = {int(place): path(place) for place in np.flatnonzero(now < 0)}
-    return Match(_Renumbered(source, now, gone), list(gone.values()), replaced)
+    return Match(_Renumbered(source, now, gone, before.labels), list(gone.values()), replaced)
 
 
 class _Renumbered(Source):
-    def __init__(self, source: Source, now: np.ndarray, gone: dict[int, str]) -> None:
-        self._source, self._now, self._gone = source, now, gone
-        self.class_names, self.findings = source.class_names, source.findings
+    def __init__(
+        self, source: Source, now: np.ndarray, gone: dict[int, str], labels: np.ndarray
+    ) -> None:
+        self._source, self._now, self._gone, self._labels = source, now, gone, labels
+        self.look_like(source)
+
+    def known_labels(self) -> np.ndarray:
+        return self._labels
 
     def __len__(self) -> int:
         return len(self._now)

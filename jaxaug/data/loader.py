@@ -16,9 +16,10 @@ from jaxaug.data import order
 from jaxaug.data.assemble import Assembler
 from jaxaug.data.batches import NOTES, BatchStream
 from jaxaug.data.crops import Cropper
-from jaxaug.data.options import Crop, Interpolation, SizedOptions
+from jaxaug.data.options import Crop, Interpolation, LabelType, SizedOptions
+from jaxaug.data.sampling import check_order_options, weights_of
 from jaxaug.data.sources.base import BrokenImage, Source
-from jaxaug.data.sources.opening import open_source
+from jaxaug.data.sources.opening import open_source, title_of, with_split
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import BrokenFile, InputError, InputTypeError, check_count, warn
 
@@ -26,7 +27,7 @@ _WARNINGS = 3  # of skipped files
 
 
 def load(
-    source: str | os.PathLike[str],
+    source: Any,
     *,
     batch_size: int,
     size: int | tuple[int, int],
@@ -49,6 +50,11 @@ def load(
     fill: int = 0,
     interpolation: Interpolation = "bilinear",
     antialias: bool = True,
+    channels: Literal[1, 3] = 3,
+    shuffle: bool = True,
+    sampling: Literal["balanced"] | Sequence[float] | np.ndarray | None = None,
+    repeats: int = 1,
+    with_index: bool = False,
     val_fraction: float | None = None,
     split_seed: int = 0,
     num_classes: int | None = None,
@@ -57,13 +63,24 @@ def load(
     label_offset: int = 0,
     root: str | os.PathLike[str] | None = None,
     path_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    label_type: LabelType | None = None,
+    label_separator: str | None = None,
+    fields: Sequence[str] | None = None,
+    split: str | None = None,
     image_feature: str | None = None,
     label_feature: str | None = None,
     box_feature: str = "image/object/bbox",
     box_label_feature: str = "image/object/class/label",
+    box_columns: Sequence[str] | None = None,
+    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None,
+    box_units: Literal["pixels", "fractions"] = "pixels",
+    box_origin: Literal[0, 1] | None = None,
     max_boxes: int | None = None,
     masks: bool = False,
+    mask_root: str | os.PathLike[str] | None = None,
+    mask_suffix: str = "",
+    mask_feature: str | None = None,
     keypoints: bool = False,
     data_dir: str | os.PathLike[str] | None = None,
     download: bool = False,
@@ -80,8 +97,10 @@ def load(
     """Opens one split of a data set.
 
     Args:
-        source: a folder with a sub-folder for each class, a glob of TFRecords, a list file, a COCO
-            JSON file, a packed folder, or "tfds:NAME/SPLIT".
+        source: a folder with a sub-folder for each class; a glob of images, TFRecords, Parquet or
+            tar files; a list file; COCO's JSON, YOLO's data.yaml or a Pascal VOC folder; a packed
+            folder; "tfds:NAME/SPLIT"; a dict of arrays; or anything with `__len__` and
+            `__getitem__`, which several threads call at once.
         batch_size: the global one. Each shard gets an equal share of every batch.
         size: of the output, as (height, width) or one number.
         training: shuffles, crops at random and repeats without end; else one pass in order.
@@ -92,7 +111,7 @@ def load(
         class_names: the classes in label order. Give validation those of training.
         dtype: of the images: uint8, or a float dtype, still with values of 0..255.
         crop: by default "random_resized" in training and "resize_center" in evaluation. Also
-            "distorted_box", "fixed" (no resampling) and "letterbox".
+            "distorted_box", "fixed" (no resampling), "letterbox" and "stretch".
         area: (lowest, highest) of a random crop's share of the image.
         aspect: (lowest, highest) of a random crop's width over its height.
         min_object_covered: for "distorted_box": a box with a smaller share of the image, 0 to 1,
@@ -106,6 +125,12 @@ def load(
         interpolation: "bilinear" or "bicubic", as Pillow's, or "area", as TensorFlow's.
         antialias: False shrinks without smoothing, as `tf.image.resize` does by default. It has no
             effect on "area".
+        channels: 3, or 1 for the luma.
+        shuffle: False keeps the source's order in training.
+        sampling: in training, draws examples with replacement: "balanced" for each class equally
+            often, or a weight for each example of the source.
+        repeats: in training, each image comes this often in a batch, each time with its own crop.
+        with_index: adds "index", each example's number in the source, for `Loader.name`.
         val_fraction: the share of the source, 0 to 1, that `training=False` gives, and that
             `training=True` leaves out.
         split_seed: chooses that share.
@@ -116,14 +141,26 @@ def load(
         label_offset: is subtracted from each stored label: 1 for labels that count from 1.
         root: the folder that the paths in a list or a COCO file start from.
         path_column: the name in a list's header of the column of paths.
-        label_column: likewise, of the column of labels.
-        image_feature: the name of the image in a TFRecord or a TFDS set.
+        label_column: likewise, of the column of labels; or several, for "multi" and "float".
+        label_type: what the labels are: a "class", several ("multi"), numbers ("float"), "text",
+            or "none". "boxes" is for a list with a row for each box. A list's default is "class".
+        label_separator: for "multi" in a list: what stands between the labels in a cell.
+        fields: the other columns to pass on. By default none of a list, and all of other tables.
+        split: of a YOLO or VOC set. By default "train" or "val", as `training` says.
+        image_feature: the name of the image in a TFRecord, a TFDS set, a table or an item.
         label_feature: likewise, of the label.
         box_feature: in a TFRecord, the prefix of the boxes' xmin, ymin, xmax and ymax.
         box_label_feature: in a TFRecord, the name of the boxes' labels.
-        max_boxes: how many rows each image's boxes are padded to. For COCO, by default 100.
+        box_columns: in a list, the four columns of a box, or the one that has all four numbers.
+        box_format: of the boxes in a list or an item: "xyxy", "xywh" or "cxcywh".
+        box_units: of those boxes: "pixels", or "fractions" of the sides.
+        box_origin: the number of the first pixel: by default 1 in VOC's files, and 0 in a list.
+        max_boxes: how many rows each image's boxes are padded to. By default 100.
         masks: from COCO, adds "mask".
-        keypoints: from COCO, adds "keypoints" and "keypoint_visible".
+        mask_root: a folder that has each image's mask under the same name. Adds "mask".
+        mask_suffix: what a mask's name has after its image's, such as "_mask".
+        mask_feature: the name of the mask in a table or an item, if not "mask".
+        keypoints: from COCO or YOLO, adds "keypoints" and "keypoint_visible".
         data_dir: where TFDS keeps its data sets.
         download: lets TFDS download a data set that it lacks.
         exif: turns each photo as its EXIF orientation says.
@@ -133,7 +170,7 @@ def load(
         on_error: for a broken file, "raise", or "skip" to list it in `Loader.skipped`.
         threads: how many decode. By default the usable cores. It changes no byte.
         prefetch: how many batches are kept ready.
-        read_block: for TFRecords in a bucket: how many neighbouring records to read at once.
+        read_block: for shards in a bucket: how many neighbouring examples to read at once.
         cache: keeps the encoded bytes in memory.
         **options: any other name is refused, with the nearest one of these.
 
@@ -150,15 +187,18 @@ def load(
     shard_index, shard_count = _shard(shard_index, shard_count, batch_size)
     if not training and checked.crop in ("random_resized", "distorted_box"):
         raise InputError(f"crop={checked.crop!r} is random, so it is for training only.")
-    opened = open_source(source, checked, class_names)
+    if training:
+        check_order_options(checked)
+    usual_split = "train" if training or checked.val_fraction else "val"
+    opened = open_source(source, with_split(checked, usual_split), class_names)
     if checked.read_block:
         lanes = math.ceil(min(order.LANES, batch_size) / shard_count)
         opened.read_in_blocks(checked.read_block, kept=2 * lanes + 8)
 
     if checked.val_fraction and round(len(opened) * checked.val_fraction) in (0, len(opened)):
         raise InputError(
-            f"val_fraction={checked.val_fraction} of the {len(opened)} images in {source} "
-            "leaves one split empty."
+            f"val_fraction={checked.val_fraction} of the {len(opened)} images in "
+            f"{title_of(source)} leaves one split empty."
         )
     plan = Plan(
         checked, training, int(seed), int(batch_size), shard_index, shard_count, _tf_dtype(dtype)
@@ -182,14 +222,27 @@ class Plan(NamedTuple):
         if options.val_fraction:
             splits = order.split(len(source), options.val_fraction, options.split_seed)
             members = splits[not self.training]
-        shuffled = order.TrainingOrder(members, self.seed, self.batch_size, options.read_block)
+        shuffled = None
+        if self.training:
+            weights, block = weights_of(source, members, options), options.read_block
+            shuffled = order.TrainingOrder(
+                members,
+                self.seed,
+                self.batch_size,
+                block,
+                options.shuffle,
+                weights,
+                options.repeats,
+            )
+            if options.shuffle and not block:
+                source.expect_any_order()
         return Assembler(
             source,
             functools.cache(source.read) if options.cache else source.read,
             Cropper(options.size, options, self.training),
             self.seed,
             members,
-            shuffled if self.training else None,
+            shuffled,
         )
 
 
@@ -197,10 +250,13 @@ class Loader:
     """What `load` gives. It yields dicts of NumPy arrays, and each pass starts at `start_step`.
 
     Attributes:
-        class_names: in label order; None for TFRecords that were given no classes.
+        class_names: in label order, or the names of a float label's numbers. None where they are
+            not known, as for TFRecords that were given no classes.
         num_examples: in the split, over all shards.
-        has_labels: false for a source that has boxes only.
-        steps_per_epoch: whole batches in training, at least 1; all batches in evaluation.
+        has_labels: whether a batch has a "label".
+        label_type: what that is: "class", "multi", "float" or "text"; or "none".
+        steps_per_epoch: whole batches in training, at least 1; all batches in evaluation, where
+            `len(loader)` gives it too.
         start_step: may be set anew between iterations.
         skipped: with `on_error="skip"`, the reason for each broken file met so far, by its name.
 
@@ -214,6 +270,7 @@ class Loader:
         self._source, self._plan, self._assembler = source, plan, plan.assembler(source)
         self.class_names = source.class_names
         self.has_labels = source.has_labels
+        self.label_type = source.label_type if source.has_labels else "none"
         self.num_examples = len(self._assembler.members)
         self.skipped: dict[str, str] = {}
         self.steps_per_epoch = math.ceil(self.num_examples / plan.batch_size)
@@ -224,6 +281,22 @@ class Loader:
             self._assembler, plan.batch_size, share, plan.shard_index, plan.dtype
         )
         self.start_step = start_step
+
+    def __len__(self) -> int:
+        if self._plan.training:
+            raise InputTypeError("A training loader has no end. An epoch is its steps_per_epoch.")
+        return max(0, self.steps_per_epoch - self.start_step)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def name(self, index: int) -> str:
+        """What a person needs to find an example: its path, or its file and its place in that.
+
+        Args:
+            index: a value of a batch's "index".
+        """
+        return self._source.name(int(check_count("index", index, 0, len(self._source) - 1)))
 
     def fingerprint(self) -> str:
         """A digest of the size and of 16 examples, to know a data set wherever it lies."""
@@ -242,6 +315,9 @@ class Loader:
     def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
         for batch in self._batches.as_numpy_iterator():
             self._take_notes(batch.pop(NOTES))
+            for name in self._pipeline.texts:
+                texts = [text.decode(errors="surrogatepass") for text in batch[name]]
+                batch[name] = np.array(texts, object)
             yield batch
 
     @property
@@ -259,7 +335,7 @@ class Loader:
         if isinstance(notes, str):
             raise InputError(notes)
         if isinstance(notes, dict):
-            raise BrokenFile(**notes)
+            raise BrokenFile(**notes) from self._pipeline.causes.get(notes["name"])
         for name, reason in notes:
             if name not in self.skipped and len(self.skipped) < _WARNINGS:
                 last = len(self.skipped) == _WARNINGS - 1

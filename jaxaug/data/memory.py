@@ -23,6 +23,8 @@ class Arrays:
         self._spare = collections.deque[memoryview](maxlen=_SPARE)
 
     def take(self) -> np.ndarray:
+        if self._dtype is object:  # text
+            return np.full(self._shape, "", object)
         try:
             memory = self._spare.pop()
         except IndexError:

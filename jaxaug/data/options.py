@@ -1,5 +1,7 @@
 """The options of `load`, `check` and `pack`. `load`'s are also a config's `data` section."""
 
+import math
+import numbers
 import os
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -7,6 +9,7 @@ import pydantic
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from jaxaug import limits
+from jaxaug.errors import brief
 from jaxaug.schema import Schema
 
 
@@ -32,6 +35,18 @@ def _few_pixels(size: tuple[int, int]) -> tuple[int, int]:
     return size
 
 
+def _balanced_or_weights(value: Any) -> Any:
+    weights = value.tolist() if hasattr(value, "tolist") else value
+    if weights is None or (isinstance(weights, str) and weights == "balanced"):
+        return weights
+    if not isinstance(weights, list | tuple):
+        raise ValueError(f"give 'balanced', or a weight for each example; got {brief(value)}.")
+    for index, weight in enumerate(weights):
+        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+            raise ValueError(f"weight {index} is {brief(weight)}, and no number of 0 or more.")
+    return [float(weight) for weight in weights]
+
+
 _RISING = pydantic.AfterValidator(_rising)
 Share = Annotated[float, Field(gt=0, le=1)]
 Aspect = Annotated[float, Field(ge=1 / limits.ASPECT, le=limits.ASPECT)]
@@ -40,7 +55,10 @@ Size = Annotated[
     tuple[Side, Side], pydantic.BeforeValidator(_pair), pydantic.AfterValidator(_few_pixels)
 ]
 """(height, width), or one number for both."""
-Crop = Literal["random_resized", "distorted_box", "resize_center", "fixed", "letterbox"]
+Crop = Literal["random_resized", "distorted_box", "resize_center", "fixed", "letterbox", "stretch"]
+LabelType = Literal["class", "multi", "float", "text", "boxes", "none"]
+Folder = Annotated[str, pydantic.BeforeValidator(str)]
+Names = Annotated[list[str], pydantic.BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 Interpolation = Literal["bilinear", "bicubic", "area"]
 
 
@@ -59,23 +77,39 @@ class SourceOptions(Schema):
         "validation_split": "val_fraction",
         "image_size": "size",
         "input_size": "size",
+        "sampler": "sampling",
+        "num_repeats": "repeats",
+        "aug_repeats": "repeats",
+        "grayscale": "channels",
+        "color_mode": "channels",
     }
 
     num_classes: Annotated[int, Field(ge=1, le=limits.CLASSES)] | None = None
     flat: bool = False
     class_order: Literal["text", "number"] | None = None
     label_offset: int = 0
-    root: Annotated[str, pydantic.BeforeValidator(str)] | None = None
+    root: Folder | None = None
     path_column: str | None = None
-    label_column: str | None = None
+    label_column: str | list[str] | None = None
+    label_type: LabelType | None = None
+    label_separator: Annotated[str, Field(min_length=1)] | None = None
+    fields: Names | None = None
+    split: str | None = None
     image_feature: str | None = None
     label_feature: str | None = None
     box_feature: str = "image/object/bbox"
     box_label_feature: str = "image/object/class/label"
+    box_columns: Names | None = None
+    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None
+    box_units: Literal["pixels", "fractions"] = "pixels"
+    box_origin: Literal[0, 1] | None = None
     max_boxes: Annotated[int, Field(ge=1, le=limits.BOXES)] | None = None
     masks: bool = False
+    mask_root: Folder | None = None
+    mask_suffix: str = ""
+    mask_feature: str | None = None
     keypoints: bool = False
-    data_dir: Annotated[str, pydantic.BeforeValidator(str)] | None = None
+    data_dir: Folder | None = None
     download: bool = False
     exif: bool = True
     pixel_range: Annotated[tuple[float, float], _RISING, pydantic.AfterValidator(_apart)] | None = (
@@ -101,6 +135,11 @@ class LoaderOptions(SourceOptions):
     fill: Annotated[int, Field(ge=0, le=255)] = 0
     interpolation: Interpolation = "bilinear"
     antialias: bool = True
+    channels: Literal[1, 3] = 3
+    shuffle: bool = True
+    sampling: Annotated[Any, pydantic.AfterValidator(_balanced_or_weights)] = None
+    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = 1
+    with_index: bool = False
     val_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
     split_seed: NonNegativeInt = 0
     prefetch: Annotated[int, Field(ge=0, le=limits.BATCHES_AHEAD)] = 2

@@ -56,29 +56,59 @@ def split(count: int, val_fraction: float, seed: int) -> tuple[np.ndarray, np.nd
 
 
 class TrainingOrder:
-    """Every one of `members` once an epoch, in an order that no host's share enters into."""
+    """Every one of `members` once an epoch, in an order that no host's share enters into.
 
-    def __init__(self, members: np.ndarray, seed: int, batch_size: int, block: int | None) -> None:
+    With `weights`, one for each member, an epoch is as many draws with replacement. With
+    `repeats`, it is the first of those, each that often.
+    """
+
+    def __init__(
+        self,
+        members: np.ndarray,
+        seed: int,
+        batch_size: int,
+        block: int | None,
+        shuffle: bool = True,
+        weights: np.ndarray | None = None,
+        repeats: int = 1,
+    ) -> None:
         self._members, self._seed, self._batch_size, self._block = members, seed, batch_size, block
         self._lock = threading.Lock()  # so that one thread shuffles an epoch, not all of them
+        self._shuffled, self._repeats = shuffle, repeats
+        self._ends = None if weights is None else np.cumsum(weights / weights.max())
         self._epoch = functools.lru_cache(maxsize=2)(self._shuffle)
+        # An image's repeats lie far apart in their batch: on other devices, and not mixed together.
+        self._spread = np.argsort(np.arange(batch_size) % repeats, kind="stable")
 
     def __getitem__(self, positions: np.ndarray) -> np.ndarray:
-        epochs, places = np.divmod(positions, len(self._members))
+        columns = positions % self._batch_size
+        epochs, places = np.divmod(positions - columns + self._spread[columns], len(self._members))
         indices = np.empty_like(positions)
         with self._lock:
             for epoch in sorted(set(epochs.tolist())):
                 within = epochs == epoch
-                indices[within] = self._epoch(epoch)[places[within]]
+                indices[within] = self._epoch(epoch)[places[within] // self._repeats]
         return indices
 
     def substitute(self, position: int, attempt: int) -> int:
         """The example that stands in for a broken one."""
-        share = generator(self._seed, position, 2, attempt).random()
-        return int(self._members[int(share * len(self._members))])
+        return int(self._drawn(np.array(generator(self._seed, position, 2, attempt).random())))
+
+    def _drawn(self, shares: np.ndarray) -> np.ndarray:
+        """The members that uniforms stand for."""
+        if self._ends is None:
+            return self._members[(shares * len(self._members)).astype(int)]
+        highest = np.nextafter(self._ends[-1], 0)
+        return self._members[
+            self._ends.searchsorted(np.minimum(shares * self._ends[-1], highest), "right")
+        ]
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         count = len(self._members)
+        if self._ends is not None:
+            return self._drawn((shuffle_keys(count, self._seed, epoch, 8) >> 11) * 2.0**-53)
+        if not self._shuffled:
+            return self._members
         if self._block is None:
             return self._members[permutation(count, self._seed, epoch, 3)]
         # Blocks in random order, each shuffled inside. That sequence is cut into lanes, and each

@@ -3,8 +3,6 @@
 import collections
 import io
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,16 +17,17 @@ from jaxaug.data.sources import records
 from jaxaug.data.sources.base import BrokenImage, Example, Source
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.sources.packed import FORMAT_VERSION, Manifest, Shard
+from jaxaug.data.sources.packed_extras import Extras
 from jaxaug.data.sources.record_index import HEAD, TAIL, index_text
 from jaxaug.data.survey import labels_of, survey
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import InputError
-from jaxaug.files import write_atomically
+from jaxaug.files import check_unused, new_folder, write_atomically
 from jaxaug.progress import progress
 
 
 def pack(
-    source: str | os.PathLike[str],
+    source: Any,
     out: str | os.PathLike[str],
     *,
     class_names: Sequence[str] | None = None,
@@ -57,32 +56,26 @@ def pack(
         {}
     """
     checked = PackOptions.parse(options, "pack")
-    if checked.masks or checked.keypoints:
-        raise InputError("A pack holds labels and boxes, but no masks or keypoints.")
-    folder = Path(out).expanduser().resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{out} already exists. Pack into a new or empty folder.")
+    check_unused(out)
     opened = open_source(source, checked, class_names)
+    if checked.shuffle:
+        opened.expect_any_order()
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(".unfinished", f".{folder.name}.", folder.parent))
-        try:
-            (scratch / "pack").mkdir()  # mkdtemp's own folder is closed to other users
-            manifest = _write(opened, checked, scratch / "pack")
-            (scratch / "pack").rename(folder)
-        finally:
-            shutil.rmtree(scratch)
-    except (OSError, tf.errors.OpError) as error:
+        with new_folder(out) as folder:
+            return _write(opened, checked, folder)
+    except tf.errors.OpError as error:
         raise InputError(f"Cannot write {out}: {error}") from None
-    return manifest
 
 
 def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
     skipped: dict[str, str] = {}
-    counts = collections.Counter[int]()
+    counts, extras = collections.Counter[int](), Extras.of(source)
 
     def encode(index: int, example: Example, pixels: np.ndarray) -> tuple[bytes, list[int]]:
         features = _image_features(index, pixels, options) | _target_features(source, example)
+        if extras:
+            size = features[records.HEIGHT][0], features[records.WIDTH][0]
+            features |= extras.features(example, (len(pixels), pixels.shape[1]), size)
         return records.serialize(features), labels_of(source, example)
 
     def payloads(advance: Callable[[], None]) -> Iterator[bytes]:
@@ -110,7 +103,7 @@ def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
     if class_count > limits.CLASSES:
         raise InputError(f"The label {class_count - 1} makes over {limits.CLASSES} classes.")
     manifest = Manifest(
-        format_version=FORMAT_VERSION,
+        format_version=FORMAT_VERSION if extras else 1,  # which every release reads
         num_examples=sum(shard.records for shard in shards),
         class_names=source.class_names,
         class_counts=[counts[label] for label in range(class_count)],
@@ -118,6 +111,7 @@ def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
         shards=shards,
         skipped=skipped,
         settings=PackSettings.taken_from(options),
+        extras=extras,
     )
     manifest.write(folder)
     return manifest
@@ -163,7 +157,8 @@ def _image_features(index: int, pixels: np.ndarray, settings: PackSettings) -> d
 
 
 def _target_features(source: Source, example: Example) -> dict[str, Any]:
-    features: dict[str, Any] = {records.LABEL: [example.label]} if source.has_labels else {}
+    has_class = source.has_labels and source.label_type == "class"
+    features: dict[str, Any] = {records.LABEL: [example.label]} if has_class else {}
     if len(example.boxes):
         standard = SourceOptions()
         for corner, values in zip(records.CORNERS, example.boxes.clip(0, 1).T, strict=True):

@@ -16,7 +16,7 @@ from jaxaug.errors import InputError, warn
 def read_image(
     image: str | os.PathLike[str] | np.ndarray, *, size: int | tuple[int, int], **options: Any
 ) -> np.ndarray:
-    """Crops one image as evaluation does, to (height, width, 3) uint8.
+    """Crops one image as evaluation does, to (height, width, channels) uint8.
 
     Args:
         image: a file's path, or (H, W, 3) uint8 pixels.
@@ -37,7 +37,7 @@ def read_image(
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
     placed = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], lambda: 0.0)
-    out = np.empty((*checked.size, 3), np.uint8)
+    out = np.empty((*checked.size, checked.channels), np.uint8)
     window = placed.window.of(pixels)
     resize.paste(window, placed.target, out, checked.interpolation, checked.fill, checked.antialias)
     return out

@@ -28,7 +28,7 @@ def survey(
             example = source.read(index)
             pixels = decode_example(source, index, example, options)
             check_pixels(len(pixels), pixels.shape[1], options)
-            example.check_size(*pixels.shape[:2])
+            example = source.fitted(index, example, *pixels.shape[:2])
             return index, work(index, example, pixels)
         except (BrokenImage, InputError) as error:
             return index, error
@@ -47,5 +47,9 @@ def survey(
 
 
 def labels_of(source: Source, example: Example) -> list[int]:
-    """What an example adds to the class counts: its label or, failing that, its boxes'."""
-    return [example.label] if source.has_labels else example.box_labels.tolist()
+    """What an example adds to the class counts: its classes or, failing that, its boxes'."""
+    if source.has_labels and source.label_type == "class":
+        return [example.label]
+    if source.has_labels and source.label_type == "multi":
+        return np.flatnonzero(example.label).tolist()
+    return example.box_labels.tolist()

@@ -1,9 +1,6 @@
 """A config's `augment` list as transforms."""
 
 import inspect
-import os
-import pkgutil
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +12,7 @@ from jaxaug import limits
 from jaxaug.core.node import Trait
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, check_choice, suggest
+from jaxaug.importing import imported
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.transforms.layers import BY_NAME
 
@@ -103,13 +101,7 @@ def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> 
 
 
 def _imported(name: Any) -> type[Transform]:
-    """The class "package.module:Class", from Python's path or else from the current folder."""
-    if os.getcwd() not in sys.path:  # it stays, for the modules that this one imports later
-        sys.path.append(os.getcwd())
-    try:
-        kind = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot import {name!r}: {error}.") from error
+    kind = imported(name)
     if not (isinstance(kind, type) and issubclass(kind, Transform)):
         raise InputError(f"{name!r} is no class that derives from one of jaxaug's transforms.")
     return kind

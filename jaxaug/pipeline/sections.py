@@ -14,7 +14,8 @@ from pydantic import Field
 import jaxaug
 from jaxaug import limits
 from jaxaug.data.options import Interpolation, LoaderOptions, Size
-from jaxaug.errors import InputError, check_choice
+from jaxaug.errors import InputError, check_choice, users_exception
+from jaxaug.importing import data_set
 from jaxaug.pipeline.config_file import shipped_folder
 from jaxaug.schema import Schema
 from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
@@ -37,9 +38,11 @@ class DataConfig(LoaderOptions):
     val: SourceName | None = None
     size: Size = (224, 224)
     eval_size: Size | None = None
-    eval_crop: Literal["resize_center", "fixed", "letterbox"] | None = None
+    eval_crop: Literal["resize_center", "fixed", "letterbox", "stretch"] | None = None
     eval_interpolation: Interpolation | None = None
     val_root: str | None = None
+    val_mask_root: str | None = None
+    val_split: str | None = None
 
     @pydantic.model_validator(mode="after")
     def _one_validation_split(self) -> Self:
@@ -56,9 +59,11 @@ class DataConfig(LoaderOptions):
         options = LoaderOptions.taken_from(self)
         if training:
             return options | {"size": self.size}
-        same = self.crop if self.crop in ("fixed", "letterbox") else None
+        same = self.crop if self.crop in ("fixed", "letterbox", "stretch") else None
         options |= {"size": self.eval_size or self.size, "crop": self.eval_crop or same}
         options["interpolation"] = self.eval_interpolation or self.interpolation
+        options["mask_root"] = self.val_mask_root or self.mask_root
+        options["split"] = self.split if self.val_fraction else self.val_split
         return options | {"root": self.val_root or self.root, "read_block": None}
 
     def loader(self, training: bool, **arguments: Any) -> "Loader":
@@ -67,13 +72,13 @@ class DataConfig(LoaderOptions):
         if source is None:
             raise InputError(f"data.{key} is required: add data.{key}=SOURCE to the command.")
         if source.startswith(_SHIPPED):
-            source = shipped_folder() / source.removeprefix(_SHIPPED)
+            source = str(shipped_folder() / source.removeprefix(_SHIPPED))
         try:
             return jaxaug.data.load(
-                source, training=training, **self.options(training), **arguments
+                data_set(source), training=training, **self.options(training), **arguments
             )
         except InputError as error:
-            raise InputError(f"data.{key}: {error}") from None
+            raise InputError(f"data.{key}: {error}") from users_exception(error)
 
 
 class NormalizeConfig(Schema):
@@ -124,6 +129,15 @@ class PipelineConfig(Schema):
         if options:
             jaxaug.Targets(**options)
         return options
+
+    @pydantic.model_validator(mode="after")
+    def _a_mean_for_each_channel(self) -> Self:
+        if self.data.channels < max(len(self.normalize.mean), len(self.normalize.std)):
+            raise ValueError(
+                "with data.channels=1, normalize needs one number each. ImageNet's are "
+                "normalize.mean=0.449 normalize.std=0.226."
+            )
+        return self
 
     @property
     def policy(self) -> "jmp.Policy":

@@ -15,7 +15,7 @@ from jaxaug.core.values import check_labels
 from jaxaug.errors import check_choice
 from jaxaug.pipeline.config_file import overridden, read_config
 from jaxaug.pipeline.sections import PipelineConfig, RunLength
-from jaxaug.prefetch import batch_sharding, prefetch
+from jaxaug.prefetch import batch_sharding, is_text, prefetch
 
 _AXIS = "devices"
 _TRAINERS_OWN = ("model", "optimizer", "distributed")
@@ -80,6 +80,8 @@ class Pipeline:
         self._sharding = None if sharding is None else batch_sharding(sharding)
         arguments = {"seed": config.seed, "start_step": start_step, "class_names": class_names}
         self.loader = config.data.loader(training, batch_size=config.train.batch_size, **arguments)
+        self._classes = len(self.loader.class_names or ()) or None
+        self._has_classes = self.loader.label_type == "class"
         self._finish = (
             jax.pmap(self._finished, _AXIS, in_axes=(0, None))
             if sharding is None
@@ -89,20 +91,21 @@ class Pipeline:
     def __iter__(self) -> Iterator[dict[str, jax.Array]]:
         with contextlib.closing(prefetch(self.loader, sharding=self._sharding)) as batches:
             for step, batch in enumerate(batches, self.loader.start_step):
-                if step == self.loader.start_step and self._training and "label" in batch:
+                if step == self.loader.start_step and self._training and self._has_classes:
                     labels = np.ravel(batch["label"].addressable_data(0))
-                    check_labels(labels, self.config.transform(len(self.loader.class_names or ()) or None))
-                yield self._finish(batch, np.int32(step))
+                    check_labels(labels, self.config.transform(self._classes))
+                texts = {name: batch.pop(name) for name in list(batch) if is_text(batch[name])}
+                yield self._renamed(self._finish(batch, np.int32(step)) | texts)
 
     def _finished(self, batch: dict[str, Any], step: jax.Array) -> dict[str, Any]:
         config, loader, targets = self.config, self.loader, Targets(**self.config.targets)
         transform = config.normalize.transform()
         if self._training:
-            classes = len(loader.class_names) if loader.class_names else None
-            transform = config.transform_at(step, config.total_steps(loader.num_examples), classes)
+            total = config.total_steps(loader.num_examples)
+            transform = config.transform_at(step, total, self._classes)
         if "boxes" in batch:  # the host stage gives xyxy in pixels
             batch["boxes"] = targets.from_corners(batch["boxes"], batch["image"].shape[1:3])
-        batch = jaxaug.augment_batch(
+        return jaxaug.augment_batch(
             config.key(step),
             batch,
             transform,
@@ -110,9 +113,11 @@ class Pipeline:
             axis_name=_AXIS if self._sharding is None else None,
             targets=targets,
         )
-        if config.outputs is None:
+
+    def _renamed(self, batch: dict[str, Any]) -> dict[str, Any]:
+        if (outputs := self.config.outputs) is None:
             return batch
-        for name, field in config.outputs.items():
+        for name, field in outputs.items():
             check_choice(f"field in outputs.{name}:", field, batch)
         padding = {"valid": batch["valid"]} if "valid" in batch else {}
-        return padding | {name: batch[field] for name, field in config.outputs.items()}
+        return padding | {name: batch[field] for name, field in outputs.items()}

@@ -1,6 +1,7 @@
 """A captioned picture of what the model sees at one step."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -24,14 +25,21 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
     total = config.total_steps(loader.num_examples)
     transform = config.transform_at(step, total, len(names) if names else None)
     targets = dataclasses.replace(Targets(**config.targets), box_format="xyxy", box_units="pixels")
+    if loader.label_type == "float":  # as a mix takes it
+        batch["label"] = batch["label"].reshape(share, -1)
     seen = jaxaug.augment_batch(key, batch, transform, policy=config.policy, targets=targets)
     seen = {name: np.asarray(values[:count]) for name, values in seen.items()}
 
     captions = []
     for i, record in enumerate(jaxaug.explain(key, batch, transform)[:count]):
-        label = batch["label"][i] if "label" in batch else None
-        title = [] if label is None else [names[label] if names else str(label)]
+        title = [_caption(batch["label"][i], loader.label_type, names)] if loader.has_labels else []
         done = [str(each) for each in record.steps if each.name != "Normalize"]
         captions.append([*title, *(done or ["unchanged"])])
     seen["image"] = viewable(seen["image"], config.normalize)
     return grid(seen, captions, class_names=names, mask_fill=targets.mask_fill)
+
+
+def _caption(label: Any, label_type: str, names: list[str] | None) -> str:
+    if label_type == "multi" and names:
+        return ", ".join(names[index] for index in np.flatnonzero(label))
+    return names[label] if label_type == "class" and names else str(label)[:200]

@@ -8,7 +8,8 @@ import pytest
 
 from jaxaug.train.config import load_config
 from jaxaug.train.evaluation import logits_of
-from jaxaug.train.models.model import AXIS, build_model
+from jaxaug.train.models.building import build_model
+from jaxaug.train.models.model import AXIS
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.step import Trainer
 

@@ -17,7 +17,8 @@ from jaxaug.data import order
 from jaxaug.data.crops import Cropper
 from jaxaug.data.tf_setup import tf
 from jaxaug.train.config import load_config
-from jaxaug.train.optimizer import build_optimizer, classification_loss, learning_rate
+from jaxaug.train.losses import mean_loss
+from jaxaug.train.optimizer import build_optimizer, learning_rate
 
 TIMM = json.loads(Path(__file__).with_name("recorded_timm.json").read_text())
 WARMUP = cases.WARMUP_EPOCHS * cases.STEPS_PER_EPOCH
@@ -51,7 +52,7 @@ def test_a3_updates_as_timms_lamb_and_cosine_and_has_its_loss():
     with pytest.raises(AssertionError):
         assert_updates_as(TIMM["parameters"], "resnet50_a3", "optimizer.trust_ratio=all")
     logits, labels = cases.logits_and_mixed_labels()
-    loss = classification_loss(load_config("resnet50_a3").train, logits, {"label": labels})
+    loss = mean_loss(load_config("resnet50_a3").train, logits, {"label": labels})
     assert loss == pytest.approx(TIMM["loss"], rel=1e-6)
 
 

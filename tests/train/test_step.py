@@ -7,8 +7,10 @@ from support import noise
 
 from jaxaug.train import devices
 from jaxaug.train.config import Config, TrainConfig, load_config
-from jaxaug.train.models.model import AXIS, Model, Weights, build_model
-from jaxaug.train.optimizer import build_optimizer, classification_loss, learning_rate
+from jaxaug.train.losses import mean_loss
+from jaxaug.train.models.building import build_model
+from jaxaug.train.models.model import AXIS, Model, Weights
+from jaxaug.train.optimizer import build_optimizer, learning_rate
 from jaxaug.train.step import Trainer
 
 BATCH = {"image": noise(4, 4, 2, 2, 3), "label": np.arange(16).reshape(4, 4) % 3}
@@ -17,7 +19,7 @@ BATCH = {"image": noise(4, 4, 2, 2, 3), "label": np.arange(16).reshape(4, 4) % 3
 def linear_model(gain=1.0):
     """Its batch statistic counts the calls. A large `gain` overflows float16 on the way back."""
 
-    def apply(weights, images, training):
+    def apply(weights, images, training, key):
         logits = images.mean(axis=(1, 2)) @ weights.params["kernel"].astype(images.dtype)
         return gain * logits.astype(jnp.float32), weights.batch_stats + 1
 
@@ -81,13 +83,11 @@ def test_losses_for_each_form_of_label():
     targets = 0.9 * np.array([[0.75, 0.25, 0], [0.5, 0.5, 0]]) + 0.1 / 3
     pair = {"label": labels, "partner_label": labels[::-1], "lam": np.float32([0.75, 0.5])}
     chances = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
-    smoothed = classification_loss(TrainConfig(label_smoothing=0.1), logits, pair)
+    smoothed = mean_loss(TrainConfig(label_smoothing=0.1), logits, pair)
     assert smoothed == pytest.approx(-(targets * np.log(chances)).sum(axis=1).mean())
     sigmoid = 1 / (1 + np.exp(-logits))
     binary = -(targets * np.log(sigmoid) + (1 - targets) * np.log(1 - sigmoid)).mean()
-    assert classification_loss(
-        TrainConfig(loss="bce"), logits, {"label": targets}
-    ) == pytest.approx(binary)
+    assert mean_loss(TrainConfig(loss="bce"), logits, {"label": targets}) == pytest.approx(binary)
 
 
 def test_the_rate_warms_up_then_falls_and_only_kernels_decay():

@@ -1,18 +1,9 @@
-"""Builds the model that a config names."""
+"""What the trainer asks of a model, whichever library it is written in."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-import jmp
-
-from jaxaug.errors import InputError, MissingPackage
-from jaxaug.train.config import ModelConfig
-from jaxaug.versions import importing_flax
-
-with importing_flax():
-    from jaxaug.train.models import resnet, vit
 
 AXIS = "devices"
 
@@ -20,52 +11,16 @@ AXIS = "devices"
 class Weights(NamedTuple):
     params: Any
     batch_stats: Any
+    """And whatever else a user's model changes without a gradient."""
 
 
 class Model(NamedTuple):
     init: Callable[[jax.Array, jax.Array], Weights]
     """(key, images) -> float32 weights."""
-    apply: Callable[[Weights, jax.Array, bool], tuple[jax.Array, Any]]
-    """(weights, normalised images, training) -> float32 logits, new batch statistics."""
+    apply: Callable[..., tuple[jax.Array, Any]]
+    """(weights, normalised images, training, key=None) -> float32 logits, new batch statistics.
 
-
-def build_model(config: ModelConfig, num_classes: int, policy: jmp.Policy) -> Model:
-    axis_name = AXIS if config.sync_batch_norm else None
-    if config.library == "haiku":
-        return _haiku(config.name, num_classes, policy, axis_name)
-    module: Any
-    if config.name in vit.LAYOUTS:
-        module = vit.ViT(vit.LAYOUTS[config.name], num_classes, policy.compute_dtype)
-    else:
-        layout = resnet.LAYOUTS[config.name]
-        module = resnet.ResNet(layout, num_classes, policy.compute_dtype, axis_name)
-
-    def init(key: jax.Array, images: jax.Array) -> Weights:
-        variables = module.init(key, images, False)
-        return Weights(variables["params"], variables.get("batch_stats", {}))
-
-    def apply(weights: Weights, images: jax.Array, training: bool) -> tuple[jax.Array, Any]:
-        logits, changed = module.apply(weights._asdict(), images, training, mutable="batch_stats")
-        return logits.astype(jnp.float32), changed.get("batch_stats", {})
-
-    return Model(init, apply)
-
-
-def _haiku(name: str, num_classes: int, policy: jmp.Policy, axis_name: str | None) -> Model:
-    names = [name for name, layout in resnet.LAYOUTS.items() if not layout.small_stem]
-    if name not in names:
-        raise InputError(f"model.library=haiku has no {name}. Valid: {', '.join(names)}.")
-    try:
-        from jaxaug.train.models.haiku_resnet import haiku_resnet
-    except ModuleNotFoundError:
-        raise MissingPackage("model.library=haiku needs Haiku: pip install dm-haiku") from None
-    layout = resnet.LAYOUTS[name]
-
-    def init(key: jax.Array, images: jax.Array) -> Weights:
-        return Weights(*haiku_resnet(layout, num_classes, policy, None).init(key, images, True))
-
-    def apply(weights: Weights, images: jax.Array, training: bool) -> tuple[jax.Array, Any]:
-        network = haiku_resnet(layout, num_classes, policy, axis_name)
-        return network.apply(*weights, None, images, training)
-
-    return Model(init, apply)
+    The key is for dropout.
+    """
+    is_built: bool = False
+    """Whether `init` only hands over weights that exist, which jit would copy into its program."""

@@ -1,4 +1,4 @@
-"""timm's ResNet weights, from Hugging Face or a safetensors file, without PyTorch."""
+"""timm's ResNet and ViT weights, from Hugging Face or a safetensors file, without PyTorch."""
 
 import json
 import re
@@ -12,7 +12,11 @@ import safetensors.numpy
 from jaxaug.errors import InputError
 from jaxaug.files import read_text
 from jaxaug.train.models.model import Weights
-from jaxaug.train.models.resnet import LAYOUTS
+from jaxaug.versions import importing_flax
+
+with importing_flax():
+    from jaxaug.train.models import timm_vit
+    from jaxaug.train.models.resnet import LAYOUTS
 
 _NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
 _HEAD = "fc"
@@ -31,19 +35,29 @@ class TimmWeights:
         except (safetensors.SafetensorError, TypeError) as error:
             raise InputError(f"{path} is not a readable safetensors file: {error}") from None
         self._card = path.with_name("config.json")
-        if f"{_HEAD}.weight" not in self._tensors:
-            raise InputError(f"{name} is not a timm ResNet: it has no {_HEAD}.weight.")
-        self.num_classes = len(self._tensors[f"{_HEAD}.weight"])
+        if "cls_token" in self._tensors:
+            self.model_name = timm_vit.model_name(name, self._tensors)
+            self._tensors = timm_vit.renamed(self._tensors)
+        elif f"{_HEAD}.weight" in self._tensors:
+            self.model_name = self._resnet_name()
+        else:
+            raise InputError(
+                f"{name} is not a timm ResNet or ViT: it has no fc.weight or cls_token."
+            )
+        self.num_classes = len(self._tensors.get(f"{_HEAD}.weight", ()))
 
-    def config(self) -> dict[str, Any]:
-        """The model's name and, where timm's config.json is beside the file, its preprocessing."""
+    def _resnet_name(self) -> str:
         blocks = {tuple(k.split(".")[:2]) for k in self._tensors if k.startswith("layer")}
         depths = tuple(sum(stage == f"layer{i}" for stage, _ in blocks) for i in range(1, 5))
         shape = depths, "layer1.0.conv3.weight" in self._tensors
         name = next((name for name, layout in LAYOUTS.items() if layout[:2] == shape), None)
         if name is None:
             raise InputError(f"{self._name} is none of the ResNets {', '.join(LAYOUTS)}.")
-        config: dict[str, Any] = {"model": {"name": name}}
+        return name
+
+    def config(self) -> dict[str, Any]:
+        """The model's name and, where timm's config.json is beside the file, its preprocessing."""
+        config: dict[str, Any] = {"model": {"name": self.model_name}}
         if self._card.is_file():
             try:
                 card = json.loads(read_text(self._card))["pretrained_cfg"]
@@ -57,34 +71,45 @@ class TimmWeights:
                 raise InputError(f"{self._card} is not timm's config.json: {error!r}.") from None
         return config
 
-    def fill(self, template: Weights, *, new_head: bool) -> Weights:
+    def fill(
+        self, template: Weights, *, new_head: bool, size: tuple[int, int] = (224, 224)
+    ) -> Weights:
         """`template` with these weights in it. With `new_head`, its own last layer stays."""
         unused = {k for k in self._tensors if not k.endswith("num_batches_tracked")}
+        misfit, cure = f"{self._name} does not fit the model", f"It is a {self.model_name}."
 
         def look_up(path: Any, leaf: Any) -> Any:
-            layer, kind = path[-2].key, path[-1].key
-            name = f"{layer}.{_NAMES.get(kind, kind)}"
+            *layers, kind = (entry.key for entry in path[1:])
+            name = ".".join([*layers, _NAMES.get(kind, kind)])
             unused.discard(name)
-            if new_head and layer == _HEAD:
+            if new_head and layers == [_HEAD]:
                 return leaf
-            tensor = self._tensors.get(name)
-            if tensor is not None:
-                tensor = tensor.transpose(2, 3, 1, 0) if tensor.ndim == 4 else tensor.T
-            if tensor is None or tensor.shape != leaf.shape:
-                found = "is missing" if tensor is None else f"is {tensor.shape}, not {leaf.shape}"
-                raise InputError(f"{self._name} does not fit the model: {name} {found}.")
+            if (tensor := self._tensors.get(name)) is None:
+                raise InputError(f"{misfit}: {name} is missing. {cure}")
+            if name == "pos_embed":
+                tensor = timm_vit.positions_for(tensor, size)
+            elif tensor.ndim == 4:
+                if leaf.shape[2] == 1 and tensor.shape[1] == 3:  # for grey images, as timm does it
+                    tensor = tensor.sum(axis=1, keepdims=True)
+                tensor = tensor.transpose(2, 3, 1, 0)
+            elif tensor.ndim == 2:
+                tensor = tensor.T
+            if ".attention." in name and tensor.size == leaf.size:  # Flax has an axis of heads
+                tensor = tensor.reshape(leaf.shape)
+            if tensor.shape != leaf.shape:
+                raise InputError(f"{misfit}: {name} is {tensor.shape}, not {leaf.shape}. {cure}")
             return np.ascontiguousarray(tensor, np.float32)
 
         weights = jax.tree.map_with_path(look_up, template)
         if unused:
-            raise InputError(f"{self._name} does not fit the model, which has no {min(unused)}.")
+            raise InputError(f"{misfit}, which has no {min(unused)}.")
         return weights
 
 
 def _download(name: str) -> Path:
     if name.endswith(".safetensors") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         raise InputError(
-            f"There is no file {name}. A repository is named like timm/resnet18.a1_in1k."
+            f"There is no file or run {name}. A repository is named like timm/resnet18.a1_in1k."
         )
     import huggingface_hub
 

@@ -1,23 +1,33 @@
-"""The plain ViT of Beyer et al. 2022: sin-cos positions, mean pooling, a hidden head layer."""
+"""Vision transformers: the plain one of Beyer et al. 2022, and the original as timm has it."""
 
 import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxaug.errors import InputError
+
+PATCH = 16
 
 
 class Layout(NamedTuple):
     width: int
     heads: int
     depth: int = 12
-    patch: int = 16
+    plain: bool = True
+    """Sin-cos positions, mean pooling and a hidden head layer; or learnt ones and a token."""
 
 
-LAYOUTS = {"vit_s16": Layout(384, 6), "vit_b16": Layout(768, 12)}
+LAYOUTS = {
+    "vit_s16": Layout(384, 6),
+    "vit_b16": Layout(768, 12),
+    "timm_vit_ti16": Layout(192, 3, plain=False),
+    "timm_vit_s16": Layout(384, 6, plain=False),
+    "timm_vit_b16": Layout(768, 12, plain=False),
+}
 
 
 class ViT(nn.Module):
@@ -27,27 +37,37 @@ class ViT(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, training: bool) -> jax.Array:
-        width, heads, depth, patch = self.layout
-        if x.shape[1] % patch or x.shape[2] % patch:
+        width, heads, depth, plain = self.layout
+        if x.shape[1] % PATCH or x.shape[2] % PATCH:
             raise InputError(
-                f"A ViT needs sides that are multiples of {patch}, got {x.shape[1:3]}."
+                f"A ViT needs sides that are multiples of {PATCH}, got {x.shape[1:3]}."
             )
         xavier = nn.initializers.xavier_uniform()
         norm = functools.partial(nn.LayerNorm, dtype=self.dtype)
         dense = functools.partial(nn.Dense, dtype=self.dtype)
 
-        x = nn.Conv(width, (patch, patch), patch, "VALID", dtype=self.dtype, name="embedding")(x)
-        positions = _positions(x.shape[1], x.shape[2], width).astype(self.dtype)
-        x = x.reshape(len(x), -1, width) + positions[None]
+        x = nn.Conv(width, (PATCH, PATCH), PATCH, "VALID", dtype=self.dtype, name="embedding")(x)
+        grid, x = x.shape[1:3], x.reshape(len(x), -1, width)
+        if plain:
+            x += _positions(*grid, width).astype(self.dtype)[None]
+        else:
+            token = self.param("cls_token", nn.initializers.zeros, (1, 1, width))
+            x = jnp.concatenate([token.repeat(len(x), 0).astype(self.dtype), x], axis=1)
+            x += self.param("pos_embed", nn.initializers.normal(0.02), (1, *x.shape[1:])).astype(
+                self.dtype
+            )
         for i in range(depth):
             attention = nn.MultiHeadDotProductAttention(
                 heads, dtype=self.dtype, kernel_init=xavier, name=f"block{i}.attention"
             )
             x += attention(norm(name=f"block{i}.norm1")(x))
             y = norm(name=f"block{i}.norm2")(x)
-            y = nn.gelu(dense(4 * width, kernel_init=xavier, name=f"block{i}.fc1")(y))
-            x += dense(width, kernel_init=xavier, name=f"block{i}.fc2")(y)
-        x = nn.tanh(dense(width, name="pre_logits")(norm(name="norm")(x).mean(axis=1)))
+            y = dense(4 * width, kernel_init=xavier, name=f"block{i}.fc1")(y)
+            x += dense(width, kernel_init=xavier, name=f"block{i}.fc2")(
+                nn.gelu(y, approximate=plain)
+            )
+        x = norm(name="norm")(x)
+        x = nn.tanh(dense(width, name="pre_logits")(x.mean(axis=1))) if plain else x[:, 0]
         return dense(self.num_classes, kernel_init=nn.initializers.zeros, name="fc")(x)
 
 

@@ -1,8 +1,9 @@
 """What a source is."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +19,23 @@ IMAGE_SUFFIXES = (
     *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".jp2"),
 )
 
+Form = tuple[tuple[int, ...], Any]
+"""The shape and dtype that one example has in a field. Text has the dtype `object`."""
+Layout = dict[str, Form]
+TEXT: Form = ((), object)
+OWN_FIELDS = frozenset(
+    ("image", "label", "valid", "index", "mask", "boxes", "box_labels", "box_valid")
+) | {"keypoints", "keypoint_visible"}
+"""The names that the loader gives a meaning."""
+
 
 class BrokenImage(Exception):
     """One example cannot be used, which `on_error="skip"` forgives. The message is the reason."""
 
     def fatal(self, name: str) -> InputError:
-        return BrokenFile(name, str(self))
+        error = BrokenFile(name, str(self))
+        error.__cause__ = self.__cause__
+        return error
 
 
 class Gone(BrokenImage):
@@ -33,9 +45,10 @@ class Gone(BrokenImage):
 class Example(NamedTuple):
     image: bytes | np.ndarray
     """A file's bytes, or (H, W, 3) uint8 pixels."""
-    label: int = 0
+    label: Any = 0
+    """A class's number, or what the source's `label_form` says."""
     boxes: np.ndarray = np.zeros((0, 4))
-    """xyxy, as shares of the width and height."""
+    """xyxy, as shares of the width and height, unless `boxes_in_pixels`."""
     box_labels: np.ndarray = np.zeros(0, np.int32)
     size: tuple[int, int] | None = None
     """The (height, width) that the boxes were drawn on, if known."""
@@ -45,6 +58,20 @@ class Example(NamedTuple):
     """Draws the (H, W) uint8 class map, which is too large to be cached."""
     size_may_be_stale: bool = False
     """Boxes that were stored as shares still fit an image that has been resized since."""
+    boxes_in_pixels: bool = False
+    """For a source that does not know the image's size. `Source.fitted` makes them shares."""
+    mask_name: str = "its mask"
+    fields: Mapping[str, Any] = MappingProxyType({})
+
+    def drawn_mask(self, height: int, width: int) -> np.ndarray:
+        """The mask of an image of this size."""
+        assert self.mask
+        if (mask := self.mask()).shape != (height, width):
+            found = f"{self.mask_name} is {mask.shape[1]}x{mask.shape[0]}"
+            turned = ". If it lies on the stored pixels, before EXIF turns them, set exif=False"
+            hint = turned if mask.shape == (width, height) else ""
+            raise BrokenImage(f"it is {width}x{height}, but {found}{hint}")
+        return mask
 
     def check_size(self, height: int, width: int) -> None:
         if not self.size or self.size == (height, width):
@@ -69,6 +96,11 @@ class Source:
 
     class_names: list[str] | None = None
     has_labels: bool = True
+    label_type: str = "class"
+    """Or "multi", "float" or "text"."""
+    label_form: Form = ((), np.int32)
+    fields: Mapping[str, Form] = MappingProxyType({})
+    """Those that pass through unchanged."""
     max_boxes: int | None = None
     has_masks: bool = False
     keypoint_count: int = 0
@@ -89,7 +121,39 @@ class Source:
 
     def read_in_blocks(self, block: int, kept: int) -> None:
         """From now on reads `block` neighbours at once, and keeps the last `kept` such blocks."""
-        raise InputError("read_block is for TFRecords; `jaxaug pack` makes them from any source.")
+        raise InputError(
+            "read_block is for TFRecords, tar and Parquet; `jaxaug pack` takes any other source."
+        )
+
+    def expect_any_order(self) -> None:
+        """Says that examples will not be read one after the other."""
+
+    def known_labels(self) -> np.ndarray | None:
+        """Every example's class, if that can be had without reading the images."""
+        return None
+
+    def fitted(self, index: int, example: Example, height: int, width: int) -> Example:
+        """Checks an example against its image's size, and gives it with boxes as shares."""
+        example.check_size(height, width)
+        if not example.boxes_in_pixels:
+            return example
+        boxes = example.boxes / [width, height, width, height]
+        if is_dropped(boxes).any():
+            self.doubt_dropped(index)
+        return example._replace(boxes=boxes, boxes_in_pixels=False)
+
+    def doubt_dropped(self, index: int) -> None:
+        self.findings.doubt(
+            "dropped",
+            f"{self.name(index)} has a box with no area inside its image. Such boxes are "
+            "dropped, and `jaxaug check` counts them.",
+        )
+
+    def look_like(self, other: "Source") -> None:
+        """For a source that wraps another: takes over what that says of its examples."""
+        for name in Source.__annotations__:
+            if hasattr(other, name):
+                setattr(self, name, getattr(other, name))
 
 
 class Paths:
@@ -112,10 +176,10 @@ class Paths:
 
 
 class Files(Source):
-    """Image files, each with a label."""
+    """Image files, each with a class."""
 
     def __init__(
-        self, paths: Paths, labels: Sequence[int] | np.ndarray, class_names: list[str]
+        self, paths: Paths, labels: Sequence[int] | np.ndarray, class_names: list[str] | None
     ) -> None:
         self.paths, self.labels = paths, np.array(labels, np.int32)
         self.class_names = class_names
@@ -129,10 +193,19 @@ class Files(Source):
     def read(self, index: int) -> Example:
         return Example(read_file(self.paths[index]), int(self.labels[index]))
 
+    def known_labels(self) -> np.ndarray:
+        return self.labels
+
+
+def unlabelled(paths: Paths) -> Files:
+    source = Files(paths, np.zeros(len(paths)), None)
+    source.has_labels = False
+    return source
+
 
 def read_file(path: str) -> bytes:
     try:
-        return storage.read_local(path)
+        return storage.read_all(path) if storage.is_remote(path) else storage.read_local(path)
     except OSError as error:
         raise BrokenImage(f"cannot be read: {error.strerror}") from None
 

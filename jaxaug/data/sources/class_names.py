@@ -1,11 +1,13 @@
-"""The spelling and the order of classes that come from folders or a list."""
+"""The spelling and the order of classes."""
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.base import numbered_classes
+from jaxaug.errors import InputError, suggest
 
 
 def class_name(text: str) -> str:
@@ -33,6 +35,19 @@ def in_order(
                 "Set class_order to 'number' or give class_names; 'text' keeps this order.",
             )
     return as_text
+
+
+def renumbering(source: str, own: Sequence[str], wanted: Sequence[str]) -> list[int] | None:
+    """The label in `wanted` of each of a source's own classes: a split may lack some."""
+    label_of = {name: label for label, name in enumerate(wanted)}
+    if list(own) == list(wanted):
+        return None
+    if all(name in label_of for name in own):
+        return [label_of[name] for name in own]
+    if list(own) == numbered_classes(len(own)):  # bare numbers stay as they are
+        return None
+    name = next(name for name in own if name not in label_of)
+    raise InputError(f"{source} has the unknown class {name!r}. {suggest(name, wanted)}")
 
 
 def _by_numbers(name: str) -> list[str | int]:

@@ -1,15 +1,37 @@
 """Image files with boxes, and perhaps keypoints and masks, whichever format listed them."""
 
+import os
 from collections.abc import Callable
 
 import numpy as np
 
+from jaxaug import limits
 from jaxaug.corners import in_order
 from jaxaug.data.findings import Findings
 from jaxaug.data.sources.base import Example, Paths, Source, is_dropped, read_file
+from jaxaug.errors import InputError
+from jaxaug.files import read_text
 
-_MAX_BOXES = 100  # COCO's own images have at most 93
+MAX_BOXES = 100  # COCO's own images have at most 93
 _OVERHANG = 0.1  # of a side; labelling tools allow a little
+
+
+def check_label_file(path: str) -> None:
+    """For a file with one image's boxes. An error starts with "it"."""
+    if not os.path.isfile(path):
+        raise InputError("it is missing, or is no regular file.")
+    if os.path.getsize(path) > limits.LABEL_FILE_BYTES:
+        raise InputError(f"it is over the limit of {limits.LABEL_FILE_BYTES >> 20} MiB.")
+
+
+def read_label_file(path: str, findings: Findings) -> str:
+    """Nothing, if it is refused."""
+    try:
+        check_label_file(path)
+        return read_text(path)
+    except InputError as error:
+        findings.refuse(path, str(error))
+        return ""
 
 
 class Detections(Source):
@@ -25,29 +47,32 @@ class Detections(Source):
         findings: Findings,
         keypoints: np.ndarray | None = None,
         draw_mask: Callable[[int], np.ndarray] | None = None,
+        shares: bool = False,
     ) -> None:
-        """Takes each image's (height, width), and a row for each object.
+        """Takes each image's (height, width), or zeros if unknown, and a row for each object.
 
-        A row is its image's index, its label and two opposite corners, in pixels. `keypoints` are
-        (objects, points, 3), in pixels too.
+        A row is its image's index, its label and two opposite corners. `keypoints` are (objects,
+        points, 3). Both are in pixels, or with `shares` in shares of the sides.
         """
-        self._paths, self._sizes, self._draw_mask = paths, sizes, draw_mask
+        self.paths, self._sizes, self._draw_mask, self._shares = paths, sizes, draw_mask, shares
         self.class_names, self.has_masks = class_names, draw_mask is not None
         by_image = np.argsort(objects[:, 0], kind="stable")
         owners, self._labels = objects[by_image, :2].astype(np.int32).T
         self._starts = np.searchsorted(owners, np.arange(len(paths) + 1))
-        given = objects[by_image, 2:] / np.tile(sizes[owners, ::-1], 2)
+        sides = np.tile(sizes[owners, ::-1], 2)
+        given = objects[by_image, 2:] / (1 if shares else np.maximum(sides, 1))
+        measured = shares | sides.all(axis=1)  # the others are looked at when they are read
         self._boxes = in_order(given)
         if keypoints is not None:
             self._keypoints, self.keypoint_count = keypoints[by_image], keypoints.shape[1]
-        self.max_boxes, counts = max_boxes or _MAX_BOXES, np.diff(self._starts)
+        self.max_boxes, counts = max_boxes or MAX_BOXES, np.diff(self._starts)
         if counts.max(initial=0) > self.max_boxes:
             findings.refuse(
                 self.name(int(counts.argmax())),
                 f"it has {counts.max()} boxes: raise max_boxes, now {self.max_boxes}, to that.",
             )
-        dropped = is_dropped(self._boxes)
-        over = np.any(np.abs(self._boxes - 0.5) > 0.5 + _OVERHANG, axis=1) & ~dropped
+        dropped = is_dropped(self._boxes) & measured
+        over = np.any(np.abs(self._boxes - 0.5) > 0.5 + _OVERHANG, axis=1) & ~dropped & measured
         for what, found in {
             "have a negative width or height, and are put in order": (given != self._boxes).any(1),
             "have no area inside their image, and are dropped": dropped,
@@ -58,15 +83,21 @@ class Detections(Source):
                 findings.doubt(what, f"{found.sum()} boxes, the first on {first}, {what}{end}")
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self.paths)
 
     def name(self, index: int) -> str:
-        return self._paths[index]
+        return self.paths[index]
 
     def read(self, index: int) -> Example:
         rows, (height, width) = slice(*self._starts[index : index + 2]), self._sizes[index].tolist()
-        image = read_file(self._paths[index])
-        example = Example(image, 0, self._boxes[rows], self._labels[rows], (height, width))
+        image = read_file(self.paths[index])
+        size = (height, width) if height else None
+        example = Example(image, 0, self._boxes[rows], self._labels[rows], size)
+        if self._shares:
+            points = self._keypoints[rows] if self.keypoint_count else None
+            return example._replace(keypoints=points, size_may_be_stale=True)
+        if not size:
+            return example._replace(boxes_in_pixels=True)
         if self.keypoint_count:  # they name pixels, whose centres are at halves
             centres = self._keypoints[rows] + np.array([0.5, 0.5, 0])
             example = example._replace(keypoints=centres / [width, height, 1])

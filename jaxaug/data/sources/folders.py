@@ -1,4 +1,4 @@
-"""A folder with a sub-folder for each class."""
+"""Image files in a folder with a sub-folder for each class, in any folder, or by a glob."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from PIL import Image
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import layouts
-from jaxaug.data.sources.base import IMAGE_SUFFIXES, Files, Paths
+from jaxaug.data.sources.base import IMAGE_SUFFIXES, Files, Paths, unlabelled
 from jaxaug.data.sources.class_names import class_name, in_order
 from jaxaug.errors import InputError, suggest
 from jaxaug.progress import progress
@@ -21,17 +21,17 @@ def open_folder(
 ) -> Files:
     """Classes are numbered by `class_names`, or else in the sorted order of their folders."""
     top = _entries(root)
-    if options.flat and any(not entry.is_dir() and _counts(root, entry.name) for entry in top):
-        with progress("Listing"):
-            found = [path for path in _walk(root, os.curdir, set()) if _counts(root, path)]
-        return Files(
-            Paths(root, found), [0] * len(found), [os.path.basename(os.path.abspath(root))]
-        )
+    loose = (not entry.is_dir() and _counts(root, entry.name) for entry in top)
+    if options.label_type == "none" or (options.mask_root and any(loose)):
+        return unlabelled(images_under(root))
+    if options.flat and any(loose):
+        found = images_under(root)
+        return Files(found, [0] * len(found), [os.path.basename(os.path.abspath(root))])
     folders = {class_name(entry.name): entry for entry in top if entry.is_dir()}
     if not folders:
         raise InputError(
-            f"{root} has no class folders. For a flat folder, give a list of paths and labels; "
-            "for TFRecords, a glob such as 'train-*'."
+            f"{root} has no class folders. For a flat folder, give a list of paths and labels, or "
+            "set label_type to 'none'; for shards, give a glob such as 'train-*'."
         )
     for entry in top:
         if entry.is_dir() and folders[class_name(entry.name)] is not entry:
@@ -63,6 +63,37 @@ def open_folder(
     source = Files(Paths(root, paths), labels, names)
     source.ignored = ignored
     return source
+
+
+def images_under(root: str) -> Paths:
+    """At any depth, in the order of their names."""
+    with progress("Listing"):
+        found = (path.removeprefix(f".{os.sep}") for path in _walk(root, os.curdir, set()))
+        return Paths(root, (path for path in found if _counts(root, path)))
+
+
+def open_matches(
+    pattern: str,
+    found: Sequence[str],
+    options: SourceOptions,
+    class_names: Sequence[str] | None,
+    findings: Findings,
+) -> Files:
+    """The files that a glob has `found`. Each one's class is the name of the folder it is in."""
+    root = os.sep.join(os.path.commonprefix([path.split(os.sep)[:-1] for path in found]))  # noqa: RUF071
+    found = sorted(found, key=lambda path: path.split(os.sep))  # as a folder's walk has them
+    paths = Paths(root, (path.removeprefix(root + os.sep) if root else path for path in found))
+    if options.label_type == "none":
+        return unlabelled(paths)
+    folders = [class_name(os.path.basename(os.path.dirname(os.path.abspath(x)))) for x in found]
+    if len(set(folders)) == 1 and folders[0] not in (class_names or ()):
+        return unlabelled(paths)
+    names = list(class_names or in_order(set(folders), pattern, options, findings))
+    label_of = {class_name(name): label for label, name in enumerate(names)}
+    for name in sorted(set(folders) - label_of.keys()):
+        place = os.path.dirname(found[folders.index(name)])
+        findings.refuse(place, f"it is not one of the classes. {suggest(name, names)}")
+    return Files(paths, [label_of.get(name, 0) for name in folders], names)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

@@ -29,7 +29,8 @@ def check_folder_names(root: str, names: Sequence[str], findings: Findings) -> N
     if images and targets and len(names) < 10:
         raise InputError(
             f"{root} has {images[0]}/ and {targets[0]}/, which look like images and their masks "
-            f"or labels, not like classes. {_OVERRULE}"
+            f"or labels, not like classes. For masks, give {images[0]}/ and set mask_root; for "
+            f"YOLO's labels, give its data.yaml. {_OVERRULE}"
         )
     if len(splits) > 1 and 2 * len(splits) >= len(names):
         found = f"the classes {splits[0]!r} and {splits[1]!r} look like splits"

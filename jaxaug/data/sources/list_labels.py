@@ -126,10 +126,10 @@ def _surely_not_labels(column: Column, stored: dict[str, int]) -> Iterator[tuple
     if 2 * len(files) > len(texts):
         yield files[0], "the path of a mask or another file"
     for text in filter(_SEVERAL.fullmatch, texts):
-        yield text, "several labels, or a box"
+        yield text, "several labels, or a box, which label_type='multi' or 'boxes' reads"
     fractions = [text for text in texts if text not in stored and _FRACTION.fullmatch(text)]
     if len(fractions) >= len(stored) and len(fractions) + len(stored) == len(texts):
-        yield fractions[0], "a measurement, and would make a class of each value"
+        yield fractions[0], "a measurement, which label_type='float' reads, and not like a class"
     if _NO_LABEL_TITLE.fullmatch(title):
         yield texts[0], f"no class, under the title {column.title!r}"
     if {text.lower() for text in texts} <= _SPLITS and len(texts) > 1 and title not in TITLES:

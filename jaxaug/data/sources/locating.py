@@ -60,20 +60,28 @@ def _speller(names: Sequence[str], root: str, given: bool) -> Locate:
     return spelled
 
 
+class ImageFinder:
+    """Gives the names of a folder's images that have a certain stem. Each is listed once."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, dict[str, list[str]]] = {}
+
+    def __call__(self, folder: str, stem: str) -> list[str]:
+        if folder not in self._folders:
+            by_stem = self._folders[folder] = {}
+            for name in _listed(folder):
+                if name.lower().endswith(IMAGE_SUFFIXES):
+                    by_stem.setdefault(name.rpartition(".")[0], []).append(name)
+        return self._folders[folder].get(stem, [])
+
+
 def _completer(spelled: Locate, root: str) -> Locate:
     """For names without their extension."""
-
-    @functools.cache
-    def images_in(folder: str) -> dict[str, list[str]]:
-        by_stem: dict[str, list[str]] = {}
-        for name in _listed(os.path.join(root, folder)):
-            if name.lower().endswith(IMAGE_SUFFIXES):
-                by_stem.setdefault(name.rpartition(".")[0], []).append(name)
-        return by_stem
+    find = ImageFinder()
 
     def completed(name: str) -> str:
         folder, stem = os.path.split(spelled(name))
-        files = images_in(folder).get(stem, [stem])
+        files = find(os.path.join(root, folder), stem) or [stem]
         if len(files) > 1:
             raise InputError(f"{name!r} could be {' or '.join(files)}. Write its extension.")
         return os.path.join(folder, files[0])

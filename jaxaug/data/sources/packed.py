@@ -12,15 +12,15 @@ from jaxaug import limits
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
-from jaxaug.data.sources.base import numbered_classes
+from jaxaug.data.sources.class_names import renumbering
+from jaxaug.data.sources.packed_extras import ExtraRecords, Extras
 from jaxaug.data.sources.record_files import RecordFiles
 from jaxaug.data.sources.records import Records
-from jaxaug.errors import InputError, suggest
 from jaxaug.files import write_atomically
 from jaxaug.schema import Schema
 
 MANIFEST = "jaxaug-pack.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Shard(Schema):
@@ -39,11 +39,12 @@ class Manifest(Schema):
     shards: list[Shard]
     skipped: dict[str, str]
     settings: dict[str, Any]
+    extras: Extras | None = None
+    """What format 1 cannot hold."""
 
     def write(self, folder: Path) -> None:
-        write_atomically(
-            folder / MANIFEST, json.dumps(self.model_dump(), indent=1).encode() + b"\n"
-        )
+        content = self.model_dump(exclude=None if self.extras else {"extras"})
+        write_atomically(folder / MANIFEST, json.dumps(content, indent=1).encode() + b"\n")
 
 
 def open_packed(
@@ -62,20 +63,13 @@ def open_packed(
     # The options that describe a source's records were used up in packing.
     own = SourceOptions(
         num_classes=options.num_classes,
+        label_type="none" if options.label_type == "none" else None,
         max_boxes=manifest.max_boxes and (options.max_boxes or manifest.max_boxes),
     )
-    files = RecordFiles(paths, findings)
-    if not class_names or not manifest.class_names:
-        return Records(files, own, class_names or manifest.class_names)
-    return Records(files, own, class_names, _renumbering(folder, manifest.class_names, class_names))
-
-
-def _renumbering(folder: str, packed: list[str], wanted: Sequence[str]) -> list[int] | None:
-    """The label in `wanted` of each packed class: a packed split may have lacked some classes."""
-    label_of = {name: label for label, name in enumerate(wanted)}
-    if all(name in label_of for name in packed):
-        return [label_of[name] for name in packed]
-    if packed == numbered_classes(len(packed)):  # packed from bare numbers, which stay as they are
-        return None
-    name = next(name for name in packed if name not in label_of)
-    raise InputError(f"{folder} has the unknown class {name!r}. {suggest(name, wanted)}")
+    files, names = RecordFiles(paths, findings), class_names or manifest.class_names
+    labels = None
+    if class_names and manifest.class_names:
+        labels = renumbering(folder, manifest.class_names, class_names)
+    if manifest.extras:
+        return ExtraRecords(files, own, names, labels, manifest.extras, options)
+    return Records(files, own, names, labels)

@@ -4,17 +4,15 @@ A record is its length (8 bytes), that length's checksum (4), the payload, and i
 """
 
 import contextlib
-import hashlib
 import os
 import struct
-from pathlib import Path
 
 import google_crc32c
 import numpy as np
 
 from jaxaug.data.sources import storage
 from jaxaug.errors import InputError
-from jaxaug.files import cache_folder, write_atomically
+from jaxaug.files import write_atomically
 
 HEAD, TAIL = 12, 4
 _SMALL, _WINDOW = 16 << 10, 4 << 20  # bytes
@@ -33,7 +31,7 @@ def record_bounds(path: str, probes: int = 0) -> np.ndarray:
     `InputError` does not repeat the path.
     """
     try:
-        size, cached = _size_and_cache(path)
+        size, cached = storage.size_and_cache(path, ".idx")
         stem, (folder, file) = os.path.splitext(path)[0], os.path.split(path)
         beside = [f"{path}.idx", f"{stem}.idx", os.path.join(folder, "idx_files", f"{file}.idx")]
         for index in (str(cached), *beside):
@@ -56,19 +54,12 @@ def is_record(path: str, start: int, end: int) -> bool:
 
 def rebuilt(path: str) -> np.ndarray:
     """The bounds by a scan, which are kept in the cache."""
-    size, cached = _size_and_cache(path)
+    size, cached = storage.size_and_cache(path, ".idx")
     bounds = _scan(path, size)
     with contextlib.suppress(OSError):  # a read-only home only costs a scan at each start
         cached.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(cached, index_text(bounds))
     return bounds
-
-
-def _size_and_cache(path: str) -> tuple[int, Path]:
-    size, time = storage.size_and_time(path)
-    where = path if storage.is_remote(path) else os.path.realpath(path)
-    name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
-    return size, cache_folder() / f"{name}.idx"
 
 
 def index_text(bounds: np.ndarray) -> bytes:

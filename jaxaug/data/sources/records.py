@@ -42,9 +42,11 @@ class Records(Source):
         image, label = options.image_feature or IMAGE, options.label_feature or LABEL
         numbers = ((name, INTEGERS) for name in (label, HEIGHT, WIDTH))
         # Beside boxes, some sets list every object's class under the image's label.
-        single = [(image, BYTES)] + [(label, INTEGERS)] * (not options.max_boxes)
+        single = [(image, BYTES)] + [(label, INTEGERS)] * (
+            not options.max_boxes and options.label_type != "none"
+        )
         self._find = Finder((image, BYTES), (FORMAT, BYTES), *numbers, single=single)
-        self.max_boxes = options.max_boxes
+        self.max_boxes, self.has_labels = options.max_boxes, options.label_type != "none"
         if class_names or options.num_classes:
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
         for index in range(min(len(files), 8)):  # a wrong feature name fails now, not mid-run
@@ -52,7 +54,7 @@ class Records(Source):
                 features = parse(record := files.payload(index))
             except BrokenImage:
                 continue
-            if self.max_boxes and not options.label_feature:
+            if self.max_boxes and self.has_labels and not options.label_feature:
                 self.has_labels = any(name == label for name, _ in features)
             self._require(features, image, BYTES, "image_feature", index)
             if self.has_labels:
@@ -60,6 +62,7 @@ class Records(Source):
             with contextlib.suppress(BrokenImage):
                 self._find(record)  # compiles here: TensorFlow's threads may have small stacks
             break
+        self._has_class = self.has_labels
 
     def __len__(self) -> int:
         return len(self._files)
@@ -71,9 +74,11 @@ class Records(Source):
         self._files.read_in_blocks(block, kept)
 
     def read(self, index: int) -> Example:
-        record = self._files.payload(index)
+        return self.example_in(self._files.payload(index), index)
+
+    def example_in(self, record: np.ndarray, index: int) -> Example:
         image, kind, label, height, width = self._find(record)
-        if image is None or (label is None and self.has_labels):
+        if image is None or (label is None and self._has_class):
             raise BrokenImage("the record lacks its image or its label")
         if kind is None or kind.tobytes() != RAW:
             image = image.tobytes()
@@ -81,7 +86,7 @@ class Records(Source):
             image = image.reshape(height, width, 3)
         else:
             raise BrokenImage("the record lacks its size, or its pixels do not fit that")
-        label = self._checked(label, index) if self.has_labels else 0
+        label = self._checked(label, index) if self._has_class else 0
         if self.max_boxes:
             boxes, box_labels = self._boxes(parse(record), index)
             size = (height, width) if height and width and len(boxes) else None
@@ -132,11 +137,7 @@ class Records(Source):
                 f"{self.name(index)} has boxes in pixels; they must be shares of 0..1."
             )
         if is_dropped(boxes).any():
-            self.findings.doubt(
-                "dropped",
-                f"{self.name(index)} has a box with no area inside its image. Such boxes are "
-                "dropped, and `jaxaug check` counts them.",
-            )
+            self.doubt_dropped(index)
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 
 

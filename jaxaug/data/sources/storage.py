@@ -2,22 +2,42 @@
 
 import contextlib
 import glob
+import hashlib
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from jaxaug import limits
 from jaxaug.data import stalls
 from jaxaug.errors import InputError
+from jaxaug.files import cache_folder
+
+_RANGE = re.compile(r"\{(\d{1,18})\.\.(\d{1,18})\}")
 
 
 def is_remote(path: str) -> bool:
     return "://" in path
 
 
-def matching(pattern: str) -> list[str]:
-    """The files that a glob matches. Folders in it that exist as written are taken literally."""
+def matching(pattern: str, recursive: bool = False) -> list[str]:
+    """The files that a glob matches. Folders in it that exist as written are taken literally.
+
+    A range such as {000..146} names each of its files, whether that is there or not.
+    """
+    if (numbers := _RANGE.search(pattern)) and not exists(pattern):
+        first, last = int(numbers[1]), int(numbers[2])
+        if last - first >= limits.SHARDS:
+            raise InputError(f"{pattern} names over {limits.SHARDS} files.")
+        before, after, digits = (
+            pattern[: numbers.start()],
+            pattern[numbers.end() :],
+            len(numbers[1]),
+        )
+        return [f"{before}{number:0{digits}}{after}" for number in range(first, last + 1)]
     if is_remote(pattern):
         with _remote() as gfile:
             return sorted(gfile.glob(pattern))
@@ -27,7 +47,8 @@ def matching(pattern: str) -> list[str]:
     while base and not os.path.isdir(base):
         base, part = os.path.split(base)
         rest = os.path.join(part, rest)
-    return sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(base), rest))))
+    found = glob.glob(os.path.join(glob.escape(base), rest), recursive=recursive)
+    return sorted(filter(os.path.isfile, found))
 
 
 def exists(path: str) -> bool:
@@ -48,6 +69,14 @@ def size_and_time(path: str) -> tuple[int, int]:
         return remote.length, remote.mtime_nsec
     local = os.stat(path)
     return local.st_size, local.st_mtime_ns
+
+
+def size_and_cache(path: str, ending: str) -> tuple[int, Path]:
+    """A file's size, and a place in the cache that is only this version's of it."""
+    size, time = size_and_time(path)
+    where = path if is_remote(path) else os.path.realpath(path)
+    name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
+    return size, cache_folder() / f"{name}{ending}"
 
 
 def read_part(path: str, offset: int, length: int) -> bytes:
@@ -96,6 +125,30 @@ def _open(path: str) -> int:
 
 def read_all(path: str) -> bytes:
     return read_part(path, 0, size_and_time(path)[0])
+
+
+class Seekable(io.RawIOBase):
+    """A local or remote file as a file object. It holds nothing open."""
+
+    def __init__(self, path: str, size: int) -> None:
+        self._path, self._size, self._place = path, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = max(0, offset + (0, self._place, self._size)[whence])
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        length = min(len(buffer), self._size - self._place)
+        data = read_part(self._path, self._place, length) if length > 0 else b""
+        memoryview(buffer).cast("B")[: len(data)] = data
+        self._place += len(data)
+        return len(data)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ Row = tuple[int, list[str]]
 _QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*" *(?=[\t;,]|$)', re.MULTILINE)
 _FILE_END = re.compile(r"\.[A-Za-z]\w{1,4}$")
 _IMAGE_CELL = re.compile(r"\.(?:jpe?g|png|bmp|gif|webp|tiff?)\b", re.IGNORECASE)
+_IMAGE_END = re.compile(rf"{_IMAGE_CELL.pattern}(?=\s|$)", re.IGNORECASE)
 _MOST_TITLES = 5
 
 
@@ -21,15 +22,15 @@ def looks_like_a_file(cell: str) -> bool:
     return bool("/" in cell or "\\" in cell or _FILE_END.search(cell) or _IMAGE_CELL.search(cell))
 
 
-def read_rows(path: str) -> Iterator[Row]:
+def read_rows(path: str, label_type: str = "class") -> Iterator[Row]:
     """Leaves out empty rows, comments, and titles above the table."""
     text = read_text(path)
     declared = re.match(r"sep=(.)\n", text)  # Excel's own way to name the separator
     lines = (match[0] for match in re.finditer(r".*\n|.+", text))
     if mark := declared[1] if declared else _separator(text):
         rows = _parsed(path, lines, mark)
-    else:  # "path label": the path may have spaces, the label none
-        rows = enumerate((line.rsplit(None, 1) for line in lines), 1)
+    else:
+        rows = enumerate((_at_spaces(line, label_type) for line in lines), 1)
     above = True
     for line, cells in itertools.islice(rows, bool(declared), None):
         cells = [cell.strip() for cell in cells]
@@ -38,6 +39,15 @@ def read_rows(path: str) -> Iterator[Row]:
             above = bool(alone) and line <= 2 * _MOST_TITLES and not _IMAGE_CELL.search(cells[0])
             if not above:
                 yield line, cells
+
+
+def _at_spaces(line: str, label_type: str) -> list[str]:
+    """A path may have spaces. A class's name has none, and other labels follow the extension."""
+    if label_type == "class":
+        return line.rsplit(None, 1)
+    ending = _IMAGE_END.search(line)
+    cells = [line[: ending.end()], line[ending.end() :]] if ending else line.split(None, 1)
+    return cells if label_type == "text" else [*cells[:1], *"".join(cells[1:]).split()]
 
 
 def _separator(text: str) -> str | None:

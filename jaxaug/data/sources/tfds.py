@@ -100,6 +100,6 @@ class _DataSource(Source):
 
     def read(self, index: int) -> Example:
         example, options = self._data[index], self._options
-        stored = int(example[options.label_feature])
+        stored = int(example[options.label_feature]) if self.has_labels else options.label_offset
         label = check_label(stored, self._class_count, options, lambda: self.name(index))
         return Example(bytes(example[options.image_feature]), label)

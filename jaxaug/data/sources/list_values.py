@@ -1,0 +1,169 @@
+"""A list's columns that are no class: numbers, several labels, and text."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxaug.data.findings import Findings
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources import list_labels
+from jaxaug.data.sources.base import TEXT, Example, Files, Form, Paths, numbered_classes
+from jaxaug.errors import InputError, brief
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_PADDED = re.compile(r"0\d+|\d{19,}")  # an id, which a number would not keep
+_MARKS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class Table(NamedTuple):
+    """The rows of a list that have a path."""
+
+    path: str
+    lines: np.ndarray
+    cells: Mapping[int, list[str]]
+    """By column."""
+    header: list[str] | None
+    findings: Findings
+
+    def title(self, column: int) -> str:
+        return self.header[column] if self.header else f"column {column + 1}"
+
+    def refuse(self, row: int, reason: str) -> None:
+        self.findings.refuse(f"{self.path}, line {self.lines[row]}", reason)
+
+    def numbers(
+        self, column: int, cells: Sequence[str] | None = None, blanks: bool = False
+    ) -> np.ndarray:
+        """NaN for a cell that is refused, and with `blanks` for an empty one."""
+        cells = self.cells[column] if cells is None else cells
+        with_comma = [row for row, cell in enumerate(cells) if "," in cell]
+        if with_comma and all(_THOUSANDS.fullmatch(cells[row]) for row in with_comma):
+            cell = cells[with_comma[0]]
+            self.refuse(with_comma[0], f"{cell!r} may have a comma for thousands. Write a point.")
+        values = [float(x.replace(",", ".")) if _NUMBER.fullmatch(x) else math.nan for x in cells]
+        for row, value in enumerate(values):
+            if not abs(value) <= _LARGEST and (cells[row] or not blanks):
+                values[row] = math.nan
+                self.refuse(row, f"{self.title(column)} is {brief(cells[row])}, and no number.")
+        return np.array(values)
+
+
+class Labels(NamedTuple):
+    form: Form
+    names: list[str] | None
+    at: Callable[[int], Any]
+    """By the row."""
+    sound: np.ndarray
+    """Which rows are not refused."""
+
+
+def labels_of(
+    table: Table, columns: list[int], options: SourceOptions, given: Sequence[str] | None
+) -> Labels:
+    if options.label_type == "text":
+        return Labels(
+            TEXT, None, table.cells[columns[0]].__getitem__, np.ones(len(table.lines), bool)
+        )
+    if options.label_type == "multi" and len(columns) == 1:
+        return _named_in_one_cell(table, columns[0], options, given)
+    names = [table.title(column) for column in columns] if table.header else None
+    if given and len(given) != len(columns):
+        raise InputError(
+            f"{table.path} has {len(columns)} label columns, but got {len(given)} names."
+        )
+    if given and names and set(given) == set(names):
+        columns = [columns[names.index(name)] for name in given]
+    if options.label_type == "float":
+        values = np.stack([table.numbers(column) for column in columns], 1)
+    else:
+        marks = ([_MARKS.get(x.lower(), x) for x in table.cells[column]] for column in columns)
+        values = np.stack([table.numbers(*pair) for pair in zip(columns, marks, strict=True)], 1)
+        for row, column in np.argwhere((values < 0) | (values > 1)).tolist():
+            table.refuse(
+                row, f"{table.title(columns[column])} is {values[row, column]:g}, not 0 or 1."
+            )
+            values[row] = math.nan
+    sound, values = np.isfinite(values).all(axis=1), values.astype(np.float32)
+    values = values[:, 0] if len(columns) == 1 else values
+    names = list(given or names or numbered_classes(len(columns)))
+    return Labels((values.shape[1:], np.float32), names, values.__getitem__, sound)
+
+
+def _named_in_one_cell(
+    table: Table, column: int, options: SourceOptions, given: Sequence[str] | None
+) -> Labels:
+    cells = table.cells[column]
+    marks = (mark for mark in "|;," if any(mark in cell for cell in cells))
+    mark, parts, first_lines = options.label_separator or next(marks, None), {}, dict[str, int]()
+    for cell, line in zip(cells, table.lines.tolist(), strict=True):
+        if cell not in parts:
+            listed = cell[:1] + cell[-1:] == "[]"  # as pandas saves a list
+            words = cell[1:-1].split(mark or ",") if listed else cell.split(mark)
+            parts[cell] = [x for word in words if (x := word.strip(" '\"" if listed else None))]
+            for name in parts[cell]:
+                first_lines.setdefault(name, line)
+    if not first_lines and not given:
+        raise InputError(f"{table.path} has no label in {table.title(column)}.")
+    found = list_labels.Column(table.path, None, first_lines, 0)
+    names, numbers = list_labels.classes(found, options, given, table.findings)
+
+    def at(row: int) -> np.ndarray:
+        hot = np.zeros(len(names), np.float32)
+        hot[[numbers[name] for name in parts[cells[row]]]] = 1
+        return hot
+
+    known = {cell for cell, own in parts.items() if all(name in numbers for name in own)}
+    return Labels(((len(names),), np.float32), names, at, np.array([x in known for x in cells]))
+
+
+def field_of(table: Table, column: int) -> np.ndarray:
+    """Whole numbers, floats with NaN for an empty cell, or else text."""
+    cells = table.cells[column]
+    if all(map(_WHOLE.fullmatch, cells)):
+        return np.array(cells, np.int64)
+    filled = [cell for cell in cells if cell]
+    if filled and all(map(_NUMBER.fullmatch, filled)) and not any(map(_PADDED.fullmatch, filled)):
+        return table.numbers(column, blanks=True)
+    return np.array(cells, object)
+
+
+class ListedValues(Files):
+    """Files with other labels than a class, or with more fields. `rows` are theirs in the list."""
+
+    def __init__(
+        self,
+        files: Files,
+        rows: np.ndarray,
+        label_type: str,
+        labels: Labels | None,
+        fields: dict[str, np.ndarray],
+    ) -> None:
+        super().__init__(files.paths, files.labels, labels.names if labels else files.class_names)
+        self._rows, self._labels, self._values, self.has_labels = (
+            rows,
+            labels,
+            fields,
+            files.has_labels,
+        )
+        self.fields = {
+            k: TEXT if v.dtype == object else ((), v.dtype.type) for k, v in fields.items()
+        }
+        if labels:
+            self.has_labels, self.label_type, self.label_form = True, label_type, labels.form
+
+    def read(self, index: int) -> Example:
+        example, row = super().read(index), self._rows[index]
+        fields = {name: values[row] for name, values in self._values.items()}
+        return example._replace(
+            label=self._labels.at(row) if self._labels else example.label, fields=fields
+        )
+
+
+def only(paths: Paths, rows: np.ndarray) -> Paths:
+    return paths if len(rows) == len(paths) else Paths("", (paths[row] for row in rows))

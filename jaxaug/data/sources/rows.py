@@ -1,0 +1,48 @@
+"""A table of examples whose columns have no meaning yet: what `Items` makes a source of."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+
+class Rows:
+    """Many threads may read rows at once."""
+
+    title: str
+    features: Mapping[str, Any] = MappingProxyType({})
+    """What is known of each column, as Hugging Face's `Features.to_dict()` writes it."""
+    class_names: Sequence[str] | None = None
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def __getitem__(self, index: int) -> Mapping[str, Any]:
+        """May raise `BrokenImage`."""
+        raise NotImplementedError
+
+    def name(self, index: int) -> str:
+        return f"{self.title}, item {index}"
+
+    def column(self, key: str) -> Sequence[Any] | None:
+        """All of a column's values, if they can be had without reading the images."""
+        return None
+
+    def read_in_blocks(self, block: int, kept: int) -> bool:
+        """As `Source.read_in_blocks`. False where there are no blocks."""
+        return False
+
+    def expect_any_order(self) -> None:
+        """Says that rows will not be read one after the other."""
+
+    def keys_of_type(self, name: str) -> list[str]:
+        """The columns that `features` calls an "Image", or a "ClassLabel"."""
+        return [key for key in self.features if self.feature(key).get("_type") == name]
+
+    def feature(self, key: str) -> Mapping[str, Any]:
+        """Of a column or, where that holds lists, of their entries."""
+        found = self.features.get(key)
+        if isinstance(found, list) and found:
+            found = found[0]
+        if isinstance(found, Mapping):
+            found = found.get("feature", found)
+        return found if isinstance(found, Mapping) else {}

@@ -1,0 +1,95 @@
+"""Examples that lie one after the other in a set of files, read singly or in blocks."""
+
+import bisect
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from jaxaug.data.findings import Findings
+from jaxaug.data.sources import storage
+from jaxaug.data.sources.base import BrokenImage
+from jaxaug.errors import InputError
+from jaxaug.progress import progress
+
+Index = TypeVar("Index")
+
+
+def index_each(
+    paths: Sequence[str], index: Callable[[str], Index], findings: Findings, empty: Index
+) -> list[Index]:
+    """A file that `index` refuses goes to `findings`, and gets `empty`."""
+    indices = []
+    # So many threads, since a scan waits on the disk and not on the processor.
+    with progress("Indexing", len(paths), "files") as advance, ThreadPoolExecutor(16) as pool:
+        tasks = [pool.submit(index, path) for path in paths]
+        try:
+            for path, task in zip(paths, tasks, strict=True):
+                try:
+                    indices.append(task.result())
+                except (InputError, OSError) as error:
+                    unread = isinstance(error, OSError) and f"it cannot be read: {error.strerror}."
+                    findings.refuse(path, unread or str(error))
+                    indices.append(empty)
+                advance()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return indices
+
+
+class Shards:
+    """Examples are numbered on from file to file. `bounds` are where each starts, and the end."""
+
+    def __init__(self, paths: Sequence[str], bounds: list[np.ndarray]) -> None:
+        self.paths, self._bounds = paths, bounds
+        self._firsts = [0, *itertools.accumulate(max(len(b) - 1, 0) for b in bounds)]
+        self._block = 1
+        self._run_of: Callable[[int, int, int], _Run] = self._new_run
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def read_in_blocks(self, block: int, kept: int) -> None:
+        self._block, self._run_of = block, functools.lru_cache(kept)(self._new_run)
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """An example's file, and its place in that."""
+        file = bisect.bisect_right(self._firsts, index) - 1
+        return file, index - self._firsts[file]
+
+    def span(self, file: int, place: int) -> tuple[bytes, int, int]:
+        """Bytes that hold an example, and where in them it starts and ends."""
+        bounds = self._bounds[file]
+        start, end = bounds[place : place + 2].tolist()
+        try:
+            if self._block == 1:
+                return storage.read_part(self.paths[file], start, end - start), 0, end - start
+            block_start = place - (self._firsts[file] + place) % self._block
+            first, last = max(block_start, 0), min(block_start + self._block, len(bounds) - 1)
+            data, offset = self._run_of(file, first, last).data(), int(bounds[first])
+        except OSError as error:
+            raise BrokenImage(f"cannot be read: {error.strerror}") from None
+        return data, start - offset, end - offset
+
+    def _new_run(self, file: int, first: int, last: int) -> "_Run":
+        start, end = int(self._bounds[file][first]), int(self._bounds[file][last])
+        return _Run(self.paths[file], start, end - start)
+
+
+class _Run:
+    """Neighbouring examples, read once however many threads ask for them at the same moment."""
+
+    def __init__(self, path: str, offset: int, length: int) -> None:
+        self._path, self._offset, self._length = path, offset, length
+        self._data: bytes | None = None
+        self._lock = threading.Lock()
+
+    def data(self) -> bytes:
+        with self._lock:
+            if self._data is None:
+                self._data = storage.read_part(self._path, self._offset, self._length)
+            return self._data

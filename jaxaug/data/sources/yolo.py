@@ -1,0 +1,154 @@
+"""A data set in YOLO's layout, by its data.yaml. Its `download` script is never run."""
+
+import array
+import math
+import os
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+
+from jaxaug import limits
+from jaxaug.data.findings import Findings
+from jaxaug.data.options import Names, SourceOptions
+from jaxaug.data.sources import folders
+from jaxaug.data.sources.base import Paths, check_label, numbered_classes
+from jaxaug.data.sources.class_names import renumbering
+from jaxaug.data.sources.detections import Detections, read_label_file
+from jaxaug.errors import InputError, brief
+from jaxaug.files import read_text
+from jaxaug.progress import progress
+from jaxaug.schema import Schema
+from jaxaug.yaml_text import parse_yaml
+
+_SPLIT_NAMES = {"val": ("val", "valid", "validation")}
+
+
+class _Description(Schema):
+    model_config = pydantic.ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    path: str | None = None
+    names: list[str] | dict[int, str] | None = None
+    nc: Annotated[int, pydantic.Field(ge=1, le=limits.CLASSES)] | None = None
+    kpt_shape: (
+        tuple[Annotated[int, pydantic.Field(ge=1, le=limits.KEYPOINTS)], Literal[2, 3]] | None
+    ) = None
+
+    def class_names(self, path: str) -> list[str]:
+        names = self.names or numbered_classes(self.nc or 0)
+        if isinstance(names, dict):
+            if sorted(names) != list(range(len(names))):
+                raise InputError(f"{path}: names must count from 0, got {brief(sorted(names))}.")
+            names = [names[label] for label in sorted(names)]
+        if not names or self.nc not in (None, len(names)):
+            raise InputError(f"{path} has {len(names)} names and nc={self.nc}: give the classes.")
+        return names
+
+
+def open_yolo(
+    path: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
+) -> Detections:
+    content = parse_yaml(read_text(path), path)
+    description = _Description.parse(content, path)
+    own = description.class_names(path)
+    labels = (class_names and renumbering(path, own, class_names)) or range(len(own))
+    images = [
+        image
+        for entry in _split(path, content, options)
+        for image in _images(path, entry, description, options)
+    ]
+    rows, points, labelled = array.array("d"), array.array("f"), 0
+    with progress("Reading labels", len(images), "files") as advance:
+        for index, image in enumerate(images):
+            advance()
+            if not os.path.lexists(file := _label_file(image)):  # an image of the background
+                continue
+            labelled += 1
+            for line, text in enumerate(read_label_file(file, findings).splitlines(), 1):
+                try:
+                    if text.strip():
+                        stored, corners, keypoints = _object(text, description.kpt_shape)
+                        label = labels[check_label(stored, len(own), options, lambda: "it")]
+                        rows.extend((index, label, *corners))
+                        points.extend(keypoints)
+                except InputError as error:
+                    findings.refuse(f"{file}, line {line}", str(error))
+    if images and not labelled:
+        findings.refuse(path, f"no image has a label file, such as {_label_file(images[0])}.")
+    elif 2 * labelled < len(images):
+        bare = f"{len(images) - labelled} of {len(images)} images have no label file"
+        findings.doubt("bare", f"{path}: {bare}, and are taken as background.")
+    table, shape = np.array(rows).reshape(-1, 6), description.kpt_shape
+    wanted = np.array(points).reshape(-1, shape[0], 3) if shape and options.keypoints else None
+    sizes, names = np.zeros((len(images), 2), int), list(class_names or own)
+    return Detections(
+        Paths("", images), sizes, table, names, options.max_boxes, findings, wanted, shares=True
+    )
+
+
+def _split(path: str, content: dict[str, Any], options: SourceOptions) -> list[str]:
+    split = options.split or "train"
+    key = next((key for key in _SPLIT_NAMES.get(split, [split]) if content.get(key)), None)
+    try:
+        return pydantic.TypeAdapter(Names).validate_python(content.get(key))  # type: ignore[arg-type]
+    except pydantic.ValidationError:
+        present = ", ".join(key for key in ("train", "val", "test") if content.get(key)) or "none"
+        raise InputError(
+            f"{path} has no path for {split!r}. Set split. Valid: {present}."
+        ) from None
+
+
+def _images(
+    path: str, entry: str, description: _Description, options: SourceOptions
+) -> Iterator[str]:
+    """Of a folder or a list of paths. `path:` is often that of another machine."""
+    here, base = os.path.dirname(path), (description.path or "").replace("\\", "/")
+    roots = [options.root] if options.root else [os.path.join(here, base), base or here, here]
+    entry = entry.replace("\\", "/")
+    # Roboflow writes ../train/images for a folder beside the file.
+    tried = [
+        (root, os.path.join(root, x)) for x in (entry, entry.removeprefix("../")) for root in roots
+    ]
+    root, place = next((pair for pair in tried if os.path.exists(pair[1])), (None, None))
+    if root is None or place is None:
+        raise InputError(f"{path}: there is no {tried[0][1]}. Set root to the data set's folder.")
+    if os.path.isdir(place):
+        found = folders.images_under(os.path.normpath(place))
+        yield from (found[index] for index in range(len(found)))
+        return
+    for line in filter(None, map(str.strip, read_text(place).replace("\\", "/").splitlines())):
+        yield os.path.normpath(
+            os.path.join(os.path.dirname(place) if line[:2] == "./" else root, line)
+        )
+
+
+def _label_file(image: str) -> str:
+    """With "labels" for the last "images" in the path, or else beside the image."""
+    stem, images = os.path.splitext(os.path.abspath(image))[0], f"{os.sep}images{os.sep}"
+    usual = f"{os.sep}labels{os.sep}".join(stem.rsplit(images, 1)) + ".txt"
+    return f"{stem}.txt" if not os.path.lexists(usual) and os.path.isfile(f"{stem}.txt") else usual
+
+
+def _object(text: str, shape: tuple[int, int] | None) -> tuple[int, list[float], list[float]]:
+    """A line's class, its box's corners, and x, y and the visibility of each keypoint."""
+    try:
+        label, *values = (float(word.replace(",", ".")) for word in text.split())
+    except ValueError:
+        label, values = math.nan, []
+    extra = len(values) - 4
+    fits = extra == shape[0] * shape[1] if shape else extra >= 0 and extra % 2 == 0
+    if not (fits and label.is_integer() and all(map(math.isfinite, values))):
+        rest = f"and {shape[0]} keypoints" if shape else "or the class and a polygon's points"
+        raise InputError(f"expected a class, x, y, width and height, {rest}; got {brief(text)}.")
+    if max(values[:4] if shape else values) > 2:
+        raise InputError(f"{brief(text)} is in pixels, but YOLO's boxes are shares of 0..1.")
+    if extra and not shape:
+        xs, ys = values[::2], values[1::2]
+        return int(label), [min(xs), min(ys), max(xs), max(ys)], []
+    x, y, width, height = values[:4]
+    points = []
+    for start in range(4, len(values), shape[1]) if shape else ():
+        point = values[start : start + (shape[1] if shape else 0)]
+        points += [*point[:2], point[2] if len(point) > 2 else float(min(point) >= 0 < max(point))]
+    return int(label), [x - width / 2, y - height / 2, x + width / 2, y + height / 2], points

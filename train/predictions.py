@@ -1,0 +1,69 @@
+"""A run's predictions for a source of any size, written as a CSV while they are made."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
+
+import numpy as np
+
+import jaxaug
+from jaxaug.data.loader import Loader
+from jaxaug.data.options import SourceOptions
+from jaxaug.errors import printable
+from jaxaug.progress import progress
+from jaxaug.train.trained import Run
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_ABOUT_PIXELS = ("exif", "pixel_range", "max_pixels", "threads", "data_dir")
+_BATCH_SIZE = 64
+
+
+def loader_for(run: Run, source: Any, changed: Sequence[str] = ()) -> Loader:
+    """Crops as the run's evaluation does. Of how its own data was read, only `changed` counts."""
+    options = run.config.data.options(training=False)
+    for name in {*SourceOptions.model_fields, "val_fraction", "cache"} - {*_ABOUT_PIXELS, *changed}:
+        del options[name]
+    options |= {"label_type": "none", "fields": [], "with_index": True, "on_error": "skip"}
+    size = min(run.config.train.batch_size, _BATCH_SIZE)
+    return jaxaug.data.load(
+        source, batch_size=size, training=False, shard_index=0, shard_count=1, **options
+    )
+
+
+def write_predictions(run: Run, loader: Loader, file: TextIO, top: int) -> None:
+    names = run.class_names or []
+    top = min(top, len(names))
+    titles = [f"{kind}_{rank}" for rank in range(1, top + 1) for kind in ("class", "probability")]
+    titles = names if run.label_type == "float" else titles
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(map(_as_text, ["name", *titles, "error"]))
+    for index, values in _outputs(run, loader):
+        name, cells = loader.name(index), list[Any]()
+        error = loader.skipped.get(name, "") if values is None else ""
+        if values is not None and not np.isfinite(values).all():
+            error = "the model's output is not finite"
+        elif values is not None and run.label_type == "float":
+            cells = list(map(_rounded, values))
+        elif values is not None:
+            for label in np.argsort(-values, kind="stable")[:top]:
+                cells += _as_text(names[label]), _rounded(values[label])
+        writer.writerow([_as_text(name), *(cells or [""] * len(titles)), _as_text(error)])
+
+
+def _outputs(run: Run, loader: Loader) -> Iterator[tuple[int, np.ndarray | None]]:
+    """Each example's index, and what the run predicts for it unless it is broken."""
+    with progress("Predicting", len(loader), "batches") as advance:
+        for batch in loader:
+            rows = zip(batch["index"], batch["valid"], run._outputs(batch["image"]), strict=True)
+            yield from ((index, x if valid else None) for index, valid, x in rows if index >= 0)
+            advance()
+
+
+def _rounded(value: np.floating) -> float:
+    return float(f"{value:.6g}")
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    text = printable(name)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
