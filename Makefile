@@ -44,6 +44,7 @@ parity: $(VENV)/peers
 parity-record: $(VENV)/peers
 	PYTHONPATH=tests $(BIN)/python tests/parity/record.py
 	PYTHONPATH=tests $(BIN)/python tests/parity/record_recipes.py
+	PYTHONPATH=tests $(BIN)/python tests/parity/record_vit.py
 
 benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/report.py

@@ -8,6 +8,7 @@ import contextlib
 import copy
 import faulthandler
 import inspect
+import io
 import itertools
 import json
 import logging
@@ -15,11 +16,14 @@ import os
 import random
 import resource
 import struct
+import tarfile
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 from support import encoded, noise, small_coco, touch_images
 
@@ -70,6 +74,8 @@ def mutated_tree(tree, rng):
             for key in node if isinstance(node, dict) else range(len(node)):
                 places.append((node, key))
                 nodes += [node[key]] * isinstance(node[key], dict | list)
+        if not places:
+            break
         (node, key), (other, its_key) = rng.choice(places), rng.choice(places)
         node[key] = copy.deepcopy(rng.choice([other[its_key], *rng.sample(ODD_VALUES, 6)]))
         if rng.random() < 0.1:
@@ -192,7 +198,78 @@ def configs(folder, rng):
     load_config(folder / "c.yaml", [change] * (rng.random() < 0.2))
 
 
+def other_lists(folder, rng):
+    label_type, text = rng.choice(
+        [
+            (
+                "boxes",
+                "path,width,height,class,x1,y1,x2,y2\na.png,32,32,x,1,2,9,9\nsub/b.png,,,,,,,",
+            ),
+            ("boxes", "a.png 1 2 9 9 x\nsub/b.png 3 4 5 6 y\n"),
+            ("multi", "file;tags\na.png;x|y\nsub/b.png;['y']\n"),
+            ("float", "a.png,0.5,2\nsub/b.png,1e3,-4\n"),
+            ("text", 'path,caption\na.png,"a, b"\n'),
+        ]
+    )
+    (folder / "set.csv").write_bytes(mutated_bytes(text.encode(), rng))
+    read_all(folder / "set.csv", rng, label_type=label_type)
+
+
+def yolo_and_voc(folder, rng):
+    box = "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+    size = "<size><width>32</width><height>32</height></size>"
+    files = {
+        "data.yaml": json.dumps({"path": ".", "train": ["sub"], "nc": 2, "names": ["x", "y"]}),
+        "sub/b.txt": "1 0.5 0.5 0.2 0.2\n0 0 0 0.5 0 0.5 0.5\n",
+        "sub/b.xml": f"<annotation>{size}<object><name>x</name>{box}</object></annotation>",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    data = files[name := rng.choice(list(files))].encode()
+    data = mutated_json(json.loads(data), rng) if name == "data.yaml" else mutated_bytes(data, rng)
+    if b"../.." not in data:  # which would list whatever lies around the folder
+        (folder / name).write_bytes(data)
+        read_all(folder / ("sub" if name.endswith("xml") else "data.yaml"), rng)
+
+
+def tars_and_parquet(folder, rng):
+    image, file, is_tar = encoded(noise(2, 3, 3)), io.BytesIO(), rng.random() < 0.5
+    if is_tar:
+        with tarfile.open(fileobj=file, mode="w") as tar:
+            for name, data in {"a.png": image, "a.cls": b"1", "a.json": b'{"x": 2}'}.items():
+                member = tarfile.TarInfo(name)
+                member.size, member.mtime = len(data), 0.5
+                tar.addfile(member, io.BytesIO(data))
+    else:
+        notes = {"info": {"features": {"label": {"names": ["x", "y"], "_type": "ClassLabel"}}}}
+        table = pa.table({"image": [{"bytes": image, "path": "a"}], "label": [1], "x": [[2.0]]})
+        pq.write_table(
+            table.replace_schema_metadata({"huggingface": mutated_json(notes, rng)}), file
+        )
+    data = bytearray(file.getvalue()[:7168] if is_tar else file.getvalue())
+    for _ in range(rng.choice([0, 1, 3])):
+        data[rng.choice([i for i, byte in enumerate(data) if byte])] = rng.randrange(256)
+    (path := folder / f"{rng.random()}.{'tar' if is_tar else 'parquet'}").write_bytes(data)
+    try:
+        read_all(path, rng)
+    finally:
+        path.unlink()
+
+
+def items(folder, rng):
+    item = {
+        "label": 1,
+        "boxes": [[0, 0, 2, 2]],
+        "box_labels": [0],
+        "x": [1.5],
+        "mask": [[0, 1]] * 2,
+    }
+    sources = mutated_tree([item | {"image": [[0, 9]] * 2} for _ in range(2)], rng)
+    read_all(sources, rng)
+
+
 READERS = [coco, lists, protobuf, framing, indexes, manifests, images, configs]
+READERS += [other_lists, yolo_and_voc, tars_and_parquet, items]
 
 
 def takes(reader, folder, seed):

@@ -170,13 +170,13 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def tiny_config(folder):
+def tiny_config(folder, model="own_code:linen"):
     """Writes a config beside `folder` that trains on it in moments, and returns its path."""
     path = folder.parent / "tiny.yaml"
     config = {
         "data": {"train": str(folder), "val": str(folder), "size": 8},
         "augment": ["brightness"],
-        "model": {"name": "resnet_small"},
+        "model": {"name": model},
         "optimizer": {"learning_rate": 0.05, "schedule": "constant"},
         "train": {"steps": 10, "batch_size": 8, "log_every": 1, "eval_every": 5},
     }
@@ -211,7 +211,7 @@ def same_weights(first, second):
 
     import jaxaug
 
-    runs = [jaxaug.train.load_run(workdir, "last") for workdir in (first, second)]
+    runs = [jaxaug.train.load_run(workdir, "last", allow_code=True) for workdir in (first, second)]
     equal = jax.tree.map(np.array_equal, runs[0].weights, runs[1].weights)
     return runs[0].step == runs[1].step and jax.tree.all(equal)
 

@@ -1,10 +1,14 @@
 """Each limit of docs/limits.md, at it and past it."""
 
+import tarfile
+
+import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, touch_images
 
 import jaxaug
 from jaxaug import InputError, limits
+from jaxaug.data.sources import storage
 from jaxaug.pipeline.config_file import read_config
 from jaxaug.train.config import load_config
 
@@ -120,4 +124,37 @@ def test_the_docs_state_every_limit():
     text = (ROOT / "docs/limits.md").read_text()
     for name in filter(str.isupper, dir(limits)):
         value = getattr(limits, name)
-        assert f" {value:,}" in text or f" {value >> 30} GiB" in text, name
+        assert (
+            f" {value:,}" in text or f" {value >> 30} GiB" in text or f" {value >> 20} MiB" in text
+        ), name
+
+
+def test_the_limits_of_the_users_own_data(tmp_path, monkeypatch):
+    def loads(source, **options):
+        return jaxaug.data.load(source, batch_size=1, size=2, training=True, **options)
+
+    image = np.zeros((2, 2), np.uint8)
+    assert loads([image], repeats=limits.REPEATS)
+    at, past = ([{"image": image, "x": np.zeros(limits.FIELD_VALUES + n, bool)}] for n in (0, 1))
+    assert loads(at, fields=["x"])
+    with pytest.raises(InputError, match="not 1 to"):
+        loads(past, fields=["x"])
+    assert len(storage.matching(f"a{{1..{limits.SHARDS}}}")) == limits.SHARDS
+    with pytest.raises(InputError, match="names over"):
+        loads(f"a{{0..{limits.SHARDS}}}.tar")
+
+    def tar_of(kinds):
+        with tarfile.open(tmp_path / f"{kinds}.tar", "w") as tar:
+            for ending in ("png", *range(1, kinds)):
+                tar.addfile(tarfile.TarInfo(f"a.{ending}"))
+        return tmp_path / f"{kinds}.tar"
+
+    assert loads(tar_of(limits.TAR_KINDS))
+    with pytest.raises(InputError, match="endings"):
+        loads(tar_of(limits.TAR_KINDS + 1))
+    (touch_images(tmp_path / "voc", "a.png") / "a.xml").write_text(text := "<annotation/>")
+    monkeypatch.setattr(limits, "LABEL_FILE_BYTES", len(text))
+    assert loads(tmp_path / "voc")
+    monkeypatch.setattr(limits, "LABEL_FILE_BYTES", len(text) - 1)
+    with pytest.raises(InputError, match=r"a\.xml is over the limit"):
+        loads(tmp_path / "voc")

@@ -214,7 +214,12 @@ def _drop_late_callbacks() -> None:
         if str(ignored.exc_value) != "Event loop is closed":
             earlier(ignored)
 
+    def is_no_late_failure(record: logging.LogRecord) -> bool:
+        message = record.getMessage()  # logged whenever the garbage collector gets to it
+        return not (message.startswith("Future exception was never") and "OCDBT" in message)
+
     sys.unraisablehook = hook
+    logging.getLogger("asyncio").addFilter(is_no_late_failure)
 
 
 def by_path(tree: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import io
 import math
 import zipfile
+import zlib
 from collections.abc import Sequence
 
 import jax
@@ -60,7 +61,7 @@ def unpacked(data: bytes) -> dict[str, Inventory]:
         arrays = np.load(io.BytesIO(data)) if data else {}
         splits = {name.partition(".")[0] for name in arrays}
         return {s: Inventory(*(arrays[f"{s}.{f}"] for f in Inventory._fields)) for s in splits}
-    except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, zipfile.zlib.error):
+    except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"The run's {INVENTORY} is damaged. Remove it.") from None
 
 

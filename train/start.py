@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxaug.data.loader import Loader
 from jaxaug.errors import InputError, printable, warn
+from jaxaug.importing import names_code
 from jaxaug.train import begun, compilation_cache, devices, hosts, run_info, splits, store
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
@@ -85,6 +86,9 @@ def _trainer(config: Config, loader: Loader) -> Trainer:
     classes, examples = len(loader.class_names or ()), loader.num_examples
     check_loss(config.train, loader.label_type)
     model = build_model(config.model, classes, config.policy, config.seed)
+    if names_code(config.model.name):  # a wrong shape is refused before the workdir is touched
+        images = config.blank_images()
+        jax.eval_shape(lambda: model.apply(model.init(jax.random.key(0), images), images, False))
     schedule = learning_rate(config, examples)
     return Trainer(
         config, model, schedule, classes, config.total_steps(examples), loader.label_type

@@ -107,7 +107,11 @@ class Trainer:
         count = self.config.train.accumulate
         start = optax.tree.zeros_like((state.loss_scale, state.weights.params))
         carry = start, state.weights.batch_stats
-        stream = (2, state.step, jax.lax.axis_index(AXIS))  # 0 and 1 are the weights' and images'
+        stream: Any = (
+            2,
+            state.step,
+            jax.lax.axis_index(AXIS),
+        )  # 0 and 1 are the weights' and images'
         dropout = functools.reduce(jax.random.fold_in, stream, jax.random.key(self.config.seed))
         if count == 1:  # a CPU runs convolutions ten times slower inside a loop
             (sums, batch_stats), _ = add_part(carry, (batch, dropout))

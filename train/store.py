@@ -23,11 +23,10 @@ def locate(where: str | os.PathLike[str]) -> Place:
         return Path(text).expanduser()
     from etils import epath
 
-    if "://" not in str(place := epath.Path(text)):  # it takes an unknown scheme for a folder
-        raise InputError(
-            f"{text} is no path that etils.epath knows, such as gs://, s3:// or az://."
-        )
-    return place
+    with contextlib.suppress(KeyError):  # for an unknown scheme, or it takes that for a folder
+        if "://" in str(place := epath.Path(text)):
+            return place
+    raise InputError(f"{text} is no path that etils.epath knows, such as gs://, s3:// or az://.")
 
 
 def is_remote(place: Place) -> bool:

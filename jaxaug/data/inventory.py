@@ -88,7 +88,7 @@ def _by_name(source: Files, before: Inventory, deleted: set[str]) -> Match | Non
 
     if deleted:
         now[[place for place in range(len(now)) if path(place) in deleted]] = -1
-    gone = {int(place): path(place) for place in np.flatnonzero(now < 0)}
+    gone = {place: path(place) for place in np.flatnonzero(now < 0).tolist()}
     return Match(_Renumbered(source, now, gone, before.labels), list(gone.values()), replaced)
 
 

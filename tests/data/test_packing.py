@@ -82,14 +82,14 @@ def test_broken_files_stop_a_pack_or_are_listed(folder, tmp_path):
 
 def test_a_killed_pack_is_never_taken_for_a_whole_one(folder, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(packing.shutil, "rmtree", lambda path: None)  # a kill cleans nothing up
+        patch.setattr("shutil.rmtree", lambda *_, **__: None)  # a kill cleans nothing up
         patch.setattr(
             packing.Manifest, "write", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
         )
         pack(folder, tmp_path / "out")
     assert not (tmp_path / "out").exists()
     with pytest.raises(InputError, match="unfinished"):
-        load(next(tmp_path.glob(".out.*/pack")))
+        load(next(tmp_path.glob(".out.*/new")))
     assert pack(folder, tmp_path / "out").num_examples == 37
     with pytest.raises(InputError, match="already exists"):
         pack(folder, tmp_path / "out")
@@ -112,7 +112,7 @@ def test_a_damaged_shard_is_named(folder, tmp_path, damage, message):
 
 def test_a_newer_format_is_refused(folder, tmp_path):
     pack(folder, tmp_path / "out")
-    (tmp_path / "out" / "jaxaug-pack.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "out" / "jaxaug-pack.json").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(InputError, match="Upgrade jaxaug"):
         load(tmp_path / "out")
 
@@ -128,3 +128,45 @@ def test_a_pack_of_format_1_opens():
     for number, kind in enumerate(stored(folder, "image/format")):
         tolerance = 0 if kind == b"raw" else 4
         assert difference(batch["image"][number], tagged(number)).mean() <= tolerance
+
+
+def items_with_everything():
+    return [
+        {"image": tagged(n), "label": [n % 2, 2][: n + 1], "mask": tagged(n)[..., 2] // 64}
+        | {"boxes": [[2, 4, 12 + n, 10]], "pose": np.float16([n, 0.5]), "text": "é" * n}
+        for n in range(3)
+    ]
+
+
+def test_a_pack_of_format_2_opens():
+    """Never regenerate it. It is items_with_everything(), packed with mode="raw"."""
+    options = {"size": (20, 24), "crop": "fixed"}
+    [batch] = load(Path(__file__).parent / "pack_v2", **options)
+    assert_same([batch], load(items_with_everything(), **options))
+    assert batch["label"][:2].tolist() == [[1, 0, 0], [0, 1, 1]] and batch["text"][2] == "éé"
+    assert batch["boxes"][1, 0].round(3).tolist() == [2, 4, 13, 10] and batch["mask"].max() == 3
+
+
+def test_a_pack_holds_other_labels_and_fields_and_is_of_format_1_without_them(folder, tmp_path):
+    assert jaxaug.data.pack(folder, tmp_path / "plain").format_version == 1
+    assert "extras" not in (tmp_path / "plain/jaxaug-pack.json").read_text()
+    sources = [items_with_everything(), [(tagged(0), 0.5)], [tagged(0)]]
+    for number, source in enumerate(sources):
+        out = tmp_path / str(number)
+        assert jaxaug.data.pack(source, out, mode="raw").format_version == 2
+        packed, direct = (load(each, 1)[0] for each in (out, source))
+        np.testing.assert_allclose(packed.pop("boxes", 0), direct.pop("boxes", 0), atol=1e-4)
+        assert_same([packed], [direct])
+    turned = load(tmp_path / "0", class_names=["2", "x", "1", "0"], fields=["text"])[0]
+    assert turned["label"][1].tolist() == [1, 0, 1, 0] and "pose" not in turned
+
+
+def test_a_pack_holds_cocos_masks_and_keypoints(tmp_path):
+    source = shared_data("coco_sample") / "person_keypoints.json"
+    options, crop = {"masks": True, "keypoints": True}, {"size": 64, "crop": "stretch"}
+    jaxaug.data.pack(source, tmp_path / "out", max_resolution=320, **options)
+    packed, direct = load(tmp_path / "out", **crop), load(source, **options, **crop)
+    assert np.mean(joined(packed, "mask") == joined(direct, "mask")) > 0.99
+    assert joined(direct, "keypoint_visible").sum() > 50 and joined(direct, "mask").any()
+    for name in ("keypoints", "keypoint_visible", "boxes"):
+        np.testing.assert_allclose(joined(packed, name), joined(direct, name), atol=1e-3)

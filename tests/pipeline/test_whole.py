@@ -76,13 +76,11 @@ def test_a_resized_crops_mask_stays_in_its_boxes(coco):
     assert np.mean((batch["mask"] > 0) & (batch["mask"] < 255)) > 0.1
 
 
-def test_a_source_or_a_pack_that_cannot_give_masks_says_so(coco, folder, tmp_path):
+def test_a_source_that_cannot_give_masks_says_so(coco, folder):
     with pytest.raises(InputError, match="gives no masks"):
         load(folder, masks=True)
-    with pytest.raises(InputError, match="'keypoints' is missing"):
+    with pytest.raises(InputError, match="gives no keypoints"):
         load(coco / "instances.json", keypoints=True)
-    with pytest.raises(InputError, match="no masks or keypoints"):
-        jaxaug.data.pack(coco / "instances.json", tmp_path / "out", masks=True)
 
 
 def test_the_preview_draws_boxes_masks_and_keypoints(coco, tmp_path):

@@ -62,7 +62,7 @@ def test_a_run_that_loses_its_disk_ends_as_a_local_one(run, launch, folder, buck
     first = f"""
 import bucket, json, jaxaug
 bucket.serve({str(bucket)!r})
-print(json.dumps(jaxaug.train.load_run({WORKDIR!r}, "last").evaluate()))
+print(json.dumps(jaxaug.train.load_run({WORKDIR!r}, "last", allow_code=True).evaluate()))
 raise SystemExit
 """
     reader = launch("", "", first=first)

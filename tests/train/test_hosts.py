@@ -40,7 +40,7 @@ def two_hosts(launch, folder, out):
 def test_two_hosts_resume_one_hosts_run_and_hand_it_back(launch, two_hosts, folder, out, tmp_path):
     config, whole = tiny_config(folder), tmp_path / "whole"
     # BatchNorm over a device's two images would blow up the rounding of another order of sums.
-    synced = "model.sync_batch_norm=true"
+    synced = "model={name: resnet_small, sync_batch_norm: true}"
     alone = [(whole, "train.steps=10"), (out, "train.steps=2")]
     assert [launch(config, *each, synced, devices=4).wait() for each in alone] == [0, 0]
     assert [host.wait() for host in two_hosts(synced, "train.steps=7", devices=2)] == [0, 0]
@@ -81,7 +81,7 @@ def test_the_first_host_saves_when_the_second_is_killed_or_hangs(two_hosts, out,
     second.send(number)
     assert first.wait(60) == 1
     assert "Host 1 is lost" in only_line(first) and f"at step {last_logged(out)}." in first.stderr
-    assert jaxaug.train.load_run(out).step == last_logged(out)
+    assert jaxaug.train.load_run(out, allow_code=True).step == last_logged(out)
 
 
 def swap_two_classes(copy):
@@ -119,7 +119,7 @@ def test_the_second_host_waits_for_longer_than_gloo_would(two_hosts, out):
 import time
 from jaxaug.train import start
 first_state = start._first_state
-start._first_state = lambda trainer: time.sleep(32) or first_state(trainer)
+start._first_state = lambda *given: time.sleep(32) or first_state(*given)
 """
     hosts = two_hosts(*ENDLESS, leader_first=slow)
     hosts[1].wait_until(lambda: last_logged(out))

@@ -98,7 +98,7 @@ def test_a_damaged_checkpoint_is_set_aside_and_the_one_before_is_used(run, out, 
     *_, before, newest = saved(out)
     damage(out / f"checkpoints/{newest}")
     with pytest.raises(InputError, match=f"checkpoints/{newest} is damaged"):
-        jaxaug.train.load_run(out, "last")
+        jaxaug.train.load_run(out, "last", allow_code=True)
     process = stopped(run(steps=1))
     first, second = process.stdout.splitlines()[:2]
     assert f"checkpoints/{newest} is damaged" in first and reason in first
@@ -168,7 +168,9 @@ def test_a_broken_validation_file_loses_no_step_and_is_evaluated_once_mended(run
     assert process.wait() == 2 and "004.png" in only_line(process) and saved(out) == [7]
     (val / "class1/004.png").write_bytes(sound)
     stopped(run(*changes, steps=1))
-    assert metrics(out, "val_top1")[0]["step"] == jaxaug.train.load_run(out).step == 7
+    assert (
+        metrics(out, "val_top1")[0]["step"] == jaxaug.train.load_run(out, allow_code=True).step == 7
+    )
 
 
 def test_a_full_disk_is_one_line_and_leaves_the_earlier_checkpoints_whole(run, out):
@@ -179,7 +181,9 @@ def test_a_full_disk_is_one_line_and_leaves_the_earlier_checkpoints_whole(run, o
     assert "Cannot write the checkpoint" in line and "File too large" in line and len(warned) <= 1
     assert f"The last checkpoint is of step {saved(out)[-1]}." in line
     assert sorted(int(path.name) for path in out.glob("checkpoints/*")) == saved(out)
-    assert [jaxaug.train.load_run(out, step).step for step in saved(out)] == saved(out)
+    assert [jaxaug.train.load_run(out, step, allow_code=True).step for step in saved(out)] == saved(
+        out
+    )
 
 
 def test_logs_that_cannot_be_written_end_no_run(run, out):

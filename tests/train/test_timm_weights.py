@@ -1,12 +1,13 @@
-"""timm's ResNet-18, downloaded from Hugging Face, through our host stage and Flax model."""
+"""timm's ResNet-18 and ViT, downloaded from Hugging Face, through our host stage and Flax model."""
 
 import csv
+import json
 
 import jax
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from support import joined, load, shared_data, tiny_config
+from support import ROOT, joined, load, noise, shared_data, tiny_config
 
 import jaxaug
 from jaxaug import InputError
@@ -75,3 +76,19 @@ def test_a_fine_tuning_run_starts_from_timms_weights(run, folder, tmp_path):
     assert tuned["fc"]["kernel"].shape == (512, 3)
     last = "layer4.1.conv2"
     np.testing.assert_allclose(tuned[last]["kernel"], run.weights.params[last]["kernel"], atol=1e-3)
+
+
+@pytest.mark.parametrize("case", [0, 1])
+def test_a_vit_gives_timms_logits(case):
+    recorded = json.loads((ROOT / "tests/train/recorded_vit.json").read_text())
+    size, logits = recorded["cases"][case]
+    try:
+        run = load_timm(recorded["name"], {}, [f"data.size={size}"])
+    except InputError as error:
+        if "Cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+    images = noise(1, size[0] // 8, size[1] // 8, 3).repeat(8, 1).repeat(8, 2)
+    np.testing.assert_allclose(run._logits(run.weights, images)[0, ::25], logits, atol=2e-3)
+    with pytest.raises(InputError, match="It is a timm_vit_ti16"):
+        load_timm(recorded["name"], {}, ["model.name=vit_s16"])

@@ -56,6 +56,7 @@ def test_a_short_run(tmp_path):
 
 @pytest.mark.slow
 def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_nothing(folder):
+    shutil.copy(ROOT / "tests/own_code.py", folder.parent)
     command = [sys.executable, ROOT / "train/train.py", "--config", tiny_config(folder)]
     command += ["--workdir", "out", "train.compilation_cache=true", "train.checkpoint_every=4"]
     settings = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
@@ -99,7 +100,7 @@ def test_a_run_leaves_its_logs_and_the_best_and_last_checkpoints(finished):
     assert [line["step"] for line in metrics(out, "loss")] == list(range(1, 11))
     scores = {line["step"]: line["val_top1"] for line in metrics(out, "val_top1")}
     assert [line["val_count"] for line in metrics(out, "val_top1")] == [37, 37]
-    best = jaxaug.train.load_run(out).step
+    best = jaxaug.train.load_run(out, allow_code=True).step
     assert scores[best] == max(scores.values())
     assert {int(path.name) for path in out.glob("checkpoints/[0-9]*")} == {best, 8, 10}
     tags = EventAccumulator(str(out / "tensorboard")).Reload().Tags()["tensors"]
@@ -110,7 +111,7 @@ def test_a_run_leaves_its_logs_and_the_best_and_last_checkpoints(finished):
 
 
 def test_loading_a_run_warns_of_nothing(finished, caplog):
-    jaxaug.train.load_run(finished[1])
+    jaxaug.train.load_run(finished[1], allow_code=True)
     assert not caplog.records
 
 
@@ -149,7 +150,9 @@ def test_a_restart_across_an_epochs_end_is_exact(finished, tmp_path):
     train(load_config(config, EXTRAS), tmp_path)
     losses = [[(x["step"], x["loss"]) for x in metrics(out, "loss")] for out in (whole, tmp_path)]
     assert losses[0] == losses[1]
-    weights = [jaxaug.train.load_run(out, "last").weights for out in (whole, tmp_path)]
+    weights = [
+        jaxaug.train.load_run(out, "last", allow_code=True).weights for out in (whole, tmp_path)
+    ]
     assert jax.tree.all(jax.tree.map(np.array_equal, *weights))
 
 
@@ -165,7 +168,7 @@ def test_another_run_or_a_busy_workdir_is_refused_untouched(finished, tmp_path):
     config, out = finished
     before, other = snapshot(out), write_folder(tmp_path / "other", 36)
     for change, message in [
-        ("model.name=resnet18", "model.name was 'resnet_small' and is now 'resnet18'"),
+        ("model.name=resnet18", "model.name was 'own_code:linen' and is now 'resnet18'"),
         (f"data.train={other}", "data.train is not the data set it was"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -177,7 +180,7 @@ def test_another_run_or_a_busy_workdir_is_refused_untouched(finished, tmp_path):
 
 def test_evaluation_gives_the_metrics_of_one_image_at_a_time(finished, capsys):
     config, out = finished
-    run = jaxaug.train.load_run(out, "last", ["train.batch_size=64"])
+    run = jaxaug.train.load_run(out, "last", ["train.batch_size=64"], allow_code=True)
     paths = sorted(config.parent.glob("images/*/*.png"))
     chances = np.concatenate([run.predict([path]) for path in paths])
     labels = np.array([run.class_names.index(path.parent.name) for path in paths])
@@ -187,7 +190,7 @@ def test_evaluation_gives_the_metrics_of_one_image_at_a_time(finished, capsys):
         assert result["val_loss"] == pytest.approx(
             -np.log(chances[range(37), labels]).mean(), rel=1e-4
         )
-    assert main(["eval", "--workdir", str(out), "--step", "10"]) == 0
+    assert main(["eval", "--workdir", str(out), "--step", "10", "--allow-code"]) == 0
     assert (
         f"step 10: top-1 {result['val_top1']:.2%}, top-5 100.00%, on 37" in capsys.readouterr().out
     )
@@ -213,7 +216,7 @@ def test_a_loss_that_stays_infinite_stops_the_run(folder, tmp_path):
     changes = ["optimizer.learning_rate=1e30", "train.max_bad_steps=3", "train.checkpoint_every=1"]
     with pytest.raises(InputError, match="has not been finite for 3 steps"):
         train(load_config(tiny_config(folder), [*changes, "data.val=null"]), tmp_path / "out")
-    weights = jaxaug.train.load_run(tmp_path / "out").weights
+    weights = jaxaug.train.load_run(tmp_path / "out", allow_code=True).weights
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights))
 
 
@@ -230,7 +233,19 @@ def test_a_loss_that_stays_infinite_stops_the_run(folder, tmp_path):
 def test_a_mistake_is_one_line_and_makes_no_workdir(folder, monkeypatch, capsys, change, message):
     monkeypatch.chdir(folder.parent)
     write_records("records", [{"image/encoded": [b""], "image/class/label": [0]}])
-    assert main(["train", "--config", str(tiny_config(folder)), change, "--workdir", "out"]) == 2
+    assert (
+        main(
+            [
+                "train",
+                "--config",
+                str(tiny_config(folder, "resnet_small")),
+                change,
+                "--workdir",
+                "out",
+            ]
+        )
+        == 2
+    )
     [line] = capsys.readouterr().err.splitlines()
     assert message in line and not os.path.exists("out")
 
@@ -245,4 +260,7 @@ def test_smoothing_twice_is_warned_of_and_loading_imports_no_transform(
     train(load_config(tiny_config(folder), changes), tmp_path / "run")
     assert "smoothed twice" in caplog.text
     del sys.modules["own_mix"]
-    assert jaxaug.train.load_run(tmp_path / "run").step == 1 and "own_mix" not in sys.modules
+    assert (
+        jaxaug.train.load_run(tmp_path / "run", allow_code=True).step == 1
+        and "own_mix" not in sys.modules
+    )

@@ -49,7 +49,7 @@ class ViT(nn.Module):
         x = nn.Conv(width, (PATCH, PATCH), PATCH, "VALID", dtype=self.dtype, name="embedding")(x)
         grid, x = x.shape[1:3], x.reshape(len(x), -1, width)
         if plain:
-            x += _positions(*grid, width).astype(self.dtype)[None]
+            x += _positions(grid[0], grid[1], width).astype(self.dtype)[None]
         else:
             token = self.param("cls_token", nn.initializers.zeros, (1, 1, width))
             x = jnp.concatenate([token.repeat(len(x), 0).astype(self.dtype), x], axis=1)

@@ -56,8 +56,8 @@ class Items(Source):
         self._image, self._label, self.has_masks = image, None, bool(self._mask)
         if options.label_type not in ("none", "boxes"):
             usual = [key for key in _LABEL_KEYS if key not in (*pictures, self._mask)]
-            given = options.label_feature or options.label_column
-            self._label = find("label_feature", given, usual, rows.keys_of_type("ClassLabel"))
+            named = options.label_feature or options.label_column
+            self._label = find("label_feature", named, usual, rows.keys_of_type("ClassLabel"))
 
         def labels(key: str, label_type: str | None = None) -> Labels:
             values = [item.get(key) for item in tried]

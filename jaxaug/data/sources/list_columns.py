@@ -58,7 +58,7 @@ def columns_of(path: str, first: Row, root: str, options: SourceOptions) -> Colu
         labels = named("label_column") or usual((*TITLES, *_OTHER_TITLES["boxes"]))
     if len(filled) <= 2:
         paths = paths or [i for i in filled if i not in labels][:1]
-        labels = labels or [i for i in filled if i not in paths][:1]
+        labels = labels or [i for i in filled if i not in paths and label_type != "boxes"][:1]
     paths, labels = paths or usual(_NAME_COLUMNS), [] if label_type == "none" else labels
     if not paths or paths[0] in labels or not (labels or label_type in ("none", "boxes")):
         raise InputError(

@@ -127,7 +127,9 @@ def _located(
     for last in [paths[len(paths) - 1]] if len(paths) else ():  # it may be a spreadsheet's total
         if not os.path.isfile(last) and not looks_like_a_file(os.path.relpath(last, root or ".")):
             name = os.path.basename(last)
-            findings.refuse(f"{path}, line {lines[-1]}", f"{name!r} is not a file. Remove that row.")
+            findings.refuse(
+                f"{path}, line {lines[-1]}", f"{name!r} is not a file. Remove that row."
+            )
     return paths, Table(path, lines, kept, None, findings), hashes
 
 
@@ -171,7 +173,7 @@ def _check_repeats(
     if len(later) and boxes and not options.label_column:
         findings.refuse(
             f"{path}, line {lines[later.min()]}",
-            f"{paths[later.min()]} comes again, and {brief(boxes)} look like a row for each box. "
+            f"{paths[int(later.min())]} comes again, and {brief(boxes)} look like a row for each box. "
             "Set label_type to 'boxes', or label_column to take each row as one image.",
         )
     elif differing.any():

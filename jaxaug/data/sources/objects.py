@@ -22,7 +22,9 @@ def rows_of(source: Any) -> Rows:
         source = {str(name): values.to_numpy() for name, values in source.items()}
     datasets = sys.modules.get("datasets")
     if isinstance(source, getattr(datasets, "DatasetDict", ())):
-        raise InputError(f"The {kind} holds splits ({', '.join(source)}): give one of them.")
+        raise InputError(
+            f"The {kind} holds splits ({', '.join(map(str, source))}): give one of them."
+        )
     if isinstance(source, getattr(datasets, "Dataset", ())):
         return _HuggingFace(source, datasets)
     if isinstance(source, Mapping):
@@ -54,7 +56,7 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
     if isinstance(target, int):
         return {"image": image, "label": target}
     if isinstance(target, Mapping):  # as torchvision's detection models take it
-        renamed = {"labels": "box_labels"} if "boxes" in target else {}
+        renamed: dict[Any, Any] = {"labels": "box_labels"} if "boxes" in target else {}
         return {"image": image, **{renamed.get(key, key): x for key, x in target.items()}}
     is_mask = isinstance(target, Image.Image) or getattr(target, "ndim", 0) > 1
     return {"image": image, "mask" if is_mask else "label": target}
@@ -121,8 +123,8 @@ class _Columns(Rows):
         lengths = {}
         for key, values in self._columns.items():
             if (
-                isinstance(values, str | bytes)
-                or not np.iterable(values)
+                np.isscalar(values)
+                or getattr(values, "ndim", 1) == 0
                 or not hasattr(values, "__len__")
             ):
                 raise InputTypeError(

@@ -57,6 +57,7 @@ class Parquet(Rows):
             if _features(file) != self.features or _names(file) != _names(self._files[0]):
                 reason = f"it has other columns or classes than {self._files[0].path}."
                 findings.refuse(file.path, reason)
+                self._files.remove(file)
         self._groups = [group for file in self._files for group in _groups(file)]
         self._firsts = [0, *itertools.accumulate(group.rows for group in self._groups)]
         self._fits = sum(group.bytes for group in self._groups) <= MEMORY_BYTES

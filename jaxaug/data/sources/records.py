@@ -102,13 +102,9 @@ class Records(Source):
             )
 
     def _checked(self, stored: int, index: int) -> int:
-        if self._renumbering:
-            count = len(self._renumbering)
-            return self._renumbering[
-                check_label(stored, count, self._options, lambda: self.name(index))
-            ]
-        count = len(self.class_names) if self.class_names else None
-        return check_label(stored, count, self._options, lambda: self.name(index))
+        count = len(self._renumbering or self.class_names or ()) or None
+        label = check_label(stored, count, self._options, lambda: self.name(index))
+        return self._renumbering[label] if self._renumbering else label
 
     def _boxes(self, features: Features, index: int) -> tuple[np.ndarray, np.ndarray]:
         options = self._options

@@ -33,7 +33,9 @@ class TarIndex(NamedTuple):
     """The bytes of the samples' shared paths, each ended by a zero."""
 
 
-EMPTY = TarIndex(np.zeros(1, np.int64), np.array([], str), np.zeros((0, 0, 2), int), np.uint8([]))
+EMPTY = TarIndex(
+    np.zeros(1, np.int64), np.array([], str), np.zeros((0, 0, 2), int), np.zeros(0, "B")
+)
 
 
 def tar_index(path: str) -> TarIndex:

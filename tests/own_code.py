@@ -1,0 +1,88 @@
+"""Models, a loss and data sets as a user would write them, outside the package."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+class Net(nn.Module):
+    num_classes: int
+    dtype: object
+    width: int
+    rate: float
+
+    @nn.compact
+    def __call__(self, x, training):
+        x = nn.Dense(self.width, dtype=self.dtype, name="body")(x.mean(axis=2))
+        x = nn.relu(nn.BatchNorm(not training, momentum=0.5, dtype=self.dtype)(x))
+        x = nn.Dropout(self.rate, deterministic=not training)(x.reshape(len(x), -1))
+        return nn.Dense(self.num_classes, dtype=self.dtype, name="top")(x)
+
+
+def linen(num_classes, dtype, width=8, rate=0.2):
+    return Net(num_classes, dtype, width, rate)
+
+
+def nnx(num_classes, dtype, rngs, rate=0.2):
+    from flax import nnx
+
+    class Model(nnx.Module):
+        def __init__(self):
+            self.body = nnx.Linear(3, 8, dtype=dtype, rngs=rngs)
+            self.norm = nnx.BatchNorm(8, momentum=0.5, dtype=dtype, rngs=rngs)
+            self.dropout = nnx.Dropout(rate, rngs=rngs)
+            self.top = nnx.Linear(8, num_classes, dtype=dtype, rngs=rngs)
+
+        def __call__(self, x):
+            return self.top(self.dropout(nnx.relu(self.norm(self.body(x)))).mean(axis=(1, 2)))
+
+    return Model()
+
+
+def haiku(num_classes, dtype, rate=0.2):
+    import haiku as hk
+
+    def forward(x, training):
+        x = jax.nn.relu(hk.BatchNorm(True, True, 0.5)(hk.Linear(8)(x), training))
+        x = hk.dropout(hk.next_rng_key(), rate, x) if training else x
+        return hk.Linear(num_classes)(x.mean(axis=(1, 2)))
+
+    return forward
+
+
+def haiku_module(num_classes, dtype, rate=0.2):
+    import haiku as hk
+
+    class Model(hk.Module):
+        def __call__(self, x, training):
+            return haiku(num_classes, dtype, rate)(x, training)
+
+    return Model()
+
+
+def too_wide(num_classes, dtype):
+    return linen(num_classes + 1, dtype)
+
+
+def weighted_loss(logits, batch):
+    return batch["weight"] * jnp.square(logits - batch["label"]).sum(axis=1)
+
+
+def brightness_data():
+    levels = np.linspace(0, 1, 37, dtype=np.float32)
+    images = np.broadcast_to(np.uint8(255 * levels)[:, None, None, None], (37, 8, 8, 3))
+    notes = [f"note {n}" for n in range(37)]
+    return {"image": images, "label": levels, "weight": 1 + levels, "note": notes}
+
+
+class Failing:
+    classes = ("a", "b")
+
+    def __len__(self):
+        return 40
+
+    def __getitem__(self, index):
+        if index == 33:
+            raise KeyError("no such patient")
+        return np.full((8, 8, 3), index, np.uint8), index % 2
