@@ -68,7 +68,7 @@ def test_the_example_runs(name, workplace, monkeypatch):
     monkeypatch.chdir(workplace)
     text = PUBLIC[name].__doc__
     if "runs/a" in text:
-        config = tiny_config(workplace / "imagenet" / "train")
+        config = tiny_config(workplace / "imagenet" / "train", model="resnet_small")
         train(load_config(config, ["train.steps=1", "data.val=null"]), workplace / "runs" / "a")
     names = {"dataclasses": dataclasses, "jax": jax, "jaxaug": jaxaug, "jnp": jnp, "np": np}
     test = doctest.DocTestParser().get_doctest(text, names | {"__name__": __name__}, name, None, 0)

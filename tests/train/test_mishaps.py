@@ -30,6 +30,7 @@ from jaxaug import InputError
 
 pytestmark = pytest.mark.slow
 ENDLESS = ("train.steps=100000", "train.eval_every=100000", "data.val=null")
+ENDLESS += ("model.options.width=512",)  # so that an array is the largest file of a checkpoint
 
 
 @pytest.fixture

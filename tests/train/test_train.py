@@ -56,8 +56,8 @@ def test_a_short_run(tmp_path):
 
 @pytest.mark.slow
 def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_nothing(folder):
-    shutil.copy(ROOT / "tests/own_code.py", folder.parent)
-    command = [sys.executable, ROOT / "train/train.py", "--config", tiny_config(folder)]
+    config = tiny_config(folder, "resnet_small")
+    command = [sys.executable, ROOT / "train/train.py", "--config", config]
     command += ["--workdir", "out", "train.compilation_cache=true", "train.checkpoint_every=4"]
     settings = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
     options = {"cwd": folder.parent, "capture_output": True, "text": True, "check": True}
