@@ -18,6 +18,18 @@ ROUNDS = 100
 """Layers that a policy applies to one image, or chains that it mixes."""
 WINDOW = 1023
 """The side of a blur's window."""
+STREAK = 255
+"""The length of a motion blur."""
+HOLES = 1024
+ZOOM = 100
+"""The factor by which `RandomZoomOut` and `ScaleJitter` may shrink or enlarge."""
+VIEWS = 256
+FRAMES = 4096
+"""Of one clip in a batch."""
+CHANNELS = 4096
+"""Of an image that the loader keeps as it is."""
+SIZES = 16
+"""In a schedule."""
 TILES = 256
 """Along one side of an image."""
 TRANSFORMS = 256

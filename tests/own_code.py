@@ -86,3 +86,7 @@ class Failing:
         if index == 33:
             raise KeyError("no such patient")
         return np.full((8, 8, 3), index, np.uint8), index % 2
+
+
+def clips():
+    return [(np.full((3, 10, 12, 3), 9 * number, np.uint8), number) for number in range(4)]

@@ -1,6 +1,7 @@
 """Checks on what callers pass to a transform: the key, the batch, the policy and the range."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,9 +11,12 @@ import numpy as np
 
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Trait
-from jaxaug.core.targets import FLAGS, TARGETS, Fields, Targets
-from jaxaug.errors import InputError, InputTypeError, check_count
-from jaxaug.ops.checks import check_images, summary
+from jaxaug.core.targets import FLAGS, Fields, Targets
+from jaxaug.errors import InputError, InputTypeError, brief, check_count
+from jaxaug.ops.checks import check_images, check_scalar, summary
+
+USUAL_RANGE = (0, 255)
+"""The default `value_range`. This very object stands for a 16-bit image's whole range."""
 
 _NEAR_MISSES = {
     "image": ("images", "img"),
@@ -24,6 +28,8 @@ _NEAR_MISSES = {
     "contours": ("contour",),
     "keypoint_visible": ("keypoints_visible",),
 }
+
+_left_in_place: set[Any] = set()
 
 
 def check_key(key: Any, call: str) -> jax.Array:
@@ -41,26 +47,85 @@ def check_key(key: Any, call: str) -> jax.Array:
     )
 
 
-def check_names(batch: Mapping[str, Any]) -> None:
+def check_names(batch: Mapping[str, Any], named: Sequence[str] = ()) -> None:
     for right, misses in _NEAR_MISSES.items():
-        for name in batch.keys() & misses:
+        for name in (batch.keys() & misses) - set(named):
             raise InputError(f"The batch has a key {name!r}: name it {right!r}.")
 
 
-def images_of(batch: Any, *, batched: bool) -> jax.Array:
-    """The checked images of an array or a dict."""
+def has_clips(batch: Any) -> bool:
+    return isinstance(batch, Mapping) and "video" in batch and "image" not in batch
+
+
+def images_of(batch: Any, *, batched: bool, named: Sequence[str] = ()) -> jax.Array:
+    """The checked images or clips of an array or a dict. `named` keys are no slips."""
+    clips = has_clips(batch)
     if isinstance(batch, Mapping):
-        check_names(batch)
-        if "image" not in batch:
+        check_names(batch, named)
+        if "image" not in batch and not clips:
             raise InputError(f"The batch needs the key 'image', but has only {list(batch)}.")
-        batch = batch["image"]
-    check_images(batch, batched=batched)
+        batch = batch["video" if clips else "image"]
+    check_images(batch, batched=batched, clips=clips, deep=True)
     return batch
 
 
 def in_form_of(given: Any, fields: Fields) -> Any:
     """The changed `fields` as the caller gave them: in the same dict, or as the images alone."""
+    if has_clips(given):
+        fields = {"video" if name == "image" else name: x for name, x in fields.items()}
     return {**given, **fields} if isinstance(given, Mapping) else fields["image"]
+
+
+def fields_of(
+    batch: Any, transform: Node, batched: bool, policy: Any, value_range: Any, targets: Any
+) -> tuple[Fields, Context]:
+    """All that `transform` may change, checked. Clips, too, are under "image"."""
+    options = check_targets(targets)
+    images = images_of(batch, batched=batched, named=(*options.named, *options.still))
+    context = context_of(images, policy, value_range, options)
+    given = batch if isinstance(batch, Mapping) else {"image": batch}
+    for name in options.named:
+        if name not in given:
+            raise InputError(f"targets names {name!r}, but the batch has only {list(given)}.")
+    fields = {"image": images, **targets_of(batch, transform, images.shape[:-1], options)}
+    for name in options.images:
+        fields[name] = _checked_image(name, given[name], images)
+        for step in () if options.same_colours else transform._steps:
+            if Trait.MIXES not in step._traits and not step._carries("dense"):
+                raise InputError(f"{step.name} cannot move {name!r} without changing its colours.")
+    if Trait.MOVES_PIXELS in transform._traits:
+        _warn_of_unnamed(given, transform, fields, options)
+    return fields | (labels_of(batch, transform, fields, options) if batched else {}), context
+
+
+def _checked_image(name: str, given: Any, images: jax.Array) -> jax.Array:
+    fits = isinstance(given, jax.Array | np.ndarray) and given.shape[:-1] == images.shape[:-1]
+    if not fits or given.dtype != images.dtype:
+        raise InputError(
+            f"{name!r} must be like the image, {summary(images)}, but for its number of channels; "
+            f"got {summary(given)}."
+        )
+    return given
+
+
+def _warn_of_unnamed(
+    batch: Mapping[str, Any], transform: Node, fields: Fields, options: Targets
+) -> None:
+    *lead, height, width, _ = fields["image"].shape
+    known = {*fields, *options.still, "label", *["video"] * has_clips(batch)}
+    for name in (name for name in batch if name not in known):
+        shape = tuple(getattr(batch[name], "shape", ()))
+        # The last two axes but for any channels, after the batch's and any number of frames.
+        starts = range(max(len(lead) - has_clips(batch), len(shape) - 3), len(shape) - 1)
+        fits = any(shape[i : i + 2] == (height, width) for i in starts)
+        if fits and (form := (name, shape, transform.name)) not in _left_in_place:
+            _left_in_place.add(form)
+            warnings.warn(
+                f"{name!r} has the image's height and width, but stays put while the image moves. "
+                f"Name it in jaxaug.Targets: as images=, masks=, dense= or flow=[{name!r}] to "
+                "move it, or as still=.",
+                stacklevel=5,
+            )
 
 
 def check_targets(targets: Any) -> Targets:
@@ -72,14 +137,14 @@ def check_targets(targets: Any) -> Targets:
 def targets_of(batch: Any, transform: Node, shape: tuple[int, ...], options: Targets) -> Fields:
     """The checked targets that `transform` moves, each with its flags.
 
-    `shape` is the images' without their channels: (H, W) or (B, H, W).
+    `shape` is the images' without their channels, such as (H, W) or (B, H, W).
     """
     if not isinstance(batch, Mapping) or Trait.MOVES_PIXELS not in transform._traits:
         return {}
     fields = {}
-    for name in (name for name in TARGETS if name in batch):
+    for name in (name for name in options.kinds if name in batch):
         for step in transform._steps:
-            if not step._carries(name):
+            if not step._carries(options.kinds[name]):
                 raise InputError(f"{step.name} moves pixels and cannot carry {name!r} along.")
         values = fields[name] = _checked_target(name, batch[name], shape, options)
         if name in FLAGS:
@@ -110,7 +175,13 @@ def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targ
             f"{name!r} must have the image's shape {shape}, with or without channels after it; "
             f"got {values.shape}."
         )
-    if name == "mask" and jnp.issubdtype(values.dtype, jnp.integer):
+    if name in (*options.flow, *options.disparity):
+        rest = [(2,)] if name in options.flow else [(), (1,)]
+        if values.shape[len(shape) :] not in rest or not jnp.issubdtype(values.dtype, jnp.floating):
+            raise InputError(
+                f"{name!r} must be floats of shape {(*shape, *rest[0])}, got {summary(values)}."
+            )
+    if options.maps[name] == "mask" and jnp.issubdtype(values.dtype, jnp.integer):
         limits = jnp.iinfo(values.dtype)
         check_count(
             f"mask_fill for a {values.dtype} mask", options.mask_fill, limits.min, limits.max
@@ -126,7 +197,7 @@ def _beside(name: str, values: jax.Array, key: str, given: Any, exactly: bool = 
     return array
 
 
-def labels_of(batch: Any, transform: Node) -> Fields:
+def labels_of(batch: Any, transform: Node, fields: Fields, options: Targets) -> Fields:
     """The batch's labels, if `transform` may change them."""
     mixes = {step._labels: step for step in transform._steps if Trait.MIXES in step._traits}
     labelled = isinstance(batch, Mapping) and "label" in batch
@@ -137,13 +208,15 @@ def labels_of(batch: Any, transform: Node) -> Fields:
         )
     if not (mix := mixes.get("needed")):
         return {"label": jnp.asarray(batch["label"])} if labelled and mixes else {}
+    if not labelled and fields.keys() & options.maps.keys():  # they stand in for labels
+        return {}
     if not labelled:
         given = f"the keys {list(batch)}" if isinstance(batch, Mapping) else "images alone"
         raise InputError(
             f"{mix.name} mixes labels too, but got {given}. Valid: a dict with 'image' and "
             "'label', of (B,) class numbers or (B, classes) weights."
         )
-    labels, count = jnp.asarray(batch["label"]), len(batch["image"])
+    labels, count = jnp.asarray(batch["label"]), len(fields["image"])
     numbers = labels.ndim == 1 and jnp.issubdtype(labels.dtype, jnp.integer)
     if not (numbers or labels.ndim == 2) or len(labels) != count:
         raise InputError(
@@ -153,7 +226,7 @@ def labels_of(batch: Any, transform: Node) -> Fields:
     return {"label": labels}
 
 
-def context_of(images: jax.Array, policy: Any, value_range: Any, targets: Any) -> Context:
+def context_of(images: jax.Array, policy: Any, value_range: Any, targets: Targets) -> Context:
     if not isinstance(policy, jmp.Policy | None):
         raise InputTypeError(
             "policy must be a jmp.Policy, as from jmp.get_policy('params=float32,"
@@ -161,8 +234,20 @@ def context_of(images: jax.Array, policy: Any, value_range: Any, targets: Any) -
         )
     if policy and not jnp.issubdtype(policy.compute_dtype, jnp.floating):
         raise InputTypeError(f"The policy must compute in a float dtype, got {policy}.")
-    if not isinstance(value_range, tuple | list) or tuple(value_range) not in ((0, 255), (0, 1)):
-        raise InputError(f"value_range must be (0, 255) or (0, 1), got {value_range!r}.")
-    if value_range[1] == 1 and images.dtype == jnp.uint8:
-        raise InputError("value_range=(0, 1) is for float images; uint8 ones are 0 to 255.")
-    return Context(policy, float(value_range[1]), check_targets(targets))
+    if value_range is USUAL_RANGE and images.dtype in (jnp.uint16, jnp.int16):
+        value_range = jnp.iinfo(images.dtype).min, jnp.iinfo(images.dtype).max
+    if not isinstance(value_range, tuple | list) or len(value_range) != 2:
+        raise InputError(f"value_range must be (black, white), got {brief(value_range)}.")
+    low, high = (check_scalar("An end of value_range", end, -1e30, 1e30) for end in value_range)
+    if not (isinstance(low, float) and isinstance(high, float) and high - low > 1e-30):
+        raise InputError(f"value_range must be two fixed numbers that rise, got {value_range}.")
+    floats = jnp.issubdtype(images.dtype, jnp.floating)
+    if not floats:
+        limits = jnp.iinfo(images.dtype)
+        if high - low <= 1 or low < limits.min or high > limits.max:
+            raise InputError(
+                f"value_range=({low:g}, {high:g}) is for float images; {images.dtype} ones are "
+                f"{limits.min} to {limits.max}."
+            )
+    usual = (low, high) in ((0, 255), (0, 1)) and (floats or images.dtype == jnp.uint8)
+    return Context(policy, high - low, targets, black=None if usual else low)

@@ -1,6 +1,7 @@
 """The base of the transforms that change each pixel's colour and leave it in its place."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,8 @@ import jax.numpy as jnp
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import color_together
 from jaxaug.core.transform import Named, RandomTransform, Sampled
+from jaxaug.errors import check_choice
+from jaxaug.ops.checks import check_colour
 from jaxaug.ops.hues import Planes
 from jaxaug.ops.pixels import Pixels, clipped
 from jaxaug.ops.tone import mean
@@ -36,6 +39,12 @@ class ColorTransform(RandomTransform):
 
     _fuses_as = "colour"
 
+    @property
+    def other_channels(self) -> Any:
+        """For an image with neither 1 nor 3 channels: "refused", or `color` gets "each" channel as
+        a grey image, or "all" of them at once. A subclass may set it as a plain attribute."""
+        return "refused"
+
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         """Takes and gives float32 (H, W, C) of 0..255, with 1 or 3 channels. It is then clipped."""
         raise self._lacks("color(self, params, image)")
@@ -53,6 +62,11 @@ class ColorTransform(RandomTransform):
 
     def _recolored(self, sampled: Sampled, planes: Planes, stored: Pixels) -> Planes:
         """`stored` says only in what form the image is kept."""
+        way = check_choice("other_channels", self.other_channels, ("refused", "each", "all"))
+        if way == "refused":
+            check_colour(stored, self.name)
+        if way == "each" and len(planes) not in (1, 3):
+            return [self._recolored(sampled, [plane], stored)[0] for plane in planes]
         image, params = jnp.stack(planes, axis=-1), dict(sampled.params)
         for name, values in self._call("averages", params, image).items():
             values = self._array("averages", values, stored.size)

@@ -19,9 +19,11 @@ from jaxaug.ops.pixels import Pixels
 class Context:
     policy: jmp.Policy | None
     max_value: float | None
-    """The stored value of full brightness: 255 or 1, and None once normalised."""
+    """The stored value of full brightness, such as 255 or 1. None once normalised."""
     targets: Targets
     strategy: Strategy = "single"
+    black: float | None = None
+    """For 16-bit pixels and unusual ranges, which travel as float32 with this taken off."""
 
     @property
     def branches(self) -> bool:

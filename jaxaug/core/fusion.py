@@ -6,7 +6,6 @@ from typing import Any
 
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Params
-from jaxaug.ops.checks import check_colour
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.resample import move_image
@@ -47,8 +46,6 @@ def move_together(
 def color_together(
     steps: Sequence[Any], params: Sequence[Params], image: Pixels, context: Context
 ) -> Pixels:
-    check_colour(image)
-
     def one_pass(image: Pixels) -> Pixels:
         planes = image.planes()
         for step, own in zip(steps, params, strict=True):

@@ -28,7 +28,7 @@ class GeometricTransform(RandomTransform):
     Args:
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> @dataclasses.dataclass(frozen=True)

@@ -1,21 +1,24 @@
 """Undoes a transform's geometry for the same key, as test-time augmentation needs."""
 
+import functools
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxaug.core import arguments
 from jaxaug.core.compiled import compiled
 from jaxaug.core.node import Trait, check_transform
 from jaxaug.core.run import first_index, image_keys
-from jaxaug.core.targets import TARGETS, Fields, Targets
+from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_images, check_size
 from jaxaug.ops.moves import Size
 from jaxaug.ops.resample import move_dense
+from jaxaug.versions import mesh_of, reshard
 
 
 def invert(
@@ -34,7 +37,7 @@ def invert(
     Args:
         key: the one that the transform was given.
         sample: an (H, W, C) image, or a dict with any of "image" and the targets.
-        transform: any but a mix, `RandomBoxCrop`, or a `Layer` that moves pixels.
+        transform: any but a mix, views, a crop that reads targets, or a `Layer` that moves pixels.
         size: the original (height, width) in pixels, or one number for both.
         targets: how to read and move the masks, boxes and keypoints.
 
@@ -63,7 +66,7 @@ def invert_batch(
     Args:
         key: the one that `augment_batch` was given.
         batch: (B, H, W, C) images, or a dict with any of "image" and the targets.
-        transform: any but a mix, `RandomBoxCrop`, or a `Layer` that moves pixels.
+        transform: any but a mix, views, a crop that reads targets, or a `Layer` that moves pixels.
         size: the original (height, width) in pixels, or one number for both.
         axis_name: the one that `augment_batch` was given.
         targets: how to read and move the masks, boxes and keypoints.
@@ -76,44 +79,59 @@ def invert_batch(
     """
     key = arguments.check_key(key, "invert_batch(key, batch, transform, size)")
     fields, settings = _checked(batch, transform, size, targets, batched=True)
-    count = len(next(iter(fields.values())))
-    keys = image_keys(key, 0 if axis_name is None else first_index(axis_name, count), count)
-    undo = jax.vmap(compiled(_undo, transform, *settings))
-    return arguments.in_form_of(batch, undo(keys, fields))
+    leading = next(iter(fields.values()))
+    first = 0 if axis_name is None else first_index(axis_name, len(leading))
+    keys = image_keys(key, first, len(leading))
+    return arguments.in_form_of(batch, compiled(_undo_each, (transform, *settings))(keys, fields))
+
+
+def _undo_each(settings: Any, keys: jax.Array, fields: Fields) -> Fields:
+    undo, leading = jax.vmap(functools.partial(_undo, *settings)), next(iter(fields.values()))
+    if not any(axes := jax.typeof(leading).sharding.spec[:1]):
+        return undo(keys, fields)
+    mesh, split = mesh_of(leading), PartitionSpec(*axes)  # an Explicit mesh
+    shares = reshard((keys, fields), NamedSharding(mesh, split))
+    return jax.shard_map(undo, mesh=mesh, in_specs=split, out_specs=split)(*shares)
 
 
 def _checked(
     given: Any, transform: Transform, size: Any, targets: Any, batched: bool
-) -> tuple[Fields, tuple[Size, Targets]]:
+) -> tuple[Fields, tuple[Size, Targets, bool]]:
     size, options = check_size("size", size), arguments.check_targets(targets)
     for step in check_transform("invert", transform)._steps:
-        if step._traits & (Trait.MIXES | Trait.READS_BOXES) or not step._carries("dense"):
+        lost = Trait.MIXES | Trait.READS_TARGETS | Trait.MAKES_VIEWS
+        if step._traits & lost or not step._carries("dense"):
             raise InputError(f"{step.name} cannot be inverted.")
-    sample = given if isinstance(given, Mapping) else {"image": given}
-    arguments.check_names(sample)
-    names = [name for name in ("image", *TARGETS) if name in sample]
+    sample = dict(given) if isinstance(given, Mapping) else {"image": given}
+    arguments.check_names(sample, options.named)
+    if clips := arguments.has_clips(sample):
+        sample["image"] = sample.pop("video")
+    images = [name for name in ("image", *options.images) if name in sample]
+    names = images + [name for name in options.kinds if name in sample]
     if not names:
-        raise InputError(
-            f"There is nothing to invert in {list(sample)}. Valid: image, {', '.join(TARGETS)}."
-        )
-    shape = (*np.shape(sample[names[0]])[:batched], *transform.output_size(size))
+        valid = ", ".join(["image", *options.kinds])
+        raise InputError(f"There is nothing to invert in {list(sample)}. Valid: {valid}.")
+    shape = (*np.shape(sample[names[0]])[: batched + clips], *transform.output_size(size))
     fields = arguments.targets_of(sample, transform, shape, options)
-    if "image" in sample:
-        check_images(sample["image"], batched=batched)
-        if sample["image"].shape[:-1] != shape:
+    for name in images:
+        check_images(sample[name], batched=batched, clips=clips, deep=True)
+        if sample[name].shape[:-1] != shape:
             raise InputError(
                 f"From the size {size} the transform gives {shape[-2:]}, but the image to invert "
-                f"has shape {sample['image'].shape}."
+                f"has shape {sample[name].shape}."
             )
-        fields["image"] = sample["image"]
-    return fields or {names[0]: sample[names[0]]}, (size, options)
+        fields[name] = sample[name]
+    return fields or {names[0]: sample[names[0]]}, (size, options, clips)
 
 
 def _undo(
-    transform: Transform, size: Size, targets: Targets, key: jax.Array, fields: Fields
+    transform: Transform, size: Size, targets: Targets, clips: bool, key: jax.Array, fields: Fields
 ) -> Fields:
     moves = [move.undone() for move in reversed(transform._moves(transform._params_for(key), size))]
-    result = targets.moved(fields, moves)
-    if moves and "image" in fields:  # as a dense map, since it may have been normalised
-        result["image"] = move_dense(fields["image"], moves)
-    return result
+
+    def one(fields: Fields) -> Fields:
+        images = fields.keys() & {"image", *targets.images} if moves else ()
+        # As dense maps, since they may have been normalised.
+        return targets.moved(fields, moves) | {k: move_dense(fields[k], moves) for k in images}
+
+    return jax.vmap(one)(fields) if clips else one(fields)

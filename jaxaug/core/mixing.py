@@ -44,6 +44,13 @@ class BatchTransform(SampledTransform):
         return params
 
     def _mix(self, params: Params, batch: Fields, context: Context) -> Fields:
+        """Any further images are mixed as if each were the "image"."""
+        more = context.targets.images
+        rest = {name: values for name, values in batch.items() if name not in more}
+        mixed = {k: self._mixed(params, rest | {"image": batch[k]}, context)["image"] for k in more}
+        return self._mixed(params, rest, context) | mixed
+
+    def _mixed(self, params: Params, batch: Fields, context: Context) -> Fields:
         changed = self._call("mix", params, batch, context)
         if not isinstance(changed, dict):
             raise InputError(f"{self.name}.mix must return a dict of the fields that it changes.")

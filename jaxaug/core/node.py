@@ -35,10 +35,16 @@ class Trait(enum.Flag):
     """Looks up each pixel at a position that it works out."""
     TO_UNIT_RANGE = enum.auto()
     """Makes floats of 0..1."""
-    READS_BOXES = enum.auto()
-    """Has `_with_boxes(params, size, boxes, valid)`, which gives params that suit the boxes."""
+    READS_TARGETS = enum.auto()
+    """Has `_suited(params, size, fields, targets)`: params that suit the fields in `_reads`."""
+    SETS_CHANNELS = enum.auto()
+    MAKES_VIEWS = enum.auto()
     MIXES = enum.auto()
     """Works on a batch's images together: a `BatchTransform`."""
+
+
+TO_FLOAT = Trait.LEAVES_RANGE | Trait.TO_UNIT_RANGE
+TAKE_SEVERAL = ("Chain", "OneOf", "SomeOf", "RandomOrder", "Views")
 
 
 class Step(NamedTuple):
@@ -107,6 +113,15 @@ class Node:
         """
         return None
 
+    def _by_channel(self, image: Pixels) -> bool:
+        """Whether its kernel cannot take all of this image's channels at once."""
+        return False
+
+    def _as_views(self, cropped: bool) -> tuple[Any, list[tuple[Any, int]]]:
+        """For one that `MAKES_VIEWS`: what the image gets first, if anything, and each transform
+        with its number of views. `cropped` says that the loader has made the views already."""
+        raise NotImplementedError
+
     def _carries(self, target: str) -> bool:
         """Whether a target of that name, such as "boxes", can go through it."""
         return Trait.MOVES_PIXELS not in self._traits
@@ -126,7 +141,7 @@ def check_transform(owner: str, value: Any) -> Any:
         return value
     if isinstance(value, type) and issubclass(value, Node):
         problem = f"the class {value.__name__}; call it: {value.__name__}()"
-    elif isinstance(value, list | tuple) and owner in ("Chain", "OneOf"):
+    elif isinstance(value, list | tuple) and owner in TAKE_SEVERAL:
         problem = f"a {type(value).__name__}; write {owner}(a, b), or {owner}(*transforms)"
     elif isinstance(value, list | tuple):
         problem = f"a {type(value).__name__}; make it one with jaxaug.Chain(*transforms)"
@@ -141,7 +156,7 @@ def check_transform(owner: str, value: Any) -> Any:
 def check_option(owner: str, value: Any) -> Any:
     """Refuses a transform that cannot be left out for some images."""
     option = check_transform(owner, value)
-    if option._traits & (Trait.LEAVES_RANGE | Trait.TO_UNIT_RANGE | Trait.READS_BOXES):
+    if option._traits & (TO_FLOAT | Trait.READS_TARGETS | Trait.SETS_CHANNELS | Trait.MAKES_VIEWS):
         name = "Normalize" if Trait.LEAVES_RANGE in option._traits else option.name
         raise InputError(
             f"{owner} cannot hold {name}, which must reach every image: put it directly in a Chain."

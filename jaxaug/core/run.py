@@ -4,21 +4,23 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import jmp
+import numpy as np
 from jax import lax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import jaxaug
-from jaxaug.core import arguments
+from jaxaug.core import arguments, clips, views
+from jaxaug.core.arguments import USUAL_RANGE
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
-from jaxaug.core.node import Node, Params, Trait, check_transform
-from jaxaug.core.strategies import context_after, each_image, one_image
+from jaxaug.core.node import TO_FLOAT, Node, Params, Trait, check_transform
+from jaxaug.core.strategies import context_after, each_image, one_image, suited
 from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.values import check_values
 from jaxaug.errors import InputError, check_choice
@@ -38,7 +40,7 @@ def augment_batch(
     *,
     policy: jmp.Policy | None = None,
     axis_name: AxisName = None,
-    value_range: tuple[float, float] = (0, 255),
+    value_range: tuple[float, float] = USUAL_RANGE,
     strategy: str = "auto",
     targets: Targets | None = None,
 ) -> Any:
@@ -49,13 +51,14 @@ def augment_batch(
 
     Args:
         key: one key. Image i of the global batch gets `jax.random.fold_in(key, i)`.
-        batch: (B, H, W, C) uint8 or float images, or a dict that has them under "image".
+        batch: (B, H, W, C) uint8, 16-bit or float images, or a dict that has them under "image",
+            (B, T, H, W, C) clips under "video", or a tuple of images under "views".
         transform: `RandomLayers()` if None.
         axis_name: the mapped axis that the global batch is split over.
         strategy: "map" suits a CPU, "vmap" a GPU and "tpu" a TPU, and "auto" picks by the
             platform. Each runs on any platform.
         policy: a jmp policy. The result, and float pixels between steps, have its compute dtype.
-        value_range: (0, 255) or, for floats, (0, 1).
+        value_range: the values of black and white. By default 16-bit images have their whole range.
         targets: how to read and move the masks, boxes and keypoints beside the image.
 
     Returns:
@@ -71,33 +74,97 @@ def augment_batch(
     # The default is looked up by its public name, since the engine imports no policy.
     transform = jaxaug.RandomLayers() if transform is None else transform
     node = check_transform("augment_batch", transform)
-    images = arguments.images_of(batch, batched=True)
     check_choice("strategy", strategy, STRATEGIES)
-    context = arguments.context_of(images, policy, value_range, targets)
-    fields = arguments.targets_of(batch, node, images.shape[:-1], context.targets)
-    fields |= {"image": images, **arguments.labels_of(batch, node)}
-    check_values(fields, node, context)
-    fields = compiled(_sharded, node, context, strategy, axis_name)(key, fields)
-    return arguments.in_form_of(batch, fields)
+    return _run((_sharded, strategy, axis_name), key, batch, node, policy, value_range, targets)
 
 
 def on_one_image(transform: Node, key: Any, params: Params, sample: Any, *options: Any) -> Any:
     """Transforms one image or dict, by `key` or else by `params`. `options` are `context_of`'s."""
-    image = arguments.images_of(sample, batched=False)
-    context = arguments.context_of(image, *options)
-    targets = arguments.targets_of(sample, transform, image.shape[:-1], context.targets)
-    check_values(fields := {"image": image, **targets}, transform, context)
-    fields = compiled(_single, transform, context)(key, params, fields)
-    return arguments.in_form_of(sample, fields)
+    if key is None:
+        return _run((_replayed,), params, sample, transform, *options)
+    return _run((_single,), key, sample, transform, *options)
 
 
-def _single(transform: Node, context: Context, key: Any, params: Params, fields: Fields) -> Fields:
-    params = transform._by_step(params if key is None else transform._params_for(key))
-    return _finished(one_image(transform._steps, context, params, fields), context.policy)
+def _run(way: tuple[Any, ...], key: Any, batch: Any, transform: Node, *options: Any) -> Any:
+    """`way` is a function, and any fixed arguments that follow the transform and context."""
+    function, *settings = way
+    batched = function is _sharded
+
+    def once(first: Node, batch: Any) -> Any:
+        return _run(way, key, batch, first, None, *options[1:])  # not yet in the policy's dtype
+
+    def several(each: Node, numbers: Sequence[int], batches: Sequence[Any]) -> list[Any]:
+        distinct = batches[: 1 if batches[0] is batches[-1] else None]
+        checked = [arguments.fields_of(one, each, batched, *options) for one in distinct]
+        check_values(checked[0][0], each, context := checked[0][1])
+        run = compiled(_in_turn, function, (each, context, *settings))
+        results = run(key, np.array(numbers, np.uint32), [fields for fields, _ in checked])
+        return list(map(arguments.in_form_of, batches, results))
+
+    if views.has_views(batch, transform):
+        return views.each_view(batch, transform, arguments.check_targets(options[2]), once, several)
+    fields, context = arguments.fields_of(batch, transform, batched, *options)
+    check_values(fields, transform, context)
+    fields = compiled(function, transform, context, *settings)(key, fields)
+    return arguments.in_form_of(batch, fields)
 
 
-def _finished(fields: Fields, policy: jmp.Policy | None) -> Fields:
-    return {**fields, "image": fields["image"].astype(policy.compute_dtype)} if policy else fields
+def _in_turn(
+    function: Callable[..., Fields],
+    settings: tuple[Any, ...],
+    key: jax.Array,
+    numbers: jax.Array,
+    fields: list[Fields],
+) -> list[Fields]:
+    """The views of these `numbers`, in a loop that compiles once. They may share one `fields`."""
+
+    def one(number: jax.Array, own: Fields | None) -> Fields:
+        return function(*settings, views.view_key(key, number), own or fields[0])
+
+    if len(numbers) == 1:
+        return [one(numbers[0], None)]
+    stacked = jax.tree.map(lambda *x: jnp.stack(x), *fields) if len(fields) > 1 else None
+    results = lax.map(lambda pair: one(*pair), (numbers, stacked))
+    return [{name: x[i] for name, x in results.items()} for i in range(len(numbers))]
+
+
+def _single(transform: Node, context: Context, key: jax.Array, fields: Fields) -> Fields:
+    return _replayed(transform, context, transform._params_for(key), fields)
+
+
+def _replayed(transform: Node, context: Context, params: Params, fields: Fields) -> Fields:
+    steps, params, dtype = transform._steps, transform._by_step(params), fields["image"].dtype
+    if Trait.READS_TARGETS in transform._traits:
+        params = suited(steps, context, params, fields)
+    run = functools.partial(one_image, steps, context, params)
+    run_all = jax.vmap(run) if fields["image"].ndim == 4 else run
+    return _finished(run_all(_begun(fields, context)), transform, context, dtype)
+
+
+def _begun(fields: Fields, context: Context) -> Fields:
+    if context.black is None:
+        return fields
+    names = ("image", *context.targets.images)
+    return fields | {name: fields[name].astype(jnp.float32) - context.black for name in names}
+
+
+def _finished(fields: Fields, transform: Node, context: Context, dtype: Any) -> Fields:
+    """The images in the range that they came in, and in the policy's or their first `dtype`."""
+
+    def restored(image: jax.Array) -> jax.Array:
+        if context.black is not None and transform._traits & TO_FLOAT:
+            image = image.astype(context.float_dtype(dtype))
+        elif context.black is not None:
+            highest = context.black + (context.max_value or 0)
+            if context.policy and highest > float(jnp.finfo(context.policy.compute_dtype).max):
+                raise InputError(
+                    f"The policy's dtype cannot hold white, {highest:g}. End with Normalize."
+                )
+            image += context.black
+            image = (image if jnp.issubdtype(dtype, jnp.floating) else image.round()).astype(dtype)
+        return image.astype(context.policy.compute_dtype) if context.policy else image
+
+    return fields | {name: restored(fields[name]) for name in ("image", *context.targets.images)}
 
 
 def _sharded(
@@ -181,16 +248,20 @@ def _local(
     """Augments one device's images by its platform's strategy. Steps between mixes share a loop."""
 
     def run(strategy: Any, params: Sequence[Params], fields: Fields) -> Fields:
-        now = dataclasses.replace(context, strategy=strategy)
-        pairs = zip(transform._steps, params, strict=True)
+        now, dtype = dataclasses.replace(context, strategy=strategy), fields["image"].dtype
+        pairs, fields = zip(transform._steps, params, strict=True), _begun(fields, context)
         for mixes, group in itertools.groupby(pairs, lambda pair: Trait.MIXES in pair[0]._traits):
             steps, theirs = zip(*group, strict=True)
             if mixes:
                 for step, own in zip(steps, theirs, strict=True):
-                    fields = step._mix(own, fields, now)
-            else:
-                fields, now = each_image(steps, now, theirs, fields), context_after(steps, now)
-        return _finished(fields, context.policy)
+                    mix = functools.partial(step._mix, context=now)
+                    fields = clips.frame_by_frame(mix, own, fields)
+                continue
+            if any(Trait.READS_TARGETS in step._traits for step in steps):
+                theirs = tuple(jax.vmap(functools.partial(suited, steps, now))(theirs, fields))
+            fields = clips.as_images(functools.partial(each_image, steps, now), theirs, fields)
+            now = context_after(steps, now)
+        return _finished(fields, transform, context, dtype)
 
     params = params_of_share(transform, len(fields["image"]), key, first)
     runs = {platform: functools.partial(run, strategy) for platform, strategy in ways.items()}

@@ -16,17 +16,15 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import AxisType, PartitionSpec
 
+from jaxaug.core.clips import as_one_frame
 from jaxaug.core.context import Context
-from jaxaug.core.fusion import apply_steps, moves_of
-from jaxaug.core.node import Node, Params, Trait
-from jaxaug.core.targets import MAPS, TARGETS, Fields, Targets
+from jaxaug.core.fusion import apply_steps, move_together, moves_of
+from jaxaug.core.node import TO_FLOAT, Node, Params, Trait
+from jaxaug.core.targets import FLAGS, Fields
 from jaxaug.ops.indexing import varying_like
-from jaxaug.ops.moves import Move, Size
+from jaxaug.ops.moves import Move
 from jaxaug.ops.pixels import Pixels
 from jaxaug.versions import mesh_of
-
-_BOXES = ("boxes", "box_valid")
-_TO_FLOAT = Trait.LEAVES_RANGE | Trait.TO_UNIT_RANGE
 
 Mapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 """Makes a function of a batch from a function of one image."""
@@ -64,56 +62,83 @@ def one_image(
 
     The targets follow the moves, and never see a kernel.
     """
-    images, targets = fields["image"], context.targets
-    size = images.shape[-3], images.shape[-2]
-    maps = {name: fields[name] for name in fields.keys() & MAPS}
-    others = {name: fields[name] for name in fields.keys() - {"image", *MAPS}}
+    targets, size = context.targets, (fields["image"].shape[-3], fields["image"].shape[-2])
+    images = {name: fields[name] for name in ("image", *targets.images)}
+    maps = {name: fields[name] for name in targets.maps if name in fields}
+    others = {name: fields[name] for name in fields.keys() - {*images, *maps}}
+    only_moved = steps if targets.same_colours else list(map(_OnlyMoves.of, steps))
+    theirs = {name: steps if name == "image" else only_moved for name in images}
     # Steps that move pixels may fuse with heavy ones, so they count with them.
     looped = [_is_heavy(step) or Trait.MOVES_PIXELS in step._traits for step in steps]
     end = max((i + 1 for i, flag in enumerate(looped) if flag), default=0)
 
-    def outlines(params: Sequence[Params], others: Fields) -> tuple[Sequence[Params], Fields]:
-        params, moves = _with_boxes(steps, list(params), size, others, targets)
-        return params, targets.moved(others, moves)
+    def outlines(params: Sequence[Params], others: Fields) -> Fields:
+        return targets.moved(others, moves_of(steps, params, size))
 
     def load(image: jax.Array) -> Pixels:
-        if image.dtype != jnp.uint8:
+        if image.dtype != jnp.uint8 and context.black is None:
             image = image.astype(context.float_dtype(image.dtype))
-        on_bytes = itertools.takewhile(lambda step: not step._traits & _TO_FLOAT, steps)
+        on_bytes = itertools.takewhile(lambda step: not step._traits & TO_FLOAT, steps)
         return Pixels.of(image, context.max_value, pack=any(map(_is_heavy, on_bytes)))
 
-    def work(params: Sequence[Params], pixels: Pixels, maps: Fields) -> tuple[Pixels, Fields]:
+    def through(part: slice, params: Sequence[Params], pixels: Any) -> dict[str, Pixels]:
+        return {
+            k: apply_steps(theirs[k][part], params[part], x, context) for k, x in pixels.items()
+        }
+
+    def work(params: Sequence[Params], pixels: Any, maps: Fields) -> tuple[Any, Fields]:
         maps = targets.moved(maps, moves_of(steps, params, size) if maps else [], context.strategy)
-        return apply_steps(steps[:end], params[:end], pixels, context), maps
+        return through(slice(end), params, pixels), maps
 
-    def finish(params: Sequence[Params], pixels: Pixels) -> jax.Array:
-        return context.unpacked(apply_steps(steps[end:], params[end:], pixels, context))
+    def finish(params: Sequence[Params], pixels: Any) -> Fields:
+        return {
+            k: context.unpacked(x) for k, x in through(slice(end, None), params, pixels).items()
+        }
 
-    if others.keys() & TARGETS:
-        params, others = light(outlines)(params, others)
-    pixels, maps = heavy(work)(params, light(load)(images), maps)
-    return {**others, **maps, "image": light(finish)(params, pixels)}
+    if others.keys() & FLAGS:
+        others = light(outlines)(params, others)
+    pixels, maps = heavy(work)(params, {k: light(load)(x) for k, x in images.items()}, maps)
+    return {**others, **maps, **light(finish)(params, pixels)}
+
+
+@dataclasses.dataclass(frozen=True)
+class _OnlyMoves(Node):
+    """A step without what it does to colours."""
+
+    step: Node
+
+    @classmethod
+    def of(cls, step: Node) -> Node:
+        return step if step._fuses_as == "geometry" or step._traits & TO_FLOAT else cls(step)
+
+    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
+        return move_together([self.step], [params], image, context)
 
 
 def _is_heavy(step: Node) -> bool:
     """Whether it does more than flip, erase or scale, which any layout of the batch does well."""
     traits = step._traits
-    return bool(traits & (Trait.NEEDS_RANGE | Trait.RESAMPLES)) and not traits & _TO_FLOAT
+    return bool(traits & (Trait.NEEDS_RANGE | Trait.RESAMPLES)) and not traits & TO_FLOAT
 
 
-def _with_boxes(
-    steps: Sequence[Any], params: list[Params], size: Size, fields: Fields, targets: Targets
-) -> tuple[list[Params], list[Move]]:
-    """The params, once those that depend on the boxes have seen them, and their moves."""
+def suited(
+    steps: Sequence[Any], context: Context, params: Sequence[Params], fields: Fields
+) -> Sequence[Params]:
+    """One image's or clip's params, once the steps that depend on the targets have seen them."""
+    params, size = list(params), fields["image"].shape[-3:-1]
     moves: list[Move] = []
     for i, step in enumerate(steps):
-        size = moves[-1].size if moves else size
-        if Trait.READS_BOXES in step._traits and "boxes" in fields:
-            so_far = targets.moved({name: fields[name] for name in _BOXES}, moves)
-            boxes = targets.to_corners(so_far["boxes"], size)
-            params[i] = step._with_boxes(params[i], size, boxes, so_far["box_valid"].astype(bool))
+        if Trait.READS_TARGETS in step._traits:
+            read = {name: fields[name] for name in step._reads if name in fields}
+            read = as_one_frame(read) if fields["image"].ndim == 4 else read
+            # What an earlier step has uncovered is no part of the mask.
+            so_far = dataclasses.replace(context.targets, mask_fill=0).moved(
+                read, moves, context.strategy
+            )
+            params[i] = step._suited(params[i], size, so_far, context.targets)
         moves += step._moves(params[i], size)
-    return params, moves
+        size = moves[-1].size if moves else size
+    return params
 
 
 def _looped(work: Callable[..., Any]) -> Callable[..., Any]:

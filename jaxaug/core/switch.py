@@ -104,8 +104,10 @@ class Switch(Transform):
         return Round(option, params, own, uniforms[:, -1] < 0.5)  # no layer reads the last uniform
 
     def _apply(self, params: Round, image: Pixels, context: Context) -> Pixels:
+        pairs = zip(self._options, self._kernels, strict=True)
+        kernels = tuple(None if option._by_channel(image) else kernel for option, kernel in pairs)
         # Under a jit of its own, so that it is traced once for all rounds.
-        one_round = compiled(_apply_round, self._options, self._kernels, context)
+        one_round = compiled(_apply_round, self._options, kernels, context)
         image = varying_like(image, params.option)
         if context.branches and self._rounds > 1:  # a loop: the kernels are compiled once
             return lax.scan(lambda image, each: (one_round(each, image), None), image, params)[0]
@@ -180,7 +182,7 @@ def _apply_round(
         return shared[index].under(context.strategy)(image, jnp.where(branch == index, numbers, 0))
 
     def run_own(index: int, image: Pixels) -> Pixels:
-        result = options[index]._apply(params.own_params[index], image, context)
+        result = options[index]._apply(params.params_of(index), image, context)
         _check_size(options[index], image.size, result.size)
         return result
 

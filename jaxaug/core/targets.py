@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,26 +12,26 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxaug.corners import as_corners, in_order
-from jaxaug.errors import InputError, check_choice, check_count
+from jaxaug.errors import InputError, brief, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.outlines import move_boxes, move_points
 from jaxaug.ops.resample import move_dense, move_mask
+from jaxaug.ops.vectors import turned
 
 Fields = dict[str, jax.Array]
 """The part of a sample or a batch that a transform changes."""
 
 FLAGS = {"boxes": "box_valid", "keypoints": "keypoint_visible", "contours": "contour_visible"}
 """The targets that can leave the picture, and the key that says which have not."""
-MAPS = ("mask", "dense")
-"""The targets that have a value at each pixel."""
-TARGETS = (*MAPS, *FLAGS)
+_LISTS = ("images", "masks", "dense", "flow", "disparity", "still")
+_TAKEN = ("image", "video", "views", "label", "box_labels", *FLAGS, *FLAGS.values())
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Targets:
-    """How a batch's masks, boxes and keypoints are to be read and moved.
+    """How a batch's masks, boxes and keypoints are read and moved, and what else moves.
 
     Args:
         box_format: "xyxy", "xywh" or "cxcywh", for the boxes given and those returned.
@@ -39,6 +40,15 @@ class Targets:
         min_box_side: or if a side is shorter than this many pixels.
         mask_fill: the mask's value where nothing is known. A mask of booleans gets false.
         flip_pairs: the keypoints that trade places in a mirror, such as (left eye, right eye).
+        images: the names of more images of the same size and dtype, which get the same params.
+        same_colours: False gives those only the image's geometry, its mixes and `Normalize`.
+        masks: the names of more fields like "mask".
+        dense: the names of more fields like "dense", which are interpolated.
+        nearest: dense fields, flows or disparities whose values are only copied, so that holes do
+            not bleed. One that is named nowhere else is a dense field.
+        flow: fields of (x, y) vectors in pixels, which turn, flip and scale with the image.
+        disparity: fields of distances along x, in pixels. A mirror changes their sign.
+        still: fields of the image's size that are meant to stay put, which ends the warning.
 
     Example:
         >>> sample = {"image": np.zeros((8, 8, 3), np.uint8), "boxes": np.float32([[0, 1, 2, 3]])}
@@ -53,8 +63,17 @@ class Targets:
     min_box_side: float = 1.0
     mask_fill: int = 255
     flip_pairs: Sequence[Sequence[int]] = ()
+    images: Sequence[str] = ()
+    same_colours: bool = True
+    masks: Sequence[str] = ()
+    dense: Sequence[str] = ()
+    nearest: Sequence[str] = ()
+    flow: Sequence[str] = ()
+    disparity: Sequence[str] = ()
+    still: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        self._check_names()
         check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
         check_choice("box_units", self.box_units, ("pixels", "fractions"))
         check_scalar("min_box_share", self.min_box_share, 0, 1)
@@ -70,6 +89,43 @@ class Targets:
         if len(set(indices)) < len(indices):
             raise InputError(f"flip_pairs names a keypoint twice: {self.flip_pairs!r}.")
         object.__setattr__(self, "flip_pairs", tuple(map(tuple, self.flip_pairs)))
+
+    def _check_names(self) -> None:
+        if not isinstance(self.same_colours, bool):
+            raise InputError(f"same_colours must be true or false, got {brief(self.same_colours)}.")
+        for option in (*_LISTS, "nearest"):
+            names = [given] if isinstance(given := getattr(self, option), str) else given
+            if not isinstance(names, list | tuple) or not all(isinstance(x, str) for x in names):
+                raise InputError(f"{option} must be names of the batch's fields: {brief(given)}.")
+            object.__setattr__(self, option, tuple(dict.fromkeys(names)))
+        owners = dict.fromkeys(_TAKEN, "a field with a meaning of its own") | {"mask": "masks"}
+        for option in _LISTS:
+            for name in getattr(self, option):
+                if name == "dense" and option in ("images", "masks", "still"):
+                    owners[name] = "dense"
+                if owners.setdefault(name, option) != option:
+                    raise InputError(
+                        f"{name!r} cannot be in {option}: it counts as {owners[name]}."
+                    )
+        for name in self.nearest:
+            if owners.get(name, "dense") not in ("dense", "flow", "disparity"):
+                raise InputError(f"{name!r} cannot be in nearest: it counts as {owners[name]}.")
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The fields that the options say move with the image."""
+        return (*self.images, *self.masks, *self.dense, *self.nearest, *self.flow, *self.disparity)
+
+    @property
+    def maps(self) -> dict[str, str]:
+        """Each target with a value at every pixel, and whether it is a "mask" or "dense"."""
+        dense = ("dense", *self.dense, *self.nearest, *self.flow, *self.disparity)
+        return dict.fromkeys(("mask", *self.masks), "mask") | dict.fromkeys(dense, "dense")
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Each target, and the usual name of its kind."""
+        return self.maps | {name: name for name in FLAGS}
 
     def to_corners(self, boxes: jax.Array, size: Size) -> jax.Array:
         """(..., 4) boxes as float32 xyxy in pixels."""
@@ -90,11 +146,9 @@ class Targets:
         if not moves:
             return fields
         result = dict(fields)
-        if "mask" in fields:
-            fill = 0 if fields["mask"].dtype == bool else self.mask_fill
-            result["mask"] = move_mask(fields["mask"], moves, fill, strategy)
-        if "dense" in fields:
-            result["dense"] = move_dense(fields["dense"], moves, strategy)
+        for name in self.maps:
+            if name in fields:
+                result[name] = self._moved_map(name, fields[name], moves, strategy)
         if "boxes" in fields:
             result |= self._moved_boxes(fields, moves)
         for name in fields.keys() & {"keypoints", "contours"}:
@@ -105,6 +159,31 @@ class Targets:
                 for key, axis in ((name, -2), (FLAGS[name], -1)):
                     result[key] = jnp.where(mirrored, result[key].take(order, axis), result[key])
         return result
+
+    def _moved_map(
+        self, name: str, values: jax.Array, moves: Sequence[Move], strategy: Strategy
+    ) -> jax.Array:
+        if self.maps[name] == "mask":
+            return move_mask(values, moves, 0 if values.dtype == bool else self.mask_fill, strategy)
+        if name in self.nearest:
+            values = move_mask(values, moves, 0, strategy)
+        else:
+            values = move_dense(values, moves, strategy)
+        if name in self.flow:
+            dx, dy = jnp.unstack(values.astype(jnp.float32), axis=-1)
+            return jnp.stack(turned(dx, dy, moves), axis=-1).astype(values.dtype)
+        if name in self.disparity:
+            if not all(move.along_axes for move in moves):
+                warnings.warn(
+                    f"The transform may tilt the rows, and the disparity {name!r} keeps only what "
+                    "lies along x. To keep all, give it as a flow.",
+                    stacklevel=2,
+                )
+            dx = values.astype(jnp.float32).reshape(moves[-1].size)
+            return (
+                turned(dx, jnp.zeros_like(dx), moves)[0].reshape(values.shape).astype(values.dtype)
+            )
+        return values
 
     def _mirrored_order(self, name: str, count: int) -> np.ndarray | None:
         """The order of the points after a mirror, if it changes. A contour keeps its winding."""

@@ -2,15 +2,18 @@
 
 import collections
 import dataclasses
+import inspect
+import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import jmp
 import numpy as np
 
-from jaxaug.core.arguments import check_key
+from jaxaug.core import other_names
+from jaxaug.core.arguments import USUAL_RANGE, check_key
 from jaxaug.core.node import Node, Step
 from jaxaug.core.rng import Rng
 from jaxaug.core.run import on_one_image
@@ -29,6 +32,11 @@ def checked(default: Any, check: Callable[..., Any], *limits: Any, **options: An
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def optional(check: Callable[..., Any], *limits: Any, **options: Any) -> Any:
+    """As `checked`, for a field that is None unless it is given."""
+    return checked(None, lambda name, x: x if x is None else check(name, x, *limits, **options))
+
+
 def fixed(value: Any) -> Any:
     """In place of an inherited dataclass field: it has this value, and is no argument."""
     return dataclasses.field(default=value, init=False, repr=False)
@@ -44,22 +52,36 @@ class Transform(Node):
         True
     """
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Sees how a transform is called, to catch calls that were copied from another library."""
+        for keyword in sorted(other_names.KEYWORDS & kwargs.keys()):
+            if cure := other_names.cure_for(keyword, inspect.signature(cls).parameters):
+                raise InputTypeError(f"{cls.__name__} has no argument {keyword}. {cure}")
+        self = super().__new__(cls)
+        if doubt := self._doubt_of_call(args, kwargs):
+            warnings.warn(doubt, stacklevel=2)
+        return self
+
+    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        """A warning, if these unchecked arguments are almost surely meant as torchvision's."""
+        return None
+
     def __call__(
         self,
         key: jax.Array,
         sample: Any,
         *,
         policy: jmp.Policy | None = None,
-        value_range: tuple[float, float] = (0, 255),
+        value_range: tuple[float, float] = USUAL_RANGE,
         targets: Targets | None = None,
     ) -> Any:
         """Transforms one image. For a batch, `augment_batch` is many times faster than a vmap.
 
         Args:
             key: one JAX key, which fixes all that is random.
-            sample: one (H, W, C) uint8 or float image, or a dict that has it under "image".
+            sample: one (H, W, C) image, or a dict with it under "image" or a clip under "video".
             policy: a jmp policy. The result has its compute dtype.
-            value_range: (0, 255) or, for floats, (0, 1).
+            value_range: the values of black and white, as for `augment_batch`.
             targets: how to read and move the masks, boxes and keypoints beside the image.
 
         Example:

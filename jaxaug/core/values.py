@@ -1,5 +1,6 @@
 """Checks on a batch's values, where those can be read: outside jit and pmap."""
 
+import math
 import warnings
 from typing import Any
 
@@ -32,9 +33,10 @@ def check_values(fields: Fields, transform: Node, context: Context) -> None:
         if form in _looked_at:
             return
         _looked_at.add(form)
-    if images.dtype != np.uint8 and Trait.NEEDS_RANGE in transform._traits:
+    plain_bytes = images.dtype == np.uint8 and context.black is None
+    if not plain_bytes and Trait.NEEDS_RANGE in transform._traits:
         read = _on_host(images)
-        _check_pixels(read[:_IMAGES_READ] if read.ndim == 4 else read, context.max_value or 255)
+        _check_pixels(read[:_IMAGES_READ] if read.ndim > 3 else read, context)
     if "label" in fields:
         check_labels(fields["label"], transform)
     if "boxes" in fields:
@@ -55,7 +57,7 @@ def check_labels(labels: Any, transform: Node) -> None:
                 hint = " Do they count from 1?" if lowest > 0 and highest == count else ""
                 raise InputError(f"{wanted}; the batch has the label {highest}.{hint}")
             if lowest < 0:  # some use -1 on purpose, for an image without a label
-                warnings.warn(f"{wanted}; the label {lowest} counts for no class.", stacklevel=4)
+                warnings.warn(f"{wanted}; the label {lowest} counts for no class.", stacklevel=5)
 
 
 def _on_host(values: Any) -> np.ndarray:
@@ -64,17 +66,25 @@ def _on_host(values: Any) -> np.ndarray:
     return np.asarray(values if whole else values.addressable_data(0))
 
 
-def _check_pixels(pixels: np.ndarray, white: float) -> None:
+def _check_pixels(pixels: np.ndarray, context: Context) -> None:
     if not pixels.size:
         return
     lowest, highest = float(pixels.min()), float(pixels.max())
-    if white == 255 and lowest < highest and max(-lowest, highest) <= _DARKEST_PEAK:
+    black, span, whole = context.black or 0, context.max_value or 255, pixels.dtype.kind in "iu"
+    stated, slack = f"value_range=({black:g}, {black + span:g})", 0 if whole else _OVERSHOOT * span
+    peak = max(-lowest, highest) if lowest < highest else math.inf
+    if not whole and (black, span) == (0, 255) and peak <= _DARKEST_PEAK:
         _warn(
             "These float images are all but black in the default value_range=(0, 255). Pass "
             "value_range=(0, 1) for floats of 0..1, and leave normalising to jaxaug.Normalize."
         )
-    elif not -_OVERSHOOT * white <= lowest <= highest <= (1 + _OVERSHOOT) * white:
-        _warn(f"These float images have values outside value_range=(0, {white:g}).")
+    elif whole and span == 2**16 - 1 and peak < 2**12:
+        _warn(
+            f"These {pixels.dtype} images have no value over 4095, but are taken to have {stated}. "
+            "Pass the values of black and white, such as value_range=(0, 4095)."
+        )
+    elif not black - slack <= lowest <= highest <= black + span + slack:
+        _warn(f"These {pixels.dtype if whole else 'float'} images have values outside {stated}.")
 
 
 def _check_boxes(boxes: np.ndarray, targets: Targets) -> None:
@@ -94,4 +104,4 @@ def _check_boxes(boxes: np.ndarray, targets: Targets) -> None:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)  # the caller of augment_batch
+    warnings.warn(message, stacklevel=6)  # the caller of augment_batch

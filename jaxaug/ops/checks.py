@@ -21,7 +21,8 @@ Range = Scalar | Sequence[Scalar]
 _CURES = {
     (True, 3): "For one image, pass image[None] or call transform(key, image); "
     "for a batch of grey ones, pass images[..., None].",
-    (True, 5): "A batch from prefetch is for pmap; for jit, give prefetch sharding=.",
+    (True, 5): "A batch from prefetch is for pmap; for jit, give prefetch sharding=. "
+    "For clips, pass {'video': clips}.",
     (False, 2): "For a grey image, pass image[..., None].",
     (False, 4): "For a batch, call jaxaug.augment_batch(key, images, transform).",
 }
@@ -34,19 +35,20 @@ def summary(value: Any) -> str:
     return f"a value of type {type(value).__name__}"
 
 
-def check_images(images: Any, *, batched: bool) -> None:
-    """Refuses all but uint8 or float pixels with the channels last."""
-    layout = "(batch, height, width, channels)" if batched else "(height, width, channels)"
+def check_images(images: Any, *, batched: bool, clips: bool = False, deep: bool = False) -> None:
+    """Refuses all but uint8, float and, with `deep`, 16-bit pixels, with the channels last."""
+    layout = f"({'batch, ' * batched}{'frames, ' * clips}height, width, channels)"
     if not isinstance(images, jax.Array | np.ndarray):
         raise InputTypeError(f"Expected an array of shape {layout}, got {summary(images)}.")
     shape = tuple(images.shape)
-    if len(shape) != 3 + batched or 0 in shape[-3:]:
-        cure = _CURES.get((batched, len(shape)), "") if 0 not in shape else ""
+    if len(shape) != 3 + batched + clips or 0 in shape[-3 - clips :]:
+        cure = _CURES.get((batched, len(shape)), "") if 0 not in shape and not clips else ""
         raise InputError(f"Expected an array of shape {layout}, got shape {shape}. {cure}".strip())
     if shape[-3] in (1, 3) and shape[-1] > 4:
         raise InputError(f"Shape {shape} looks channels-first; expected channels last: {layout}.")
-    if images.dtype != jnp.uint8 and not jnp.issubdtype(images.dtype, jnp.floating):
-        raise InputTypeError(f"Images must be uint8 or float, got {images.dtype}.")
+    whole = ("uint8", "uint16", "int16") if deep else ("uint8",)
+    if images.dtype.name not in whole and not jnp.issubdtype(images.dtype, jnp.floating):
+        raise InputTypeError(f"Images must be {', '.join(whole)} or float, got {images.dtype}.")
 
 
 def check_scalar(what: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Scalar:
@@ -82,6 +84,15 @@ def check_range(
     return start, check_scalar(f"The highest {what}", ends[1], least, high)
 
 
+def check_counts(what: str, ends: Any, low: int, high: int) -> tuple[int, int]:
+    """Returns whole (lowest, highest), from a pair or from one number for both."""
+    pair = ends if isinstance(ends, tuple | list) else (ends, ends)
+    if len(pair) != 2:
+        raise InputError(f"{what} must be one number or (lowest, highest), got {brief(ends)}.")
+    lowest = int(check_count(what, pair[0], low, high))
+    return lowest, int(check_count(f"The highest {what}", pair[1], lowest, high))
+
+
 def check_size(what: str, value: Any, longest: int = limits.SIDE) -> tuple[int, int]:
     """Returns (height, width), from a pair or from one number for both."""
     pair = value if isinstance(value, tuple | list) else (value, value)
@@ -93,9 +104,9 @@ def check_size(what: str, value: Any, longest: int = limits.SIDE) -> tuple[int, 
     return height, width
 
 
-def check_colour(image: Pixels) -> None:
-    if image.channels not in (1, 3):
+def check_colour(image: Pixels, owner: str = "A colour op") -> None:
+    if not image.is_colour:
         raise InputError(
-            "Colour layers take 1 or 3 channels, with the channels last; got an image of "
-            f"shape {(*image.size, image.channels)}."
+            f"{owner} takes 1 or 3 channels, with the channels last; got an image of shape "
+            f"{(*image.size, image.channels)}. Leave it out; a policy takes layers=."
         )

@@ -8,23 +8,28 @@ from jaxaug.ops.hues import from_lab, to_lab
 from jaxaug.ops.indexing import gather, histogram, running_sums
 from jaxaug.ops.moves import Size
 from jaxaug.ops.op import Strategy
-from jaxaug.ops.pixels import Pixels, grid, to_level
+from jaxaug.ops.pixels import Pixels, between_levels, grid, to_level
 
 
 def clahe(image: Pixels, clip_limit: jax.Array, tiles: Size, strategy: Strategy) -> Pixels:
     """A colour image has its lightness in Lab equalised."""
+    options = clip_limit, tiles, strategy, image.is_deep
     if image.channels == 1:
-        planes = [_equalized(image.levels()[0], clip_limit, tiles, strategy)]
+        planes = [_equalized(image.planes()[0], image.levels()[0], *options)]
     else:
         lightness, *colour = to_lab(image.planes())
-        levels = to_level(lightness * 2.55 + 0.5)
-        lightness = _equalized(levels, clip_limit, tiles, strategy) / 2.55
+        lightness = _equalized(lightness * 2.55, to_level(lightness * 2.55 + 0.5), *options) / 2.55
         planes = list(from_lab([lightness, *colour]))
     return image.with_planes([image.rounded(plane) for plane in planes])
 
 
 def _equalized(
-    levels: jax.Array, clip_limit: jax.Array, tiles: Size, strategy: Strategy
+    plane: jax.Array,
+    levels: jax.Array,
+    clip_limit: jax.Array,
+    tiles: Size,
+    strategy: Strategy,
+    deep: bool,
 ) -> jax.Array:
     rows, columns = tiles
     size = levels.shape[0], levels.shape[1]
@@ -53,12 +58,16 @@ def _equalized(
         for row, down in neighbours(y, height, rows)
         for column, across in neighbours(x, width, columns)
     ]
-    if strategy != "tpu":
-        values = [gather(tables.ravel(), tile * 256 + levels) for tile, _ in corners]
-    else:
-        values = _between_centres(tables.reshape(rows, columns, 256), levels, (height, width))
-    parts = [weight * value for (_, weight), value in zip(corners, values, strict=True)]
-    return sum(parts[1:], parts[0])
+
+    def looked_up(levels: jax.Array) -> jax.Array:
+        if strategy != "tpu":
+            values = [gather(tables.ravel(), tile * 256 + levels) for tile, _ in corners]
+        else:
+            values = _between_centres(tables.reshape(rows, columns, 256), levels, (height, width))
+        parts = [weight * value for (_, weight), value in zip(corners, values, strict=True)]
+        return sum(parts[1:], parts[0])
+
+    return between_levels(looked_up, plane) if deep else looked_up(levels)
 
 
 def _by_tile(plane: jax.Array, tile: Size) -> jax.Array:

@@ -1,5 +1,6 @@
 """Colour ops that need more than a curve: saturation and equalisation."""
 
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -9,7 +10,7 @@ from jax.typing import ArrayLike
 from jaxaug.ops import tpu_levels
 from jaxaug.ops.indexing import gather, histogram, running_sums
 from jaxaug.ops.op import NUMBERS, Kernel, Op
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.pixels import Pixels, between_levels
 
 _LUMA = (19595, 38470, 7471)  # 0.299, 0.587 and 0.114 in 16.16 fixed point
 
@@ -43,6 +44,8 @@ def blended(image: Pixels, others: Sequence[jax.Array], factor: jax.Array) -> Pi
 
 class Saturation(Kernel):
     """Blends each pixel with its luma."""
+
+    mixes_channels = True
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return blended(image, [luma(image).astype(jnp.float32)] * image.channels, numbers[0])
@@ -82,6 +85,10 @@ class Equalize(Kernel):
     def on_tpu(self, image: Pixels, numbers: jax.Array) -> Pixels:
         levels = jnp.stack(image.levels()).reshape(image.channels, -1)
         tables = jax.vmap(_equalizing_table)(tpu_levels.histograms(levels))
+        if image.is_deep:
+            values = jnp.stack(image.planes()).reshape(levels.shape)
+            result = between_levels(functools.partial(tpu_levels.look_up, tables), values)
+            return image.with_planes(list(result.reshape(-1, *image.size)))
         result = tpu_levels.look_up(tables, levels).astype(jnp.int32)
         return image.with_levels(list(result.reshape(-1, *image.size)))
 
@@ -106,6 +113,9 @@ def _tables(counts: list[jax.Array]) -> jax.Array:
 
 
 def looked_up(image: Pixels, tables: jax.Array) -> Pixels:
+    if image.is_deep:
+        look_ups = [functools.partial(gather, table) for table in tables]
+        return image.with_planes(list(map(between_levels, look_ups, image.planes())))
     pairs = zip(tables, _indices(image), strict=True)
     return image.with_levels([gather(table, i) for table, i in pairs])
 

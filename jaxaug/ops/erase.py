@@ -49,6 +49,11 @@ def _square(image: Pixels, half_side: jax.Array, x: jax.Array, y: jax.Array) -> 
     return row - half_side, column - half_side, row + half_side, column + half_side
 
 
+def sized_square(image: Pixels, side: jax.Array, x: jax.Array, y: jax.Array) -> Sequence[Scalar]:
+    top, left, _, _ = _square(image, side // 2, x, y)
+    return top, left, top + side, left + side
+
+
 CUTOUT = Op(Erase(), _cutout, ("x", "y", "width", "height"))
 """The centre as shares of the image's sides; the box's sides as shares of a third of them."""
 SQUARE_CUTOUT = Op(Erase(), _square, ("half_side", "x", "y"))

@@ -34,11 +34,13 @@ class Move:
     active: jax.Array | bool = True
     """If false, positions stay, and neither size limits them."""
     fill: tuple[float, ...] | str | None = None
-    """Levels, or "reflect". None if every output pixel lies on the input."""
+    """Levels, or the name of a fold. None if every output pixel lies on the input."""
     interpolation: str | None = None
     """None if it takes whole pixels to whole pixels."""
     shrink: float | None = None
     """For a resize, which antialiases: the most input pixels that one output pixel can span."""
+    zooms: bool = False
+    """Its filter may be many pixels wide, so that matrix products beat gathers on any platform."""
     window: Rectangle | None = None
     """The part of the output that is shown, if not all of it."""
 
@@ -195,6 +197,39 @@ class Elastic(Move):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Stretched(Move):
+    """Along each axis, equal cells of the output show unequal ones of the input."""
+
+    widths: jax.Array
+    """Of the input's cells, in pixels."""
+    heights: jax.Array
+
+    @property
+    def along_axes(self) -> bool:
+        return True
+
+    def _back(self, x: jax.Array, y: jax.Array) -> Position:
+        across, down = self._cells()
+        return _by_cell(x, across, self.widths), _by_cell(y, down, self.heights)
+
+    def _forth(self, x: jax.Array, y: jax.Array) -> Position:
+        across, down = self._cells()
+        return _by_cell(x, self.widths, across), _by_cell(y, self.heights, down)
+
+    def _cells(self) -> tuple[list[float], ...]:
+        pairs = zip(self.size[::-1], (len(self.widths), len(self.heights)), strict=True)
+        return tuple([side / count] * count for side, count in pairs)
+
+
+def _by_cell(position: jax.Array, lengths: Any, new_lengths: Any) -> jax.Array:
+    moved, start = position, 0.0
+    for length, new in zip(lengths, new_lengths, strict=True):
+        moved += jnp.clip(position - start, 0, length) * (new / length - 1)
+        start += length
+    return moved
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Shuffle(Move):
     """Swaps equal tiles. The strip that they leave at the right and bottom stays."""
 
@@ -289,6 +324,27 @@ def shift(x: Scalar = 0.0, y: Scalar = 0.0) -> Matrix:
 def about_centre(size: Size, a: Scalar, b: Scalar, d: Scalar, e: Scalar) -> Matrix:
     y, x = (side / 2 for side in size)
     return a, b, x - a * x - b * y, d, e, y - d * x - e * y
+
+
+def pivoted(matrix: Matrix, size: Size, centre: Sequence[Scalar] | None) -> Matrix:
+    """A matrix that works about the image's centre, made to work about the position (x, y)."""
+    if centre is None:
+        return matrix
+    x, y = centre[0] - size[1] / 2, centre[1] - size[0] / 2
+    return then(then(shift(x, y), matrix), shift(-x, -y))
+
+
+def onto_corners(corners: jax.Array) -> jax.Array:
+    """The 3x3 that takes the unit square onto (4, 2) corners, clockwise from the top left."""
+    first, second, third, fourth = corners
+    skew, right, lower = first - second + third - fourth, second - third, fourth - third
+
+    def cross(a: jax.Array, b: jax.Array) -> jax.Array:
+        return a[0] * b[1] - a[1] * b[0]
+
+    g, h = cross(skew, lower) / cross(right, lower), cross(right, skew) / cross(right, lower)
+    upper = jnp.stack([(1 + g) * second - first, (1 + h) * fourth - first, first], axis=1)
+    return jnp.concatenate([upper, jnp.array([[g, h, 1]], jnp.float32)])
 
 
 def rotation(size: Size, degrees: jax.Array) -> Matrix:

@@ -23,7 +23,8 @@ class Kernel:
     """One pass over the pixels. Ops with equal kernels share that pass."""
 
     needs_colour: ClassVar[bool] = True
-    """Takes 1 or 3 channels only."""
+    """Takes 1 or 3 channels only. A layer gives it any others one at a time."""
+    mixes_channels: ClassVar[bool] = False
     needs_range: ClassVar[bool] = True
     moves_pixels: ClassVar[bool] = False
 

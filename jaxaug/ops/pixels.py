@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import jax
@@ -30,7 +30,7 @@ class Pixels:
     data: jax.Array
     channels: int = dataclasses.field(metadata={"static": True})
     max_value: float | None = dataclasses.field(metadata={"static": True})
-    """The stored value of full brightness: 255 or 1, and None once normalised."""
+    """The stored value of full brightness, such as 255 or 1. None once normalised."""
 
     @classmethod
     def of(cls, image: jax.Array, max_value: float | None = 255.0, pack: bool = True) -> Self:
@@ -62,6 +62,16 @@ class Pixels:
     @property
     def is_uint8(self) -> bool:
         return not jnp.issubdtype(self.data.dtype, jnp.floating)
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether its range has more than 256 whole values."""
+        return (self.max_value or 0) > 255
+
+    @property
+    def is_colour(self) -> bool:
+        """Whether its channels are grey, or red, green and blue."""
+        return self.channels in (1, 3)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -121,13 +131,22 @@ class Pixels:
         keep = keep if self.packed else keep[..., None]
         return self.with_data(jnp.where(keep, self.data, other.data))
 
+    def each_channel(self, work: Callable[[Self], Self]) -> Self:
+        """Takes each channel through `work` as a grey image."""
+
+        def grey(plane: jax.Array) -> jax.Array:
+            return work(self.of(plane[..., None], self.max_value)).array()[..., 0]
+
+        return self.of(jax.vmap(grey, 2, 2)(self.array()), self.max_value, pack=self.packed)
+
     def solid(self, colour: Sequence[float]) -> Self:
         """A 1x1 image of one colour in 0..255: one value, or one for each channel."""
         if len(colour) == 3 and self.channels == 1:  # a preset's RGB fill, on a grey image
             colour = [0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2]]
         if len(colour) not in (1, self.channels):
             raise InputError(
-                f"fill has {len(colour)} values, but the image has {self.channels} channels."
+                f"fill has {len(colour)} values, but the image has {self.channels} channels. "
+                "Set fill to one level."
             )
         values = list(colour) * (self.channels // len(colour))
         return self.with_planes([self.rounded(jnp.full((1, 1), v, jnp.float32)) for v in values])
@@ -147,6 +166,13 @@ def clipped(values: jax.Array, max_value: float = 255) -> jax.Array:
 def to_level(plane: jax.Array) -> jax.Array:
     """Clips a float plane to 0..255 and drops the fraction."""
     return jnp.clip((plane + SLACK).astype(jnp.int32), 0, 255)  # the cast saturates
+
+
+def between_levels(look_up: Callable[[jax.Array], jax.Array], values: jax.Array) -> jax.Array:
+    """A table of 256 levels for deep pixels: linear from each entry to the next."""
+    lower = jnp.clip(values, 0, 254).astype(jnp.int32)
+    first, second = (look_up(level).astype(jnp.float32) for level in (lower, lower + 1))
+    return first + (values - lower.astype(jnp.float32)) * (second - first)
 
 
 def _pack(levels: Sequence[jax.Array]) -> jax.Array:

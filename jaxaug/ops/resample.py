@@ -48,8 +48,8 @@ def origins(moves: Sequence[Move], strategy: Strategy, snap: bool = False) -> Or
         here = moved(pending, x, y)
         if isinstance(move.fill, str):
             height, width = move.source
-            folded = _reflected(here[0], width), _reflected(here[1], height)
-            x, y = (jnp.where(move.active, a, b) for a, b in zip(folded, here, strict=True))
+            there = folded(here[0], width, move.fill), folded(here[1], height, move.fill)
+            x, y = (jnp.where(move.active, a, b) for a, b in zip(there, here, strict=True))
             pending = UNMOVED
         else:
             x0, y0, x1, y1 = move.limits(whole(move.source))
@@ -70,13 +70,34 @@ def _stepped(move: Move, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Arr
     return x.astype(jnp.float32), y.astype(jnp.float32)
 
 
-def _reflected(position: jax.Array, length: int) -> jax.Array:
+def folded(position: jax.Array, length: int, fold: str) -> jax.Array:
+    """Brings a position inside the image, in one of the ways in `warp.FOLDS`."""
+    if fold == "edge" or (fold == "reflect_101" and length == 1):
+        return jnp.clip(position, 0.5, length - 0.5)
+    if fold == "reflect_101":
+        return 0.5 + folded(position - 0.5, length - 1, "reflect")
     position -= jnp.floor(position * (0.5 / length)) * (2 * length)
     return jnp.minimum(position, 2 * length - position)
 
 
+def _first_pass(moves: Sequence[Move]) -> int:
+    """How many of the moves to sample through at once.
+
+    A zoom's filter is as wide as its largest factor needs. That is cheap one axis at a time, but
+    not together with a turn or with a second zoom.
+    """
+    if any(move.zooms for move in moves):
+        for count in range(1, len(moves)):
+            again = moves[count].zooms and any(move.zooms for move in moves[:count])
+            if again or moves[count].along_axes != moves[0].along_axes:
+                return count
+    return len(moves)
+
+
 def move_image(image: Pixels, moves: Sequence[Move], strategy: Strategy = "single") -> Pixels:
     """With the finest interpolation that any of the moves asks for."""
+    if (count := _first_pass(moves)) < len(moves):
+        return move_image(move_image(image, moves[:count], strategy), moves[count:], strategy)
     found = origins(moves, strategy)
     asked = [move.interpolation or "nearest" for move in moves]
     kind = max(asked, key=INTERPOLATIONS.index)
@@ -99,6 +120,8 @@ def move_mask(
 
 def move_dense(dense: jax.Array, moves: Sequence[Move], strategy: Strategy = "single") -> jax.Array:
     """(H, W) or (H, W, C) values of any range: bilinear, and 0 where nothing is known."""
+    if (count := _first_pass(moves)) < len(moves):
+        return move_dense(move_dense(dense, moves[:count], strategy), moves[count:], strategy)
     found = origins(moves, strategy)
     if all(move.interpolation is None for move in moves):
         return _copied(dense, found, 0)
@@ -146,6 +169,8 @@ def _interpolated(
     # A move that may be left out counts only if it shrinks.
     shrink = math.prod(max(m.shrink or 1, 0 if m.active is True else 1) for m in resizes)
     if resizes and (shrink > 1 or kind == "bicubic"):
+        if any(move.zooms for move in moves) and all(move.along_axes for move in moves):
+            found = found._replace(x=found.x[:1], y=found.y[:, :1], strategy="tpu")
         return _filtered(image, found, kind, max(shrink, 1))
     return MatrixWarp(kind, strategy=found.strategy).interpolate(image, found.x, found.y)
 

@@ -19,7 +19,9 @@ from jaxaug.ops.taps import Taps, blend, nudge
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
 
 Fill = float | Sequence[float] | str
-"""A level in 0..255, a level for each channel, or "reflect"."""
+"""A level in 0..255, a level for each channel, or one of `FOLDS`."""
+FOLDS = ("reflect", "reflect_101", "edge")
+"""Left of the pixels a b c, they show c b a, d c b and a a a."""
 
 
 BICUBIC, _LAST_ROW, _IS_3X3 = 6, slice(7, 10), 10
@@ -29,9 +31,15 @@ BICUBIC, _LAST_ROW, _IS_3X3 = 6, slice(7, 10), 10
 def check_fill(what: str, fill: Fill) -> tuple[float, ...] | str:
     """Returns `fill` in a form that can be hashed."""
     if isinstance(fill, str):
-        if fill != "reflect":
-            raise InputError(f"Unknown {what} {fill!r}. Valid: levels in 0..255, or 'reflect'.")
+        if fill not in FOLDS:
+            folds = ", ".join(map(repr, FOLDS))
+            raise InputError(f"Unknown {what} {fill!r}. Valid: levels in 0..255, or {folds}.")
         return fill
+    return check_levels(what, fill)
+
+
+def check_levels(what: str, fill: Any) -> tuple[float, ...]:
+    """One level of 0..255, or one for each channel."""
     return tuple(float(check_scalar(what, level, 0, 255)) for level in np.ravel(fill))
 
 
@@ -136,7 +144,8 @@ class MatrixWarp(Kernel):
             return tpu_sampling.interpolate(image, y, x, taps)
         rows, columns = taps(0, y), taps(1, x)
         if self.strategy == "vmap" and gpu_sampling.suits(image, len(columns.indices)):
-            return gpu_sampling.interpolate(image, rows, columns, rising=self.fill != "reflect")
+            rising = self.fill not in ("reflect", "reflect_101")
+            return gpu_sampling.interpolate(image, rows, columns, rising)
         pixels = [[image.take(r, c).planes() for c in columns.indices] for r in rows.indices]
         return blend([blend(line, columns.weights) for line in pixels], rows.weights)
 
@@ -150,11 +159,13 @@ class MatrixWarp(Kernel):
 
     def _fold(self, index: jax.Array, length: int) -> jax.Array:
         """Brings an index inside the image."""
-        if self.fill == "reflect":  # d c b a | a b c d | d c b a
+        if self.fill in ("reflect", "reflect_101") and length > 1:
+            repeats_edge = self.fill == "reflect"
+            period = 2 * (length - 1 + repeats_edge)
             # A float division vectorises; an integer remainder does not.
-            periods = jnp.floor((index.astype(jnp.float32) + 0.5) * (0.5 / length))
-            index = index - periods.astype(jnp.int32) * (2 * length)
-            index = jnp.minimum(index, 2 * length - 1 - index)
+            periods = jnp.floor((index.astype(jnp.float32) + 0.5) * (1 / period))
+            index = index - periods.astype(jnp.int32) * period
+            index = jnp.minimum(index, period - repeats_edge - index)
         return jnp.clip(index, 0, length - 1)
 
 

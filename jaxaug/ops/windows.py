@@ -5,17 +5,31 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.taps import blend
 
 
-def weighted(values: jax.Array, weights: jax.Array, axis: int) -> jax.Array:
-    """Filters (H, W, C) values along one axis, mirrored about the edge pixel. Gives float32."""
+def weighted(values: jax.Array, weights: jax.Array, axis: int, black: bool = False) -> jax.Array:
+    """Filters (H, W, C) values along one axis, mirrored about the edge pixel or `black` past it."""
     widths = [(len(weights) // 2,) * 2 if each == axis else (0, 0) for each in range(3)]
-    padded, length = jnp.pad(values, widths, "reflect"), values.shape[axis]
+    padded, length = jnp.pad(values, widths, "constant" if black else "reflect"), values.shape[axis]
     taps = [
         weight * lax.slice_in_dim(padded, i, i + length, axis=axis).astype(jnp.float32)
         for i, weight in enumerate(weights)
     ]
     return sum(taps[1:], taps[0])
+
+
+def along_line(
+    image: Pixels, rows: jax.Array, columns: jax.Array, weights: jax.Array, reach: int
+) -> Pixels:
+    """The weighted sum of the pixels at int32 offsets within `reach`, mirrored about the edge."""
+    data, rest = image.data, image.data.ndim - 2
+    padded = jnp.pad(data, [(reach, reach)] * 2 + [(0, 0)] * rest, "reflect")
+    corners = [
+        (y + reach, x + reach, *[jnp.int32(0)] * rest) for y, x in zip(rows, columns, strict=True)
+    ]
+    taps = [image.with_data(lax.dynamic_slice(padded, at, data.shape)).planes() for at in corners]
+    return image.with_planes([image.rounded(plane) for plane in blend(taps, list(weights))])
 
 
 def median(image: Pixels, size: int) -> Pixels:

@@ -1,4 +1,4 @@
-"""RandAugment (Cubuk et al. 2020), as each of four libraries defines it."""
+"""RandAugment (Cubuk et al. 2020), as each of five libraries defines it."""
 
 import dataclasses
 import math
@@ -11,17 +11,18 @@ from jaxaug import limits
 from jaxaug.core.rng import pick_distinct, to_normal
 from jaxaug.core.switch import Choice
 from jaxaug.errors import InputError, check_choice, check_count
-from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar
 from jaxaug.ops.warp import Fill
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
 from jaxaug.policies.timm_string import parse_timm
+from jaxaug.resizing import up_to
 
 
 class Preset(NamedTuple):
     table: tables.Table
     num_ops: int
-    magnitude: float
+    magnitude: Range
     scale: float
     """The magnitude at which u is 1."""
     max_magnitude: float
@@ -29,15 +30,18 @@ class Preset(NamedTuple):
     fill: Fill
     p: float = 1.0
     magnitude_stddev: float = 0.0
+    whole: bool = False
+    """Its magnitudes are whole numbers."""
 
 
 _IMAGENET_MEAN = (124, 116, 104)
 
 PRESETS = {
-    "torchvision": Preset(tables.TORCHVISION, 2, 9, 30, 30, "nearest", 0),
+    "torchvision": Preset(tables.TORCHVISION, 2, 9, 30, 30, "nearest", 0, whole=True),
     "timm": Preset(tables.TIMM, 2, 10, 10, 10, "random", _IMAGENET_MEAN, p=0.5),
     "big_vision": Preset(tables.BIG_VISION, 2, 10, 10, 30, "nearest", 128),
     "keras_cv": Preset(tables.KERAS_CV, 3, 0.5, 1, 1, "bilinear", "reflect", 10 / 11, 0.15),
+    "fixmatch": Preset(tables.FIXMATCH, 2, (1, 9), 10, 10, "nearest", 128, p=0.5, whole=True),
 }
 
 
@@ -49,14 +53,16 @@ class RandAugment(TablePolicy):
 
     Args:
         num_ops: how many layers an image gets.
-        magnitude: 0 to 30 for torchvision and big_vision, to 10 for timm, and to 1 for keras_cv.
+        magnitude: 0 to 30 for torchvision and big_vision, to 10 for timm and fixmatch, and to 1
+            for keras_cv. With (lowest, highest) each layer gets its own, which for torchvision and
+            fixmatch is a whole number.
         layers: names from the policy's table, or transforms of your own. By default the table.
         weights: how likely each of the layers is. By default they are equally likely.
         interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
             By default the published one.
         fill: what a warp uncovers: a level of 0..255, one for each channel, or "reflect". By
             default the published one.
-        preset: whose definition: "torchvision", "timm", "big_vision" or "keras_cv".
+        preset: whose definition: "torchvision", "timm", "big_vision", "keras_cv" or "fixmatch".
         p: the probability, 0 to 1, that a chosen layer is applied.
         magnitude_stddev: each round's magnitude is normal about `magnitude`. Infinity means
             uniform from 0 to `magnitude`.
@@ -73,7 +79,7 @@ class RandAugment(TablePolicy):
     """
 
     num_ops: int | None = None
-    magnitude: Scalar | None = None
+    magnitude: Range | None = None
     _: dataclasses.KW_ONLY
     preset: str = "torchvision"
     p: Scalar | None = None
@@ -115,7 +121,8 @@ class RandAugment(TablePolicy):
         if self.max_magnitude is not None:
             self._store(max_magnitude=check_scalar("max_magnitude", self.max_magnitude, 0))
         what = f"With the preset {self.preset!r}, magnitude"
-        self._store(magnitude=check_scalar(what, self.magnitude, 0, self._limit))
+        check = check_range if isinstance(self.magnitude, list | tuple) else check_scalar
+        self._store(magnitude=check(what, self.magnitude, 0, self._limit))
         self._store(p=check_scalar("p", self.p, 0, 1))
         if not self._is_uniform:
             self._store(magnitude_stddev=check_scalar("magnitude_stddev", self.magnitude_stddev, 0))
@@ -138,7 +145,8 @@ class RandAugment(TablePolicy):
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         scale = PRESETS[self.preset].scale
-        magnitude, stddev, p = map(jnp.float32, (self.magnitude, self.magnitude_stddev, self.p))
+        magnitude = self._magnitudes(uniforms[3])
+        stddev, p = map(jnp.float32, (self.magnitude_stddev, self.p))
         weights = self.weights or ()
         option = pick_distinct(uniforms[0], weights) if self._distinct else self._pick(uniforms[0])
         if self.preset == "keras_cv":  # its layers apply the deviation themselves, or ignore it
@@ -148,6 +156,14 @@ class RandAugment(TablePolicy):
         elif not isinstance(self.magnitude_stddev, float) or self.magnitude_stddev:
             magnitude += stddev * to_normal(uniforms[2])
         return Choice(option, uniforms[1] < p, jnp.clip(magnitude, 0, self._limit) / scale, 0.0)
+
+    def _magnitudes(self, uniforms: jax.Array) -> jax.Array:
+        if not isinstance(self.magnitude, tuple):
+            return jnp.float32(self.magnitude)
+        lowest, highest = self.magnitude
+        if PRESETS[self.preset].whole:
+            return lowest + up_to(highest - lowest, uniforms, jnp)
+        return lowest + (highest - lowest) * uniforms
 
     @property
     def _limit(self) -> float:

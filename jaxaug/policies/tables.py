@@ -204,6 +204,15 @@ def _threshold_as_a_byte(rng: LayerRng) -> Sequence[jax.Array]:
 
 BIG_VISION_SOLARIZE = _solarize(_threshold_as_a_byte)
 
+FIXMATCH = _table(
+    TORCHVISION["Identity"],
+    *_without(TIMM_PLAIN, "Invert", "SolarizeAdd"),
+    *_translations(Line(0, 10, signed=True, whole="truncate"), relative=False),
+    KernelLayer("Rotate", geometry.ROTATE, Line(0, 30, signed=True, whole="truncate")),
+    TIMM["Posterize"],
+    TIMM["Solarize"],
+)
+
 KERAS_CV = _table(
     _AUTO_CONTRAST,
     _EQUALIZE,

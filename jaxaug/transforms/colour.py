@@ -1,24 +1,29 @@
 """Random transforms of each pixel's colour. Neighbours in a `Chain` make one pass."""
 
 import dataclasses
+import itertools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxaug.core.color import ColorTransform
-from jaxaug.core.rng import Rng
-from jaxaug.core.transform import Named, checked
-from jaxaug.errors import InputError
+from jaxaug.core.context import Context
+from jaxaug.core.node import Params, Trait
+from jaxaug.core.rng import Rng, pick
+from jaxaug.core.transform import Named, Sampled, Transform, checked, fixed
+from jaxaug.errors import InputError, check_count
 from jaxaug.ops import tone
-from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar
-from jaxaug.ops.colour import blend, grey_of
+from jaxaug.ops.checks import Range, Scalar, check_colour, check_range, check_scalar
+from jaxaug.ops.colour import blend, grey_of, luma
 from jaxaug.ops.hues import Planes, adjust_hsv
 from jaxaug.ops.indexing import entry
-from jaxaug.ops.pixels import clipped
+from jaxaug.ops.jitter import ADJUSTMENTS, Jitter
+from jaxaug.ops.pixels import Pixels, clipped
 
 _CHANNELS = ("red", "green", "blue")
-_ORDERS = ((0, 1, 2), (0, 2, 1), (1, 0, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0))
+_ORDERS = tuple(itertools.permutations(range(3)))
+_FOUR_ORDERS = tuple(itertools.permutations(range(4)))
 
 
 def _planes(image: jax.Array) -> Planes:
@@ -36,6 +41,16 @@ def _through(curve: tone.Curve, image: jax.Array) -> jax.Array:
 
 def _curved(planes: Planes, curve: tone.Curve) -> Planes:
     return [clipped(tone.through_curve(plane, curve)) for plane in planes]
+
+
+def _reordered(image: jax.Array, order: Any) -> jax.Array:
+    if image.shape[-1] == 1:
+        return image
+    return _image([jax.lax.select_n(channel, *_planes(image)) for channel in order])
+
+
+def _is_wide(image: jax.Array) -> bool:
+    return image.shape[-1] not in (1, 3)
 
 
 def _is_fixed(ends: Any, value: float) -> bool:
@@ -56,6 +71,7 @@ class RandomBrightness(ColorTransform):
     """
 
     factor: Range = checked(0.2, check_range, 0, about=1)
+    other_channels = "each"
 
     def sample(self, rng: Rng) -> Named:
         return {"factor": rng.between(self.factor)}
@@ -78,6 +94,7 @@ class RandomContrast(ColorTransform):
     """
 
     factor: Range = checked(0.2, check_range, 0, about=1)
+    other_channels = "each"
 
     def sample(self, rng: Rng) -> Named:
         return {"factor": rng.between(self.factor)}
@@ -91,7 +108,7 @@ class RandomContrast(ColorTransform):
 
 @dataclasses.dataclass(frozen=True)
 class ColorJitter(ColorTransform):
-    """torchvision's four adjustments, always in this order.
+    """torchvision's four adjustments: in this order, unless it is to be random.
 
     Args:
         brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
@@ -99,6 +116,7 @@ class ColorJitter(ColorTransform):
         saturation: likewise.
         hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
         p: the probability, 0 to 1, that an image gets it.
+        random_order: gives each image its own order of the four, as torchvision does.
 
     Example:
         >>> red = np.uint8([[[255, 0, 0]]])
@@ -110,15 +128,30 @@ class ColorJitter(ColorTransform):
     contrast: Range = checked(0.2, check_range, 0, about=1)
     saturation: Range = checked(0.2, check_range, 0, about=1)
     hue: Range = checked(0.05, check_range, -0.5, 0.5, about=0)
+    random_order: bool = dataclasses.field(default=False, kw_only=True)
+
+    @property
+    def other_channels(self) -> str:
+        return "each" if _is_fixed(self.saturation, 1) and _is_fixed(self.hue, 0) else "refused"
+
+    @property
+    def _in_any_order(self) -> Jitter:
+        return Jitter(turns_hue=not _is_fixed(self.hue, 0))
 
     def sample(self, rng: Rng) -> Named:
-        names = ("brightness", "contrast", "saturation", "hue")
-        return {name: rng.between(getattr(self, name)) for name in names}
+        params = {name: rng.between(getattr(self, name)) for name in ADJUSTMENTS}
+        if self.random_order:
+            params["order"] = entry(_FOUR_ORDERS, rng.integers(len(_FOUR_ORDERS)))
+        return params
 
     def averages(self, params: Named, image: jax.Array) -> Named:
+        if "order" in params:
+            return self._in_any_order.averages(params, _planes(image))
         return {"luma": grey_of(_curved(_planes(image), tone.brightness(params["brightness"])))}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
+        if "order" in params:
+            return _image(self._in_any_order(params, _planes(image)))
         planes = _curved(_planes(image), tone.brightness(params["brightness"]))
         if not _is_fixed(self.contrast, 1):
             planes = _curved(planes, tone.contrast(params["contrast"], params["luma"]))
@@ -126,6 +159,44 @@ class ColorJitter(ColorTransform):
         planes = [clipped(blend(plane, grey, params["saturation"])) for plane in planes]
         keeps_hue = len(planes) == 1 or _is_fixed(self.hue, 0)
         return _image(planes if keeps_hue else adjust_hsv(planes, params["hue"]))
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomPhotometricDistort(ColorJitter):
+    """SSD's colour changes, as torchvision's: contrast second or last, then the channels' order.
+
+    Args:
+        brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
+        contrast: likewise.
+        saturation: likewise.
+        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        p: the probability, 0 to 1, of each of the five changes.
+
+    Example:
+        >>> jaxaug.RandomPhotometricDistort(p=0)(jax.random.key(0), np.uint8([[[9]]])).tolist()
+        [[[9]]]
+    """
+
+    brightness: Range = checked((0.875, 1.125), check_range, 0, about=1)
+    contrast: Range = checked((0.5, 1.5), check_range, 0, about=1)
+    saturation: Range = checked((0.5, 1.5), check_range, 0, about=1)
+    p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+    random_order: bool = fixed(False)
+    other_channels = "refused"
+    _always = True
+
+    def _sample(self, rng: Rng) -> Sampled:
+        return super()._sample(rng)._replace(applied=jnp.array(True))
+
+    def sample(self, rng: Rng) -> Named:
+        params = {**super().sample(rng), "channels": entry(_ORDERS, rng.integers(len(_ORDERS)))}
+        neutral: Any = 1, 1, 1, 0, jnp.arange(3)
+        for name, unchanged in zip(params, neutral, strict=True):
+            params[name] = jnp.where(rng.uniform() < self.p, params[name], unchanged)
+        return params | {"order": entry([(0, 1, 2, 3), (0, 2, 3, 1)], rng.integers(2))}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        return _reordered(super().color(params, image), params["channels"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -172,17 +243,24 @@ class RandomGamma(ColorTransform):
 
     gamma: Range = checked((0.8, 1.25), check_range, 1e-3)
     per_channel: bool = dataclasses.field(default=False, kw_only=True)
+    other_channels = "all"
 
     def sample(self, rng: Rng) -> Named:
-        names = _CHANNELS if self.per_channel else ["gamma"]
-        return dict(zip(names, rng.between(self.gamma, 3, log=True), strict=False))
+        gammas = rng.between(self.gamma, 3, log=True)
+        if not self.per_channel:
+            return {"gamma": gammas[0]}
+        return dict(zip(_CHANNELS, gammas, strict=True)) | {"key": rng.key()}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         def raised(x: jax.Array, gamma: jax.Array) -> jax.Array:
             # Black is set aside, since the power has no finite slope there.
             return jnp.where(x > 0, 255 * jnp.exp(gamma * jnp.log(jnp.where(x > 0, x / 255, 1))), 0)
 
-        return _image(list(map(raised, _planes(image), [*params.values()] * 3)))
+        gammas: Any = [params.get(name, params.get("gamma")) for name in _CHANNELS]
+        if _is_wide(image) and self.per_channel:
+            uniforms = jax.random.uniform(params["key"], image.shape[-1:], jnp.float32)
+            gammas = Rng(None, uniforms).between(self.gamma, len(uniforms), log=True)
+        return _image(list(map(raised, _planes(image), itertools.cycle(gammas))))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -207,8 +285,33 @@ class RandomGrayscale(ColorTransform):
 
 
 @dataclasses.dataclass(frozen=True)
+class Grayscale(Transform):
+    """Gives every image's luma. For a share of the images, use `RandomGrayscale`.
+
+    Args:
+        num_output_channels: 1, or 3 equal ones.
+
+    Example:
+        >>> jaxaug.Grayscale()(jax.random.key(0), np.uint8([[[255, 0, 0]]])).tolist()
+        [[[76]]]
+    """
+
+    num_output_channels: int = 1
+    _traits = Trait.NEEDS_RANGE | Trait.SETS_CHANNELS
+
+    def __post_init__(self) -> None:
+        if check_count("num_output_channels", self.num_output_channels, 1, 3) == 2:
+            raise InputError("num_output_channels must be 1 or 3, got 2.")
+
+    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
+        check_colour(image, self.name)
+        planes = [luma(image).astype(jnp.float32)] * self.num_output_channels
+        return dataclasses.replace(image.with_planes(planes), channels=len(planes))
+
+
+@dataclasses.dataclass(frozen=True)
 class ChannelShuffle(ColorTransform):
-    """Puts the three channels in any of their six orders.
+    """Puts the channels in any of their orders.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
@@ -220,19 +323,21 @@ class ChannelShuffle(ColorTransform):
     """
 
     p: Scalar = 0.5
+    other_channels = "all"
 
     def sample(self, rng: Rng) -> Named:
-        return dict(zip(_CHANNELS, entry(_ORDERS, rng.integers(len(_ORDERS))), strict=True))
+        order = entry(_ORDERS, rng.integers(len(_ORDERS)))
+        return dict(zip(_CHANNELS, order, strict=True)) | {"key": rng.key()}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
-        if image.shape[-1] == 1:
-            return image
-        return _image([jax.lax.select_n(params[name], *_planes(image)) for name in _CHANNELS])
+        if _is_wide(image):
+            return _reordered(image, jax.random.permutation(params["key"], image.shape[-1]))
+        return _reordered(image, [params[name] for name in _CHANNELS])
 
 
 @dataclasses.dataclass(frozen=True)
 class ChannelDrop(ColorTransform):
-    """Sets one of the three channels to one level.
+    """Sets one of the channels to one level.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
@@ -246,15 +351,17 @@ class ChannelDrop(ColorTransform):
     p: Scalar = 0.5
     _: dataclasses.KW_ONLY
     fill: float = checked(0.0, check_scalar, 0, 255)
+    other_channels = "all"
 
     def sample(self, rng: Rng) -> Named:
-        return {"channel": rng.integers(3)}
+        share = rng.uniform()
+        return {"channel": pick(share, 3), "_share": share}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         if image.shape[-1] == 1:
-            raise InputError("ChannelDrop needs three channels: it would erase a grey image.")
-        planes = enumerate(_planes(image))
-        return _image([jnp.where(params["channel"] == c, self.fill, x) for c, x in planes])
+            raise InputError("ChannelDrop needs several channels: it would erase a grey image.")
+        dropped, planes = pick(params["_share"], image.shape[-1]), enumerate(_planes(image))
+        return _image([jnp.where(dropped == c, self.fill, x) for c, x in planes])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -272,6 +379,7 @@ class Solarize(ColorTransform):
 
     threshold: Range = checked(128.0, check_range, 0, 256)
     p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+    other_channels = "each"
 
     def sample(self, rng: Rng) -> Named:
         return {"threshold": rng.between(self.threshold)}

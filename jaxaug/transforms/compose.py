@@ -3,19 +3,23 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxaug import limits
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, moves_of
+from jaxaug.core.kernel_layer import KernelLayer
 from jaxaug.core.node import Params, Step, Trait, check_option, check_transform
-from jaxaug.core.rng import Rng, pick
+from jaxaug.core.rng import Rng, pick, pick_distinct
 from jaxaug.core.switch import Choice, Switch, check_weights
-from jaxaug.core.transform import Transform, checked
-from jaxaug.errors import InputError
+from jaxaug.core.transform import Transform, checked, fixed
+from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.moves import Move, Size
+from jaxaug.ops.op import IDENTITY, Op
 from jaxaug.ops.pixels import Pixels
 
 
@@ -47,6 +51,7 @@ class Chain(Transform):
                     f"{step.name} needs pixels in their range, so it cannot come after Normalize."
                 )
             normalised |= Trait.LEAVES_RANGE in step._traits
+        _check_views(steps)
         self._store(transforms=steps)
 
     def __repr__(self) -> str:
@@ -75,6 +80,13 @@ class Chain(Transform):
         uniforms = jax.vmap(lambda key: jax.random.uniform(key, (most,), jnp.float32))(keys)
         return tuple(step._sample(Rng(keys[i], uniforms[i])) for i, step in enumerate(self._steps))
 
+    def _as_views(self, cropped: bool) -> tuple[Any, list[tuple[Any, int]]]:
+        [at] = [i for i, step in enumerate(self._steps) if Trait.MAKES_VIEWS in step._traits]
+        before, after = self._steps[:at], self._steps[at + 1 :]
+        _, groups = self._steps[at]._as_views(cropped)
+        each = [(Chain(*before * cropped, view, *after), count) for view, count in groups]
+        return Chain(*before) if before and not cropped else None, each
+
     def _by_step(self, params: Params) -> tuple[Params, ...]:
         return params
 
@@ -92,6 +104,16 @@ class Chain(Transform):
         for step, own in zip(self._steps, params, strict=True):
             done, size = done + step._describe(own, size), step.output_size(size)
         return done
+
+
+def _check_views(steps: Sequence[Transform]) -> None:
+    places = [i for i, step in enumerate(steps) if Trait.MAKES_VIEWS in step._traits]
+    if len(places) > 1:
+        first, second = (steps[i].name for i in places[:2])
+        raise InputError(f"A Chain makes views once, but this has {first} and {second}.")
+    for step in steps[: places[0]] if places else ():
+        if Trait.TO_UNIT_RANGE in step._traits:
+            raise InputError(f"{step.name} must come after {steps[places[0]].name}.")
 
 
 def _geometry_if_all(parts: Sequence[Transform]) -> str | None:
@@ -125,14 +147,93 @@ class OneOf(_Chooser):
     weights: tuple[Scalar, ...] | None
 
     def __init__(self, *transforms: Transform, weights: Sequence[Scalar] | None = None) -> None:
-        if not transforms:
-            raise InputError("OneOf needs at least one transform.")
-        options = tuple(check_option("OneOf", t) for t in transforms)
+        options = _check_options("OneOf", transforms)
         weights = check_weights(weights, len(options))
         self._store(transforms=options, weights=weights, _options=options)
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         return Choice(pick(uniforms[0], len(self.transforms), self.weights))
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class SomeOf(_Chooser):
+    """Gives each image `n` different ones of the transforms, in the order that they are listed.
+
+    Args:
+        *transforms: the options. None may change the size.
+        n: how many an image gets.
+        weights: how likely each is to be picked next, in any unit. By default equally likely.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> both = jaxaug.SomeOf(jaxaug.layers.flipX, jaxaug.layers.equalize, n=2)
+        >>> print(jaxaug.explain(key, images, both)[0])
+        flipX, equalize
+    """
+
+    transforms: tuple[Transform, ...]
+    n: int
+    weights: tuple[Scalar, ...] | None
+
+    def __init__(
+        self, *transforms: Transform, n: int = 1, weights: Sequence[Scalar] | None = None
+    ) -> None:
+        options = _check_options("SomeOf", transforms)
+        weights = check_weights(weights, len(options))
+        possible = sum(not isinstance(w, float) or w > 0 for w in weights or [1.0] * len(options))
+        check_count("SomeOf's n", n, 1, min(possible, limits.ROUNDS))
+        self._store(transforms=options, n=n, weights=weights, _options=options, _rounds=n)
+
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        weights = self.weights or [1.0] * len(self.transforms)
+        return Choice(jnp.sort(pick_distinct(uniforms[0], weights)))
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class RandomOrder(_Chooser):
+    """Gives each image all of the transforms, in an order of its own.
+
+    A GPU runs every one of them in each place, so keep the list short.
+
+    Args:
+        *transforms: the steps. None may change the size.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> both = jaxaug.RandomOrder(jaxaug.layers.flipX, jaxaug.layers.equalize)
+        >>> sorted(step.name for step in jaxaug.explain(key, images, both)[0].steps)
+        ['equalize', 'flipX']
+    """
+
+    transforms: tuple[Transform, ...]
+
+    def __init__(self, *transforms: Transform) -> None:
+        options = _check_options("RandomOrder", transforms)
+        rounds = check_count("The number of RandomOrder's steps", len(options), 1, limits.ROUNDS)
+        self._store(transforms=options, _options=options, _rounds=rounds)
+
+    def _choose(self, uniforms: jax.Array) -> Choice:
+        return Choice(pick_distinct(uniforms[0], [1.0] * self._rounds))
+
+
+def _check_options(owner: str, transforms: Sequence[Transform]) -> tuple[Transform, ...]:
+    if not transforms:
+        raise InputError(f"{owner} needs at least one transform.")
+    return tuple(check_option(owner, each) for each in transforms)
+
+
+@dataclasses.dataclass(frozen=True)
+class Identity(KernelLayer):
+    """Leaves the image as it is: an option of `OneOf`, or a view.
+
+    Example:
+        >>> jaxaug.Identity()(jax.random.key(0), np.uint8([[[7]]])).tolist()
+        [[[7]]]
+    """
+
+    title: str = fixed("Identity")
+    op: Op = fixed(IDENTITY)
+    sample: None = fixed(None)
 
 
 @dataclasses.dataclass(frozen=True)

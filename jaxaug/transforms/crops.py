@@ -1,6 +1,7 @@
 """Geometric transforms that set the image's size: crops, padding and resizes."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,45 +11,16 @@ import jax.numpy as jnp
 from jaxaug import limits, resizing
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
+from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.transform import Named, Sampled, checked, fixed
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Size, shift
-from jaxaug.ops.warp import Fill, check_fill, check_interpolation
+from jaxaug.ops.warp import Fill, check_fill
 from jaxaug.resizing import up_to
 from jaxaug.transforms.geometry import WholePixels
-
-
-@dataclasses.dataclass(frozen=True)
-class _Sized(WholePixels):
-    """Gives an output of `height` x `width`. Without a width, a square."""
-
-    height: int
-    width: int | None = None
-
-    def __post_init__(self) -> None:
-        if isinstance(self.height, Sequence):
-            raise InputError(f"{self.name} takes height and width as two numbers: {self.height}.")
-        super().__post_init__()
-        height, width = self.output_size((0, 0))
-        self._store(height=height, width=width)
-
-    def output_size(self, size: Size) -> Size:
-        pair = self.height, self.height if self.width is None else self.width
-        return check_size(f"{self.name}'s size", pair)
-
-    def _spare(self, size: Size) -> Size:
-        """How many rows and columns a crop leaves over."""
-        after = self.output_size(size)
-        if after[0] > size[0] or after[1] > size[1]:
-            raise InputError(f"{self.name} of {after} does not fit in {size}. Pad the image first.")
-        return size[0] - after[0], size[1] - after[1]
-
-    def _window_or(self, otherwise: Sequence[Scalar], sampled: Sampled, size: Size) -> Move:
-        """The move for `sampled`. An image that `p` leaves out gets the params `otherwise`."""
-        pairs = zip(self.in_pixels(sampled.params, size).items(), otherwise, strict=True)
-        return self._move({k: jnp.where(self._applies(sampled), a, b) for (k, a), b in pairs}, size)
+from jaxaug.transforms.sized import Resizing, Sized
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,11 +60,11 @@ class Crop(WholePixels):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class CenterCrop(_Sized):
+class CenterCrop(Sized):
     """Cuts the centre, as torchvision does.
 
     Args:
-        height: of the output, in pixels.
+        height: of the output in pixels, or (height, width).
         width: likewise; by default the height.
 
     Example:
@@ -112,6 +84,7 @@ def _check_padding(what: str, padding: Any) -> tuple[int, ...]:
     if len(sides) != 4:
         raise InputError(
             f"{what} must be one number or (top, bottom, left, right), got {padding!r}."
+            + " torchvision's (x, y) is (y, y, x, x) here." * (len(sides) == 2)
         )
     return tuple(check_count(what, side, 0, limits.SIDE) for side in sides)
 
@@ -122,7 +95,7 @@ class Pad(WholePixels):
 
     Args:
         padding: in pixels: one number, or (top, bottom, left, right).
-        fill: a level of 0..255, one for each channel, or "reflect".
+        fill: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -134,6 +107,15 @@ class Pad(WholePixels):
     _: dataclasses.KW_ONLY
     p: Scalar = fixed(1.0)
     fill: Fill = checked(0, check_fill)
+
+    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        match args:
+            case ([int(a), int(b), int(c), int(d)],) if a == c != b == d:
+                return (
+                    f"Pad({a, b, c, d}) is (top, bottom, left, right) here. torchvision's order "
+                    f"would make it {b, d, a, c}. To keep it as it is, write padding=."
+                )
+        return None
 
     def output_size(self, size: Size) -> Size:
         top, bottom, left, right = _check_padding("padding", self.padding)
@@ -148,15 +130,16 @@ class Pad(WholePixels):
 
 
 @dataclasses.dataclass(frozen=True)
-class RandomCrop(_Sized):
+class RandomCrop(Sized):
     """Cuts a window anywhere in the padded image.
 
     Args:
-        height: of the output, in pixels.
+        height: of the output in pixels, or (height, width).
         width: likewise; by default the height.
         p: the probability, 0 to 1, of a random window. Other images get the centre.
         padding: in pixels: one number, or (top, bottom, left, right).
-        fill: of the padding: a level of 0..255, one for each channel, or "reflect".
+        pad_if_needed: pads an image that is still too small by what it lacks, on both sides.
+        fill: of the padding: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -166,53 +149,59 @@ class RandomCrop(_Sized):
 
     _: dataclasses.KW_ONLY
     padding: int | Sequence[int] = checked(0, _check_padding)
+    pad_if_needed: bool = False
     fill: Fill = checked(0, check_fill)
+
+    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        match args:
+            case (int(height), int(width)) if 0 < 4 * width <= height and "padding" not in kwargs:
+                return (
+                    f"RandomCrop({height}, {width}) is {height} high and {width} wide. For "
+                    f"torchvision's meaning write padding={width}, and for this one width={width}."
+                )
+        return None
 
     def sample(self, rng: Rng) -> Named:
         return {"top": rng.uniform(), "left": rng.uniform()}
 
     def in_pixels(self, params: Named, size: Size) -> Named:
-        rows, columns = self._spare(self._pad.output_size(size))
+        rows, columns = self._spare(self._pad(size).output_size(size))
         return {"top": up_to(rows, params["top"], jnp), "left": up_to(columns, params["left"], jnp)}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        top, _, left, _ = _check_padding("padding", self.padding)
+        top, _, left, _ = _check_padding("padding", self._pad(size).padding)
         return shift(left - params["left"], top - params["top"])
 
-    @property
-    def _pad(self) -> Pad:
-        return Pad(self.padding, fill=self.fill)
+    def _pad(self, size: Size) -> Pad:
+        sides = _check_padding("padding", self.padding)
+        if self.pad_if_needed:
+            pairs = zip(self.output_size(size), Pad(padding=sides).output_size(size), strict=True)
+            lacking = [max(wanted - side, 0) for wanted, side in pairs]
+            sides = tuple(side + lacking[i // 2] for i, side in enumerate(sides))
+        return Pad(padding=sides, fill=self.fill)
 
     @property
     def _uncovered(self) -> Any:
-        return self.fill if self.padding != (0, 0, 0, 0) else None
+        return self.fill if self.pad_if_needed or self.padding != (0, 0, 0, 0) else None
 
     def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
         if self._uncovered:  # two moves round as `Pad` and then a crop do
-            unpadded, padded = dataclasses.replace(self, padding=0), self._pad.output_size(size)
-            return [*self._pad._moves(None, size), *unpadded._moves(sampled, padded)]
+            pad, unpadded = self._pad(size), RandomCrop(self.output_size(size), p=self.p)
+            return [*pad._moves(None, size), *unpadded._moves(sampled, pad.output_size(size))]
         return [self._window_or([round(spare / 2) for spare in self._spare(size)], sampled, size)]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Resizing(_Sized):
-    interpolation: str = checked("bilinear", check_interpolation)
-    _uncovered = None
-
-    def _shrink(self, size: Size, after: Size) -> float:
-        return max(size[0] / after[0], size[1] / after[1])  # at any size: it picks the filter
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Resize(_Resizing):
+class Resize(Resizing):
     """Resizes the whole image, with Pillow's antialiasing.
 
     Args:
-        height: of the output, in pixels.
+        height: of the output in pixels, or (height, width).
         width: likewise; by default the height.
         interpolation: "nearest", "bilinear" or "bicubic".
-        mode: "stretch", or "letterbox" to keep the aspect and fill the rest.
-        fill: of a letterbox's bars: a level of 0..255, one for each channel, or "reflect".
+        mode: "stretch"; "letterbox" to keep the aspect and fill the rest; or "short_side" to keep
+            the aspect and give the shorter side `height` pixels, as torchvision's `Resize(n)` does.
+        fill: of a letterbox's bars: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -221,8 +210,21 @@ class Resize(_Resizing):
     """
 
     p: Scalar = fixed(1.0)
-    mode: str = checked("stretch", check_choice, ("stretch", "letterbox"))
+    mode: str = checked("stretch", check_choice, ("stretch", "letterbox", "short_side"))
     fill: Fill = checked(0, check_fill)
+    _one_number = False
+
+    def __post_init__(self) -> None:
+        self._store(_one_number=self.width is None and not isinstance(self.height, Sequence))
+        super().__post_init__()
+        if self.mode == "short_side" and self.height != self.width:
+            raise InputError(f"mode='short_side' takes one number, got {self.height, self.width}.")
+
+    def output_size(self, size: Size) -> Size:
+        if self.mode != "short_side":
+            return super().output_size(size)
+        short, _ = super().output_size(size)
+        return check_size("Resize's size", [short * side // min(size) for side in size])
 
     def _target(self, size: Size) -> tuple[int, ...]:
         """(top, left, height, width) of the image on the output."""
@@ -236,17 +238,24 @@ class Resize(_Resizing):
 
     def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
         (top, left, height, width), after = self._target(size), self.output_size(size)
+        if self._one_number and self.mode == "stretch" and size[0] != size[1]:
+            warnings.warn(
+                f"Resize({height}) squashes an image of {size} to a square. For torchvision's "
+                f"meaning add mode='short_side', and for this one write Resize({height}, {width}).",
+                stacklevel=1,
+            )
         stretch = Resize(height, width, interpolation=self.interpolation)
-        bars = Pad((top, after[0] - top - height, left, after[1] - left - width), fill=self.fill)
+        sides = top, after[0] - top - height, left, after[1] - left - width
+        bars = Pad(padding=sides, fill=self.fill)
         return [stretch._move({}, size), *bars._moves(None, (height, width))]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RandomResizedCrop(_Resizing):
+class RandomResizedCrop(Resizing):
     """Resizes a random window of the image, as torchvision does.
 
     Args:
-        height: of the output, in pixels.
+        height: of the output in pixels, or (height, width).
         width: likewise; by default the height.
         p: the probability, 0 to 1, of a random window. Other images are resized whole.
         interpolation: "nearest", "bilinear" or "bicubic".
@@ -304,7 +313,7 @@ class RandomBoxCrop(RandomResizedCrop):
     If none of its 50 tries does, the whole image is resized. Without boxes, any try will do.
 
     Args:
-        height: of the output, in pixels.
+        height: of the output in pixels, or (height, width).
         width: likewise; by default the height.
         p: the probability, 0 to 1, of a random window. Other images are resized whole.
         interpolation: "nearest", "bilinear" or "bicubic".
@@ -324,16 +333,20 @@ class RandomBoxCrop(RandomResizedCrop):
     every: bool = False
     area: Range = checked((0.3, 1.0), check_range, 1e-6, 1)
     _tries = 50
+    _reads = ("boxes", "box_valid")
 
     @property
     def _traits(self) -> Trait:
-        return super()._traits | Trait.READS_BOXES
+        return super()._traits | Trait.READS_TARGETS
 
     def _if_none_fits(self, size: Size) -> Sequence[Scalar]:
         return 0, 0, *size
 
-    def _with_boxes(self, sampled: Sampled, size: Size, boxes: jax.Array, valid: jax.Array) -> Any:
-        """Marks the tries that keep enough of the (N, 4) xyxy boxes."""
+    def _suited(self, sampled: Sampled, size: Size, fields: Fields, targets: Targets) -> Sampled:
+        """Marks the tries that keep enough of the boxes."""
+        if "boxes" not in fields:
+            return sampled
+        boxes, valid = targets.to_corners(fields["boxes"], size), fields["box_valid"].astype(bool)
         windows, _ = self._windows(sampled.params, size)
         low, sides = (jnp.flip(half, 2) for half in jnp.split(windows[:, None], 2, axis=2))
         starts, ends = jnp.split(boxes[None], 2, axis=2)

@@ -1,35 +1,47 @@
-"""Random erasing (Zhong et al. 2020), as timm does it."""
+"""Transforms that paint over boxes of the image, and leave its targets as they are."""
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from jaxaug import limits
 from jaxaug.core.context import Context
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
-from jaxaug.core.transform import Named, SampledTransform, checked
+from jaxaug.core.transform import Named, Sampled, SampledTransform, checked
 from jaxaug.errors import InputError, check_choice
-from jaxaug.ops.checks import Scalar, check_range, check_scalar
+from jaxaug.ops.checks import Scalar, check_counts, check_range, check_scalar
 from jaxaug.ops.erase import box_mask
 from jaxaug.ops.indexing import entry, varying_like
 from jaxaug.ops.pixels import Pixels
-from jaxaug.resizing import window_sides
+from jaxaug.ops.warp import check_levels
+from jaxaug.resizing import up_to, window_sides
+from jaxaug.transforms.filters import Filter
 
 _TRIES = 10
 
 
+def _check_fill(what: str, fill: Any) -> str | tuple[float, ...]:
+    if isinstance(fill, str):
+        return check_choice(what, fill, ("zero", "normal"))
+    return tuple(float(check_scalar(what, value)) for value in np.ravel(fill))
+
+
 @dataclasses.dataclass(frozen=True)
 class RandomErasing(SampledTransform):
-    """Overwrites one box of the image. Put it after `Normalize`.
+    """Overwrites one box of the image (Zhong et al. 2020), as timm does. Put it after `Normalize`.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
         area: (lowest, highest) of the box's share of the image.
         aspect: (lowest, highest) of its height over its width, sampled log-uniformly. That is
             timm's meaning, and the inverse of a crop's `aspect`.
-        fill: "zero", or "normal" for N(0, 1) at each value (timm's "pixel" mode).
+        fill: "zero"; "normal" for N(0, 1) at each value (timm's "pixel" mode); or a number, or one
+            for each channel: that very value after `Normalize`, and a level of 0..255 before it.
 
     Example:
         >>> erase = jaxaug.RandomErasing(p=1, area=(0.25, 0.25), aspect=(1, 1))
@@ -41,7 +53,7 @@ class RandomErasing(SampledTransform):
     _: dataclasses.KW_ONLY
     area: Sequence[float] = checked((0.02, 1 / 3), check_range, 0, 1)
     aspect: Sequence[float] = checked((0.3, 1 / 0.3), check_range, 1e-6)
-    fill: str = checked("zero", check_choice, ("zero", "normal"))
+    fill: Any = checked("zero", _check_fill)
     _traits = Trait.NONE
 
     def sample(self, rng: Rng) -> Named:
@@ -61,9 +73,21 @@ class RandomErasing(SampledTransform):
             patch = jnp.zeros_like(data)
             if self.fill == "normal":
                 patch = jax.random.normal(params["key"], data.shape, jnp.float32).astype(data.dtype)
+            elif self.fill != "zero":
+                patch = self._solid(image)
             return image.with_data(patch).where(box_mask(image.size, box), image).data
 
         return image.with_data(jax.lax.cond(box[2] > box[0], erase, lambda: data))
+
+    def _solid(self, image: Pixels) -> jax.Array:
+        if image.max_value is not None:
+            check_levels("Before Normalize, RandomErasing's fill", self.fill)
+            return image.solid(self.fill).data
+        if len(self.fill) not in (1, image.channels):
+            raise InputError(
+                f"fill has {len(self.fill)} values, but the image has {image.channels} channels."
+            )
+        return jnp.array(self.fill, image.data.dtype, ndmin=3)
 
     def _describe(self, params: Named, size: tuple[int, int]) -> list[Step]:
         top, left, bottom, right = self._box(params, size).tolist()
@@ -78,3 +102,57 @@ class RandomErasing(SampledTransform):
         sides = first * (fits.any() & params["erased"])
         corner = jnp.floor(params["place"] * (jnp.array(size, jnp.float32) - sides + 1))
         return jnp.concatenate([corner, corner + sides])
+
+
+@dataclasses.dataclass(frozen=True)
+class CoarseDropout(Filter):
+    """Paints over a few boxes, as Albumentations does.
+
+    Args:
+        holes: how many: one number, or (fewest, most).
+        height: (lowest, highest) of a box's height: as shares of the image's if both are under 1,
+            and else in pixels.
+        width: likewise.
+        fill: a level of 0..255, or one for each channel.
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> drop = jaxaug.CoarseDropout(holes=1, height=2, width=3, p=1)
+        >>> int((drop(jax.random.key(0), np.ones((8, 8, 1), np.uint8)) == 0).sum())
+        6
+    """
+
+    holes: Any = checked((1, 2), check_counts, 1, limits.HOLES)
+    height: Any = checked((0.1, 0.2), check_range, 0, limits.SIDE)
+    width: Any = checked((0.1, 0.2), check_range, 0, limits.SIDE)
+    _: dataclasses.KW_ONLY
+    fill: Any = checked(0, check_levels)
+    p: Scalar = 0.5
+
+    def sample(self, rng: Rng) -> Named:
+        fewest, most = self.holes
+        return {"holes": rng.integers(fewest, most + 1), "_boxes": rng.uniform(shape=(2, 2, most))}
+
+    def _boxes(self, params: Named, size: tuple[int, int]) -> jax.Array:
+        """(top, left, bottom, right) of as many boxes as there can be."""
+        starts, ends = [], []
+        for (lowest, highest), side, (extent, place) in zip(
+            (self.height, self.width), size, params["_boxes"], strict=True
+        ):
+            share = jnp.floor(side * (lowest + (highest - lowest) * extent))
+            least = jnp.clip(jnp.floor(lowest), 0, side)
+            pixels = least + up_to(jnp.minimum(jnp.floor(highest), side) - least, extent, jnp)
+            length = jnp.where(highest < 1, share, pixels)
+            starts.append(up_to(side - length, place, jnp))
+            ends.append(starts[-1] + length)
+        return jnp.stack([*starts, *ends], axis=1)
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
+        boxes = self._boxes(params, image.size)
+        boxes *= (jnp.arange(len(boxes)) < params["holes"])[:, None]
+        hidden = jax.vmap(lambda box: box_mask(image.size, box))(boxes).any(axis=0)
+        return image.where(~hidden, image.solid(self.fill))
+
+    def _describe(self, sampled: Sampled, size: tuple[int, int]) -> list[Step]:
+        boxes = self._boxes(sampled.params, size)[: int(sampled.params["holes"])]
+        return [Step(self.name, {"boxes": boxes.tolist()})] if sampled.applied else []

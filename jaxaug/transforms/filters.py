@@ -14,13 +14,15 @@ from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, RandomTransform, Sampled, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops import windows
-from jaxaug.ops.checks import Range, check_colour, check_range, check_size
+from jaxaug.ops.checks import Range, Scalar, check_range, check_size
 from jaxaug.ops.clahe import clahe
 from jaxaug.ops.indexing import varying_like
 from jaxaug.ops.pixels import Pixels
 
 
-class _Filter(RandomTransform):
+class Filter(RandomTransform):
+    """A pass of its own, which an image that `p` leaves out does not pay for on a CPU."""
+
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         raise NotImplementedError
 
@@ -31,14 +33,14 @@ class _Filter(RandomTransform):
         )
 
 
-def _separable(weights: jax.Array, image: Pixels, context: Context) -> Pixels:
+def _separable(weights: jax.Array, image: Pixels, context: Context, black: bool = False) -> Pixels:
     """Filters along each axis by `weights`, scaled to a sum of 1."""
     weights, stored = weights / weights.sum(), context.unpacked(image)
     floats = Pixels.of(stored.astype(jnp.float32), image.max_value)
     for axis in (0, 1):  # fused, the first pass would be repeated for each tap of the second
 
         def one_pass(x: Pixels, axis: int = axis) -> Pixels:
-            return x.with_data(windows.weighted(x.data, weights, axis))
+            return x.with_data(windows.weighted(x.data, weights, axis, black))
 
         floats = context.unfused(one_pass, floats, weights)
     values = jnp.minimum(image.rounded(floats.data), image.max_value or 255)
@@ -51,9 +53,13 @@ def _check_odd(what: str, value: Any, low: int = 1, high: int = limits.WINDOW) -
     return value
 
 
-def _check_sides(what: str, value: Any) -> tuple[int, int]:
+def _check_sides(what: str, value: Any, longest: int = limits.WINDOW) -> tuple[int, int]:
     low, high = check_size(what, value)
-    return _check_odd(what, low), _check_odd(f"The highest {what}", high, low)
+    return _check_odd(what, low, 1, longest), _check_odd(f"The highest {what}", high, low, longest)
+
+
+def _odd_between(rng: Rng, low: int, high: int) -> jax.Array:
+    return low + 2 * rng.integers((high - low) // 2 + 1)
 
 
 def _distances(size: int) -> jax.Array:
@@ -61,7 +67,7 @@ def _distances(size: int) -> jax.Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class Blur(_Filter):
+class Blur(Filter):
     """Takes the mean of a square window.
 
     Args:
@@ -77,8 +83,7 @@ class Blur(_Filter):
     size: int | Sequence[int] = checked((3, 7), _check_sides)
 
     def sample(self, rng: Rng) -> Named:
-        low, high = _check_sides("size", self.size)
-        return {"size": low + 2 * rng.integers((high - low) // 2 + 1)}
+        return {"size": _odd_between(rng, *_check_sides("size", self.size))}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         inside = 2 * _distances(_check_sides("size", self.size)[1]) < params["size"]
@@ -86,12 +91,13 @@ class Blur(_Filter):
 
 
 @dataclasses.dataclass(frozen=True)
-class GaussianBlur(_Filter):
+class GaussianBlur(Filter):
     """Blurs with a Gaussian.
 
     Args:
         sigma: its standard deviation in pixels, or (lowest, highest).
         size: the window's odd side in pixels. By default it spans three sigmas each way.
+        black_edge: takes what lies past the edge as black, as SimCLR does, and not as mirrored.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -101,6 +107,18 @@ class GaussianBlur(_Filter):
 
     sigma: Range = checked((0.1, 2.0), check_range, 1e-3, limits.SIDE)
     size: int | None = None
+    black_edge: bool = dataclasses.field(default=False, kw_only=True)
+
+    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        if not args or "size" in kwargs or any(isinstance(size, int) for size in args[1:]):
+            return None
+        sides = args[0] if isinstance(args[0], list | tuple) else args[:1]
+        if sides and all(isinstance(side, int) and side > 1 and side % 2 for side in sides):
+            return (
+                f"GaussianBlur({args[0]}) has a sigma of {args[0]}. For torchvision's meaning "
+                f"write size={sides[0]}, and for this one sigma={args[0]}."
+            )
+        return None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -115,11 +133,51 @@ class GaussianBlur(_Filter):
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         weights = jnp.exp(-0.5 * (_distances(self.size or 1) / params["sigma"]) ** 2)
-        return _separable(weights, image, context)
+        return _separable(weights, image, context, self.black_edge)
 
 
 @dataclasses.dataclass(frozen=True)
-class MedianBlur(_Filter):
+class MotionBlur(Filter):
+    """Takes the mean along a straight line through each pixel, as Albumentations does.
+
+    Args:
+        size: the line's odd length in pixels: one number, or (lowest, highest).
+        angle: of the line, in degrees clockwise from the x axis: one, or (lowest, highest).
+        direction: -1 to 1, or (lowest, highest). At 0 the line is centred on the pixel, and at 1
+            it starts there.
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> dot = np.pad(np.uint8([[[90]]]), [(2, 2), (2, 2), (0, 0)])
+        >>> jaxaug.MotionBlur(3, 0, 0, p=1)(jax.random.key(0), dot)[2, :, 0].tolist()
+        [0, 30, 30, 30, 0]
+    """
+
+    size: Any = checked((3, 7), _check_sides, limits.STREAK)
+    angle: Range = checked((0.0, 360.0), check_range)
+    direction: Range = checked((-1.0, 1.0), check_range, -1, 1)
+    p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+
+    def sample(self, rng: Rng) -> Named:
+        size, angle = _odd_between(rng, *self.size), rng.between(self.angle)
+        return {"size": size, "angle": angle, "direction": rng.between(self.direction)}
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
+        size, direction, radians = params["size"], params["direction"], jnp.deg2rad(params["angle"])
+        start, end = jnp.maximum(direction, 0) - 1, jnp.minimum(direction, 0) + 1
+        shares = jnp.minimum(jnp.arange(self.size[1]) / jnp.maximum(size - 1, 1), 1)
+        along, centre = size // 2 * (start + (end - start) * shares), size // 2
+        rows, columns = (
+            jnp.round(centre + step * along).astype(jnp.int32) - centre
+            for step in (jnp.sin(radians), jnp.cos(radians))
+        )
+        new = jnp.append(True, (jnp.diff(rows) != 0) | (jnp.diff(columns) != 0))  # each counts once
+        weights = (new / new.sum()).astype(jnp.float32)
+        return windows.along_line(image, rows, columns, weights, self.size[1] // 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class MedianBlur(Filter):
     """Takes the median of a square window.
 
     Args:
@@ -143,7 +201,7 @@ class MedianBlur(_Filter):
 
 
 @dataclasses.dataclass(frozen=True)
-class CLAHE(_Filter):
+class CLAHE(Filter):
     """Equalises each tile's histogram, with a limit on the contrast, as OpenCV does.
 
     Args:
@@ -164,5 +222,8 @@ class CLAHE(_Filter):
         return {"clip_limit": rng.between(self.clip_limit)}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
-        check_colour(image)
-        return clahe(image, params["clip_limit"], check_size("tiles", self.tiles), context.strategy)
+        def equalized(image: Pixels) -> Pixels:
+            tiles = check_size("tiles", self.tiles)
+            return clahe(image, params["clip_limit"], tiles, context.strategy)
+
+        return equalized(image) if image.is_colour else image.each_channel(equalized)

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jaxaug import limits
 from jaxaug.core.geometric import GeometricTransform
 from jaxaug.core.rng import Rng
-from jaxaug.core.transform import Named, Transform, checked, fixed
-from jaxaug.errors import InputError, check_count
+from jaxaug.core.transform import Named, Transform, checked, fixed, optional
+from jaxaug.errors import InputError, brief, check_count
 from jaxaug.ops import moves
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
@@ -67,6 +67,33 @@ class VerticalFlip(WholePixels):
         return moves.about_centre(size, 1.0, 0.0, 0.0, -1.0)
 
 
+@dataclasses.dataclass(frozen=True)
+class Transpose(WholePixels):
+    """Swaps rows and columns.
+
+    Args:
+        p: the probability, 0 to 1, that an image gets it. Under 1, the image must be a square.
+
+    Example:
+        >>> jaxaug.Transpose(p=1)(jax.random.key(0), np.uint8([[[1], [2]]])).tolist()
+        [[[1]], [[2]]]
+    """
+
+    p: Scalar = 0.5
+
+    def output_size(self, size: Size) -> Size:
+        return size[1], size[0]
+
+    def coefficients(self, params: Named, size: Size) -> Matrix:
+        return 0.0, 1.0, 0.0, 1.0, 0.0, 0.0
+
+
+def _check_position(what: str, position: Any) -> tuple[Scalar, ...]:
+    if not isinstance(position, list | tuple) or len(position) != 2:
+        raise InputError(f"{what} must be (x, y) in pixels, got {brief(position)}.")
+    return tuple(check_scalar(what, value) for value in position)
+
+
 def _check_turns(what: str, turns: Any) -> tuple[int, ...]:
     if not (choices := turns if isinstance(turns, Sequence) else [turns]):
         raise InputError("Rotate90 needs at least one number of turns.")
@@ -113,9 +140,10 @@ class Rotate(GeometricTransform):
 
     Args:
         degrees: (lowest, highest), or n for (-n, n).
+        centre: the (x, y) in pixels to turn about, if not the image's centre.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -124,12 +152,14 @@ class Rotate(GeometricTransform):
     """
 
     degrees: Range = checked(30.0, check_range, about=0)
+    _: dataclasses.KW_ONLY
+    centre: Sequence[Scalar] | None = optional(_check_position)
 
     def sample(self, rng: Rng) -> Named:
         return {"degrees": rng.between(self.degrees)}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        return moves.rotation(size, params["degrees"])
+        return moves.pivoted(moves.rotation(size, params["degrees"]), size, self.centre)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,7 +171,7 @@ class Translate(GeometricTransform):
         y: pixels down, likewise.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -175,14 +205,19 @@ class RandomAffine(GeometricTransform):
         scale: a factor, where n means (1 - n, 1 + n). Above 1 enlarges.
         shear_x: in degrees, within 89 of 0. A positive one moves the lower rows to the left.
         shear_y: likewise, the columns on the right move up.
+        translate_x: a share of the width, in place of `translate`.
+        translate_y: likewise, of the height.
+        scale_x: a factor for the width alone, on top of `scale`.
+        scale_y: likewise, for the height.
+        centre: the (x, y) in pixels that stays, if not the image's centre.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
-        >>> print(jaxaug.explain(key, images, jaxaug.RandomAffine(translate=(0.5, 0.5)))[0])
-        RandomAffine(degrees=0, scale=1, shear_x=0, shear_y=0, x=16, y=16)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandomAffine(translate_x=(0.5, 0.5)))[0])
+        RandomAffine(degrees=0, scale=1, shear_x=0, shear_y=0, x=16, y=0)
     """
 
     degrees: Range = checked(0.0, check_range, about=0)
@@ -190,21 +225,42 @@ class RandomAffine(GeometricTransform):
     scale: Range = checked(0.0, check_range, 0.01, about=1)
     shear_x: Range = checked(0.0, check_range, -89, 89, about=0)
     shear_y: Range = checked(0.0, check_range, -89, 89, about=0)
+    _: dataclasses.KW_ONLY
+    translate_x: Range | None = optional(_check_shares)
+    translate_y: Range | None = optional(_check_shares)
+    scale_x: Range | None = optional(check_range, 0.01, about=1)
+    scale_y: Range | None = optional(check_range, 0.01, about=1)
+    centre: Sequence[Scalar] | None = optional(_check_position)
+
+    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        match args[1] if len(args) > 1 else kwargs.get("translate"):
+            case [int() | float() as x, int() | float() as y] if min(x, y) >= 0 < max(x, y):
+                return (
+                    f"RandomAffine's translate={x, y} is (lowest, highest), so no image moves left "
+                    f"or up. For torchvision's meaning write translate_x={x}, translate_y={y}, and "
+                    "for this one give each of those the pair."
+                )
+        return None
 
     def sample(self, rng: Rng) -> Named:
         names = ("degrees", "scale", "shear_x", "shear_y")
-        params = {name: rng.between(getattr(self, name)) for name in names}
-        return params | {"x": rng.between(self.translate), "y": rng.between(self.translate)}
+        ranges = {name: getattr(self, name) for name in names}
+        ranges |= {"x": self.translate_x or self.translate, "y": self.translate_y or self.translate}
+        ranges |= {"scale_x": self.scale_x, "scale_y": self.scale_y}
+        return {name: rng.between(ends) for name, ends in ranges.items() if ends}
 
     def in_pixels(self, params: Named, size: Size) -> Named:
         return {**params, "x": params["x"] * size[1], "y": params["y"] * size[0]}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
         across, down = (jnp.tan(jnp.deg2rad(params[name])) for name in ("shear_x", "shear_y"))
-        shape = (value / params["scale"] for value in (1.0, across, down, 1 + across * down))
+        wide, tall = (params["scale"] * params.get(name, 1) for name in ("scale_x", "scale_y"))
+        shape = 1.0 / wide, across / wide, down / tall, (1 + across * down) / tall
         matrix = moves.shift(params["x"], params["y"])
         matrix = moves.then(matrix, moves.rotation(size, params["degrees"]))
-        return moves.then(matrix, moves.about_centre(size, *shape))
+        return moves.pivoted(
+            moves.then(matrix, moves.about_centre(size, *shape)), size, self.centre
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -216,7 +272,7 @@ class Warp(GeometricTransform):
         coarseness: the pixels between two knots.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]

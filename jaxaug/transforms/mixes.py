@@ -44,6 +44,13 @@ def _box(params: Named, size: Size) -> jax.Array:
     return jnp.concatenate([jnp.maximum(centre - half, 0), jnp.minimum(centre + half, sides)])
 
 
+def _pasted(params: Named, values: jax.Array, partner: jax.Array) -> jax.Array:
+    """CutMix of a mask or a dense map."""
+    size = values.shape[0], values.shape[1]
+    inside = box_mask(size, _box(params, size))
+    return jnp.where(jax.lax.expand_dims(inside, range(2, values.ndim)), partner, values)
+
+
 def _kept(params: Named, size: Size) -> jax.Array:
     """The share that the image really keeps."""
     top, left, bottom, right = _box(params, size)
@@ -92,7 +99,7 @@ class _Mix(BatchTransform):
     def mix(self, params: Named, batch: Fields, context: Context) -> Fields:
         if "lam" in batch:
             raise InputError("A mix with labels='pair' must be the last mix of its chain.")
-        images, labels = batch["image"], batch["label"]
+        images = batch["image"]
         size = images.shape[1], images.shape[2]
 
         def one(params: Named, image: jax.Array, partner: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -101,10 +108,15 @@ class _Mix(BatchTransform):
             return blend_two(share, image, partner), _kept(params, size)
 
         images, lam = jax.vmap(one)(params, images, images[::-1])
+        mixed = {"image": images}
+        for name in batch.keys() & context.targets.maps.keys():
+            mixed[name] = jax.vmap(_pasted)(params, batch[name], batch[name][::-1])
+        if (labels := batch.get("label")) is None:
+            return mixed
         if self.labels == "pair":
-            return {"image": images, "partner_label": labels[::-1], "lam": lam}
+            return mixed | {"partner_label": labels[::-1], "lam": lam}
         soft = smooth_labels(self._weights(labels), self.label_smoothing)
-        return {"image": images, "label": lam[:, None] * soft + (1 - lam[:, None]) * soft[::-1]}
+        return mixed | {"label": lam[:, None] * soft + (1 - lam[:, None]) * soft[::-1]}
 
     def _describe(self, params: Named, size: Size) -> list[Step]:
         kept = float(_kept(params, size))
@@ -154,6 +166,8 @@ class MixUp(_Mix):
 class CutMix(_Mix):
     """Pastes in a box of another image of the device. Labels mix by the box's true area.
 
+    Masks and dense maps get the same box, and with them a batch needs no "label".
+
     Args:
         alpha: above 0. The box's share of the image, before it is clipped, is Beta(alpha, alpha).
         num_classes: needed to make soft labels of class numbers.
@@ -175,6 +189,9 @@ class CutMix(_Mix):
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.alpha, self.alpha, 1.0
+
+    def _carries(self, target: str) -> bool:
+        return target in ("mask", "dense")
 
 
 @dataclasses.dataclass(frozen=True)

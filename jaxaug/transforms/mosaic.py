@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jaxaug.core.context import Context
 from jaxaug.core.mixing import BatchTransform
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
-from jaxaug.core.targets import FLAGS, MAPS, Fields, kept
+from jaxaug.core.targets import FLAGS, Fields, kept
 from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
@@ -21,6 +22,7 @@ from jaxaug.ops.resample import move_image
 from jaxaug.ops.warp import Fill, check_fill
 from jaxaug.transforms.dirichlet import beta, check_alpha
 from jaxaug.transforms.mixes import blend_two
+from jaxaug.transforms.sized import size_fields
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Mosaic(BatchTransform):
     times as many rows.
 
     Args:
-        height: of the output in pixels, by default the input's. Twice that is YOLO's canvas.
+        height: of the output in pixels, or (height, width). By default the input's, and twice
+            that is YOLO's canvas.
         width: by default `height` if that is given, else the input's.
         centre: (lowest, highest) of the centre, as a share of each side.
         fill: where a tile is larger than its image: a level of 0..255, or one for each channel.
@@ -54,6 +57,8 @@ class Mosaic(BatchTransform):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.height, Sequence):
+            self._store(**size_fields(self.name, self.height, self.width))
         self.output_size((1, 1))
 
     def output_size(self, size: Size) -> Size:
@@ -95,7 +100,7 @@ class Mosaic(BatchTransform):
         result = {}
         for name, values in tiles[0][1].items():
             for inside, tile in tiles[1:]:
-                if name in ("image", *MAPS):
+                if name in ("image", *context.targets.maps):
                     inside = jax.lax.expand_dims(inside, range(2, values.ndim))
                     values = jnp.where(inside, tile[name], values)
                 else:

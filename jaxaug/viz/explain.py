@@ -1,12 +1,14 @@
 """What each image of a batch gets for a key, in words, and again on another image."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 import jmp
 
-from jaxaug.core.arguments import check_key, images_of
+from jaxaug.core import views
+from jaxaug.core.arguments import USUAL_RANGE, check_key, images_of
 from jaxaug.core.compiled import compiled
 from jaxaug.core.node import Params, Step, Trait, check_transform
 from jaxaug.core.run import on_one_image, params_of_share
@@ -26,24 +28,28 @@ class Record:
     """Each has a `name`, and its params as the dict `strength`."""
     _chain: Chain = dataclasses.field(repr=False)
     _params: Params = dataclasses.field(repr=False)
+    views: tuple["Record", ...] = ()
+    """With several views, a record for each. `steps` are then those that all of them share."""
 
     def __str__(self) -> str:
-        return ", ".join(map(str, self.steps)) or "unchanged"
+        shared = ", ".join(map(str, self.steps))
+        own = [f"view {number}: {view}" for number, view in enumerate(self.views)]
+        return "\n".join(filter(None, [shared, *own])) or "unchanged"
 
     def replay(
         self,
         image: Any,
         *,
         policy: jmp.Policy | None = None,
-        value_range: tuple[float, float] = (0, 255),
+        value_range: tuple[float, float] = USUAL_RANGE,
         targets: Targets | None = None,
     ) -> Any:
-        """Gives another image the same layers and params.
+        """Gives another image the same layers and params. For views, the result is a tuple.
 
         Args:
-            image: (H, W, C) of any size, or a dict that has it under "image".
+            image: (H, W, C) of any size, or a dict with it under "image" or a clip under "video".
             policy: a jmp policy. The result has its compute dtype.
-            value_range: (0, 255) or, for floats, (0, 1).
+            value_range: the values of black and white, as for `augment_batch`.
             targets: how to read and move the masks, boxes and keypoints beside the image.
 
         Example:
@@ -56,13 +62,20 @@ class Record:
             raise InputError(
                 "A batch mix cannot be replayed on one image: explain a chain without it."
             )
-        return on_one_image(self._chain, None, self._params, image, policy, value_range, targets)
+        if not self.views:
+            return on_one_image(
+                self._chain, None, self._params, image, policy, value_range, targets
+            )
+        if self._chain.transforms:
+            image = on_one_image(self._chain, None, self._params, image, None, value_range, targets)
+        options: Any = {"policy": policy, "value_range": value_range, "targets": targets}
+        return tuple(view.replay(image, **options) for view in self.views)
 
 
 def explain(
     key: jax.Array, batch: Any, transform: Transform | None = None, *, devices: int = 1
 ) -> list[Record]:
-    """A record for each image of what `augment_batch(key, batch, transform)` does. Not for jit.
+    """A record for each image or clip of what `augment_batch` does with these. Not for jit.
 
     Args:
         key: the one that `augment_batch` gets.
@@ -77,8 +90,37 @@ def explain(
     """
     key = check_key(key, "explain(key, batch)")
     transform = check_transform("explain", RandomLayers() if transform is None else transform)
-    count, height, width, _ = images_of(batch, batched=True).shape
     check_count("devices", devices, 1)
+    if not views.has_views(batch, transform):
+        return _records(key, transform, _shape_of(batch), devices)
+    first, transforms = views.planned(batch, transform)
+    first = Chain() if first is None else first
+    if views.is_cropped(batch):
+        shapes = list(map(_shape_of, batch["views"]))
+    else:
+        count, height, width = _shape_of(batch)
+        shapes = [(count, *first.output_size((height, width)))] * len(transforms)
+    own = (
+        _records(views.view_key(key, number), each, shape, devices)
+        for number, (each, shape) in enumerate(zip(transforms, shapes, strict=True))
+    )
+    shared = _records(
+        key, first, shapes[0] if views.is_cropped(batch) else _shape_of(batch), devices
+    )
+    return [
+        dataclasses.replace(x, views=tuple(rest)) for x, *rest in zip(shared, *own, strict=True)
+    ]
+
+
+def _shape_of(batch: Any) -> tuple[int, int, int]:
+    """The number of images or clips, their height and their width."""
+    named = list(batch) if isinstance(batch, Mapping) else []  # `Targets` may know any of them
+    count, *_, height, width, _ = images_of(batch, batched=True, named=named).shape
+    return count, height, width
+
+
+def _records(key: jax.Array, transform: Any, shape: tuple[int, ...], devices: int) -> list[Record]:
+    count, height, width = shape
     if count % devices:
         raise InputError(f"A batch of {count} does not split over {devices} devices.")
     chain, share, records = Chain(transform), count // devices, []

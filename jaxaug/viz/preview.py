@@ -10,7 +10,7 @@ from PIL import Image
 import jaxaug
 from jaxaug.core.targets import Targets
 from jaxaug.pipeline.sections import PipelineConfig
-from jaxaug.viz.grid import grid, viewable
+from jaxaug.viz.grid import grid
 
 
 def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
@@ -20,23 +20,26 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
         True, batch_size=batch_size, seed=config.seed, start_step=step, shard_index=0, shard_count=1
     )
     share = max(1, batch_size // jax.device_count())
-    batch = {name: values[:share] for name, values in next(iter(loader)).items()}
+    batch = jax.tree.map(lambda values: values[:share], next(iter(loader)))
     names, key = loader.class_names, config.key(step)
     total = config.total_steps(loader.num_examples)
     transform = config.transform_at(step, total, len(names) if names else None)
     targets = dataclasses.replace(Targets(**config.targets), box_format="xyxy", box_units="pixels")
     if loader.label_type == "float":  # as a mix takes it
         batch["label"] = batch["label"].reshape(share, -1)
-    seen = jaxaug.augment_batch(key, batch, transform, policy=config.policy, targets=targets)
-    seen = {name: np.asarray(values[:count]) for name, values in seen.items()}
+    options = {"policy": config.policy, "targets": targets, **config.range_option}
+    seen = jaxaug.augment_batch(key, batch, transform, **options)
+    seen = jax.tree.map(lambda values: np.asarray(values[:count]), seen)
 
     captions = []
+    frames = batch["video"].shape[1] if "video" in batch else 1
     for i, record in enumerate(jaxaug.explain(key, batch, transform)[:count]):
         title = [_caption(batch["label"][i], loader.label_type, names)] if loader.has_labels else []
-        done = [str(each) for each in record.steps if each.name != "Normalize"]
-        captions.append([*title, *(done or ["unchanged"])])
-    seen["image"] = viewable(seen["image"], config.normalize)
-    return grid(seen, captions, class_names=names, mask_fill=targets.mask_fill)
+        for steps in [record.steps + view.steps for view in record.views] or [record.steps]:
+            done = [str(each) for each in steps if each.name != "Normalize"]
+            captions += [[*title, *(done or ["unchanged"])]] + [[]] * (frames - 1)
+    normalize = config.normalize.transform()
+    return grid(seen, captions, class_names=names, mask_fill=targets.mask_fill, normalize=normalize)
 
 
 def _caption(label: Any, label_type: str, names: list[str] | None) -> str:

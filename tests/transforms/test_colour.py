@@ -134,7 +134,7 @@ def test_steps_after_byte_to_float_go_on_in_its_range(photos):
         (lambda: ja.ColorJitter(hue=0.6), 3, "hue must be from 0 to 0.5"),
         (lambda: ja.Blur(4), 3, "must be odd"),
         (lambda: ja.Solarize(p=2), 3, "p must be from 0 to 1"),
-        (lambda: ja.ChannelDrop(), 1, "needs three channels"),
+        (lambda: ja.ChannelDrop(), 1, "needs several channels"),
         (lambda: ja.HSVJitter(), 4, "1 or 3 channels"),
     ],
 )

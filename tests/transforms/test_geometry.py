@@ -209,7 +209,7 @@ def test_jit_vmap_and_augment_batch_agree_and_floats_have_the_right_gradient(pho
     [
         (lambda: ja.CenterCrop(11), r"\(11, 11\) does not fit in \(10, 12\)"),
         (lambda: ja.Crop(5, 0, 6, 6), "does not fit"),
-        (lambda: ja.RandomCrop((4, 4)), "two numbers"),
+        (lambda: ja.RandomCrop((4, 4), 4), "padding=4"),
         (lambda: ja.Rotate90(), "Crop to a square first"),
         (lambda: ja.Rotate((10, -10)), "highest degrees"),
         (lambda: ja.Resize(4, mode="fit"), "letterbox"),

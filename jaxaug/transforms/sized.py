@@ -1,0 +1,63 @@
+"""The bases of the transforms that are told the size of their output."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from jaxaug.core.transform import Sampled, checked
+from jaxaug.errors import InputError
+from jaxaug.ops.checks import Scalar, check_size
+from jaxaug.ops.moves import Move, Size
+from jaxaug.ops.warp import check_interpolation
+from jaxaug.transforms.geometry import WholePixels
+
+
+def size_fields(owner: str, height: Any, width: Any) -> dict[str, int]:
+    """The height and the width, from two numbers, from a pair, or from one number for both."""
+    if isinstance(height, Sequence) and width is not None:
+        hint = f" torchvision's second argument is padding={width}." * (owner == "RandomCrop")
+        raise InputError(f"{owner} got the size {height}, and the width {width} too.{hint}")
+    height, width = check_size(f"{owner}'s size", height if width is None else (height, width))
+    return {"height": height, "width": width}
+
+
+@dataclasses.dataclass(frozen=True)
+class Sized(WholePixels):
+    """Gives an output of `height` x `width`."""
+
+    height: int | Sequence[int]
+    width: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._store(**size_fields(self.name, self.height, self.width))
+
+    def output_size(self, size: Size) -> Size:
+        return check_size("size", (self.height, self.width))
+
+    def _spare(self, size: Size) -> Size:
+        """How many rows and columns a crop leaves over."""
+        after = self.output_size(size)
+        if after[0] > size[0] or after[1] > size[1]:
+            cure = "Set pad_if_needed" if hasattr(self, "pad_if_needed") else "Pad the image first"
+            raise InputError(f"{self.name} of {after} does not fit in {size}. {cure}.")
+        return size[0] - after[0], size[1] - after[1]
+
+    def _window_or(self, otherwise: Sequence[Scalar], sampled: Sampled, size: Size) -> Move:
+        """The move for `sampled`. An image that `p` leaves out gets the params `otherwise`."""
+        pairs = zip(self.in_pixels(sampled.params, size).items(), otherwise, strict=True)
+        return self._move({k: jnp.where(self._applies(sampled), a, b) for (k, a), b in pairs}, size)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Resizing(Sized):
+    interpolation: str = checked("bilinear", check_interpolation)
+
+    @property
+    def _uncovered(self) -> Any:
+        return None
+
+    def _shrink(self, size: Size, after: Size) -> float:
+        return max(size[0] / after[0], size[1] / after[1])  # at any size: it picks the filter
