@@ -1,13 +1,9 @@
 """The crop windows and the filter that the host and the device share. It imports neither.
 
-`xp` is `jax.numpy` for arrays, or `PLAIN` for Python's numbers, where NumPy would be slow.
+`xp` is `jax.numpy` on the device, and `numpy` on the host, where Numba compiles these.
 """
 
-import math
-from types import SimpleNamespace
 from typing import Any
-
-PLAIN = SimpleNamespace(sqrt=math.sqrt, round=round, floor=int, minimum=min, maximum=max)
 
 
 def window_sides(size: tuple[int, int], area: Any, aspect: Any, xp: Any) -> tuple[Any, Any]:

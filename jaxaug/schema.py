@@ -68,6 +68,8 @@ def _explain(root: type[Schema], problem: Any) -> str:
 def _section(schema: type[Schema], path: list[Any]) -> type[Schema]:
     for name in (part for part in path if isinstance(part, str)):  # a number indexes a list
         annotation = schema.model_fields[name].annotation
-        kinds = (annotation, *typing.get_args(annotation))
-        schema = next(k for k in kinds if isinstance(k, type) and issubclass(k, Schema))
+        kinds = [annotation]
+        for kind in kinds:
+            kinds += typing.get_args(kind)
+        schema = next(k for k in kinds if isinstance(k, type(Schema)) and issubclass(k, Schema))
     return schema

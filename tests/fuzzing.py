@@ -24,6 +24,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import tifffile
 from PIL import Image
 from support import encoded, noise, small_coco, touch_images
 
@@ -175,11 +176,21 @@ def manifests(folder, rng):
 def images(folder, rng):
     (exif := Image.Exif())[0x0112] = rng.choice([1, 1, 6])
     kind, options = rng.choice([("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {})])
+    options |= {"restart_marker_blocks": rng.choice([0, 1, 3])}
     options |= {"exif": exif} if rng.random() < 0.5 else {}
     (folder / "one/x").mkdir(parents=True, exist_ok=True)
-    data = encoded(noise(24, 40, *rng.choice([(), (3,)])), kind, **options)
+    data = encoded(noise(48, 80, *rng.choice([(), (3,)])), kind, **options)
     (folder / "one/x/a.jpg").write_bytes(mutated_bytes(data, rng))
-    read_all(folder / "one", rng)
+    read_all(folder / "one", rng, draft=rng.random() < 0.5, exif=rng.random() < 0.9)
+
+
+def kept_pixels(folder, rng):
+    pixels, file = np.uint16(noise(9, 7, rng.choice([1, 3, 5]))), io.BytesIO()
+    options = {"planarconfig": "contig"} if pixels.shape[2] > 1 else {}
+    tifffile.imwrite(
+        file, pixels, photometric="minisblack", compression=rng.choice([None, "zlib"]), **options
+    )
+    read_all([mutated_bytes(file.getvalue(), rng)], rng, keep_pixels=True)
 
 
 def configs(folder, rng):
@@ -269,7 +280,7 @@ def items(folder, rng):
 
 
 READERS = [coco, lists, protobuf, framing, indexes, manifests, images, configs]
-READERS += [other_lists, yolo_and_voc, tars_and_parquet, items]
+READERS += [other_lists, yolo_and_voc, tars_and_parquet, items, kept_pixels]
 
 
 def takes(reader, folder, seed):

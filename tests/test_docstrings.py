@@ -27,7 +27,7 @@ PUBLIC = {
 PUBLIC |= {f.__qualname__: f for f in (Record.replay, jaxaug.RandAugment.from_timm)}
 PUBLIC |= {"Transform.__call__": jaxaug.Transform.__call__, "jaxaug.layers": jaxaug.layers}
 NEVER_CALLED = (jaxaug.data.Loader, jaxaug.pipeline.Pipeline, jaxaug.train.Run)
-NEVER_CALLED += (jaxaug.InputError, jaxaug.layers)
+NEVER_CALLED += (jaxaug.InputError, jaxaug.layers, jaxaug.Transform)
 
 
 def documented_arguments(value):

@@ -42,6 +42,11 @@ def entry(name, option):
         (entry("Pad", "padding"), limits.SIDE, "padding"),
         (entry("Blur", "size"), limits.WINDOW, "size must be .* to 1023"),
         (entry("GaussianBlur", "sigma"), limits.WINDOW // 6, "sigmas"),
+        (entry("MotionBlur", "size"), limits.STREAK, "size"),
+        (entry("CoarseDropout", "holes"), limits.HOLES, "holes"),
+        (entry("RandomZoomOut", "side_range"), limits.ZOOM, "side_range"),
+        ("data.views=[{count: %d}]", limits.VIEWS, "data.views"),
+        ("data.frames=%d", limits.FRAMES, "data.frames"),
         (entry("CLAHE", "tiles"), limits.TILES, "tiles"),
     ],
 )
@@ -63,6 +68,23 @@ def test_a_batchs_bytes(folder):
         load(most + 1)
     with pytest.raises(InputError, match="batch_size must be"):
         load(10**9)
+
+
+def test_the_channels_of_kept_pixels():
+    def load(count):
+        image = np.zeros((5, 5, count), np.uint8)
+        return jaxaug.data.load([image], batch_size=1, size=5, training=True, keep_pixels=True)
+
+    assert next(iter(load(limits.CHANNELS)))["image"].shape[-1] == limits.CHANNELS
+    with pytest.raises(InputError, match="4097 channels"):
+        load(limits.CHANNELS + 1)
+
+
+def test_the_sizes_of_a_schedule():
+    stages = [{"step": step, "size": 8} for step in range(limits.SIZES + 1)]
+    load_config("quickstart", [f"data.size={stages[:-1]}"])
+    with pytest.raises(InputError, match=r"data\.size: a schedule has at most 16"):
+        load_config("quickstart", [f"data.size={stages}"])
 
 
 def aliases(count, width):

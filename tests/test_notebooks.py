@@ -11,6 +11,7 @@ from support import ROOT
 NOTEBOOKS = {
     "tour": (10, "assert mosaic['box_valid'].sum() >= 4"),
     "train_step": (2, "assert len(scores) == 4 and min(scores.values()) > 0.7, scores"),
+    "simclr": (2, "assert scores['SimCLR'] > scores['untrained'] + 0.02, scores"),
     "your_images": (3, "assert trained.evaluate()['val_top1'] > 0.6"),
 }
 

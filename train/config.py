@@ -57,12 +57,13 @@ class ModelConfig(Schema):
 class OptimizerConfig(Schema):
     name: Literal["sgd", "adamw", "lamb"] = "sgd"
     learning_rate: PositiveFloat = 0.1
-    schedule: Literal["cosine", "constant", "timm_cosine"] = "cosine"
+    schedule: Literal["cosine", "constant", "timm_cosine", "linear"] = "cosine"
     first_learning_rate: NonNegativeFloat = 0.0
     last_learning_rate: NonNegativeFloat = 0.0
     warmup_steps: Annotated[int, Field(ge=0, le=limits.STEPS)] | None = None
     warmup_epochs: Annotated[float, Field(ge=0, le=limits.STEPS)] | None = None
     momentum: Fraction = 0.9
+    nesterov: bool = True
     momentum_dtype: Literal["float32", "bfloat16"] = "float32"
     weight_decay: NonNegativeFloat = 0.0
     decay: Literal["kernels", "all"] = "kernels"
@@ -122,7 +123,7 @@ class Config(PipelineConfig):
         """A batch of one, as the model gets it."""
         import jax.numpy as jnp
 
-        return jnp.zeros((1, *self.data.size, self.data.channels), self.policy.compute_dtype)
+        return jnp.zeros((1, *self.data.last_size, self.data.channels), self.policy.compute_dtype)
 
 
 def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:

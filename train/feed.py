@@ -7,7 +7,6 @@ from collections.abc import Generator
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxaug.data.loader import Loader
 from jaxaug.errors import InputError
@@ -21,6 +20,7 @@ def feed(loader: Loader, stop: Stop, max_skipped_share: float) -> Generator[Any,
     It then gives blank batches, with `stop` set: the other hosts learn of that only through a
     step, which this one must be able to take part in.
     """
+    step = loader.start_step
     most = math.ceil(max_skipped_share * loader.num_examples)
     try:
         with contextlib.closing(for_pmap(loader, give_up=lambda: bool(stop))) as batches:
@@ -33,12 +33,10 @@ def feed(loader: Loader, stop: Stop, max_skipped_share: float) -> Generator[Any,
                         f"The first is {name}: {reason}."
                     )
                 yield {name: values for name, values in batch.items() if not is_text(values)}
+                step += 1
     except InputError as error:
         stop.fail(error)
     count = jax.local_device_count()
-    blank = {
-        name: np.zeros((count, spec.shape[0] // count, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
-        for name, spec in loader.dataset.element_spec.items()
-        if spec.dtype.as_numpy_dtype is not np.object_
-    }
-    yield from itertools.repeat(jax.device_put(blank, by_device()))
+    for later in itertools.count(step):  # each at the size that the other hosts have then
+        blank = {k: x.reshape(count, -1, *x.shape[1:]) for k, x in loader._blank(later).items()}
+        yield jax.device_put(blank, by_device())

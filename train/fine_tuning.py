@@ -27,7 +27,7 @@ def starting_weights(config: Config, fresh: Weights, class_names: Sequence[str])
                 "built-in Flax models."
             )
         timm = TimmWeights(name)
-        weights = timm.fill(fresh, new_head=True, size=config.data.size)
+        weights = timm.fill(fresh, new_head=True, size=config.data.last_size)
         _warn_of_another_normalize(config, timm.config().get("normalize"))
         return weights
     folder = store.locate(name)

@@ -17,6 +17,9 @@ def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
         options.learning_rate,
         options.last_learning_rate,
     )
+    if options.schedule == "linear":
+        up, down = (first, peak, warmup), (peak, last, max(total - warmup, 1))
+        return optax.join_schedules([optax.linear_schedule(*part) for part in (up, down)], [warmup])
     if options.schedule != "timm_cosine":
         end = peak if options.schedule == "constant" else last
         return optax.warmup_cosine_decay_schedule(first, peak, warmup, max(total, warmup + 1), end)
@@ -37,7 +40,7 @@ def build_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientT
     decay, mask = options.weight_decay, _kernels if options.decay == "kernels" else None
     b1, dtype = options.momentum, options.momentum_dtype
     if options.name == "sgd":
-        sgd = optax.sgd(schedule, b1, nesterov=True, accumulator_dtype=dtype)
+        sgd = optax.sgd(schedule, b1, nesterov=options.nesterov, accumulator_dtype=dtype)
         update = optax.chain(optax.add_decayed_weights(decay, mask), sgd)
     elif options.name == "adamw":
         update = optax.adamw(schedule, b1, weight_decay=decay, mask=mask, mu_dtype=dtype)

@@ -17,7 +17,7 @@ from jaxaug.train.metrics import summary
 from jaxaug.train.saver import Saver
 from jaxaug.train.step import State
 from jaxaug.train.stopping import Stop
-from jaxaug.viz.grid import grid, viewable
+from jaxaug.viz.grid import grid
 
 _PROFILED_STEPS = 5
 _UPLOAD_SECONDS = 30
@@ -107,7 +107,7 @@ class Recorder(Silent):
         self._bar.set_postfix_str(text, refresh=False)
 
     def show(self, step: int, images: jax.Array) -> None:
-        picture = grid(viewable(devices.first_copy(images), self._config.normalize))
+        picture = grid(devices.first_copy(images), normalize=self._config.normalize.transform())
         self._logs.add_picture(step, np.asarray(picture))
 
     def checkpoint_is_overdue(self) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from jaxaug.core.node import Trait
 from jaxaug.data import inventory
 from jaxaug.data.inventory import Inventory
 from jaxaug.data.loader import Loader
@@ -19,6 +20,14 @@ INVENTORY = "inventory.npz"
 
 
 def training_loader(config: Config) -> Loader:
+    others = {"data.views": config.data.views, "data.keep_pixels": config.data.keep_pixels}
+    for key in [key for key, value in others.items() if value] + list(config.range_option):
+        raise InputError(
+            f"{key} is for jaxaug.pipeline.load and a loop of your own. The trainer takes one "
+            "8-bit image of each example."
+        )
+    if Trait.MAKES_VIEWS in config.transform(None)._traits:
+        raise InputError("augment makes several views, but the trainer takes one of each example.")
     loader = config.data.loader(True, batch_size=config.train.batch_size, seed=config.seed)
     _check_labels(loader, f"data.train: {config.data.train}")
     if loader.class_names is None:
@@ -37,6 +46,8 @@ def validation_loader(config: Config, class_names: Sequence[str] | None) -> Load
 
 
 def _check_labels(loader: Loader, source: str) -> None:
+    if loader._source.clip_lengths:
+        raise InputError(f"{source} has clips. The trainer takes still images.")
     if loader.label_type in ("none", "text"):
         found = "text as its labels" if loader.has_labels else "no label for each image"
         raise InputError(f"{source} has {found}. The trainer learns classes or numbers.")

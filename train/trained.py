@@ -147,7 +147,7 @@ def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) ->
     own = merged(timm.config(), {"data": {"num_classes": timm.num_classes, **plain}})
     config = Config.parse(overridden(merged(base, own), overrides), name)
     model, template = _model(config, timm.num_classes)
-    return Run(config, model, timm.fill(template, new_head=False, size=config.data.size), None)
+    return Run(config, model, timm.fill(template, new_head=False, size=config.data.last_size), None)
 
 
 def _model(config: Config, num_classes: int) -> tuple[Model, Weights]:

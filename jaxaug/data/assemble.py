@@ -1,40 +1,26 @@
 """Turns positions of the global order into cropped examples, a chunk at a time."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from jaxaug.data import annotations, order, resize
-from jaxaug.data.crops import Cropper, NextUniform, Placement
-from jaxaug.data.decode import (
-    Job,
-    check_pixels,
-    decode_any,
-    decode_example,
-    decode_jpeg,
-    decode_pngs,
-)
-from jaxaug.data.headers import plain_header
-from jaxaug.data.sources.base import BrokenImage, Example, Gone, Layout, Source
+from jaxaug.data import annotations, clips, order
+from jaxaug.data.crops import Output
+from jaxaug.data.decode import decode_example
+from jaxaug.data.sources.base import BrokenImage, Example, Form, Gone, Layout, Source
+from jaxaug.data.worksheet import Picture, Tables, Worksheet
 from jaxaug.errors import InputError
 
 _SUBSTITUTES = 100
-# The Python work for a group of files of about this size is done before any of them is decoded,
-# since decoding evicts the interpreter from the processor's cache.
-_GROUP_BYTES = 2 << 20
-_DECODED_BYTES = 32 << 20  # at most this much, and one image, waits to be resized in each thread
+_READ_BYTES = 8 << 20  # of the examples that Python has read, this much waits to be decoded
+OF_VIEW = "jaxaug/view/"
+"""With `views`, a field of each is named by this, the view's number, a slash and its own name."""
 
 Chunk = dict[str, np.ndarray]
 Problem = tuple[str, str]
 """A broken example's name, and the reason."""
-
-
-class _Waiting(NamedTuple):
-    row: int
-    job: Job
-    placed: Placement
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,37 +29,67 @@ class Assembler:
 
     source: Source
     read: Callable[[int], Example]
-    cropper: Cropper
+    outputs: Sequence[Output]
+    pixel: Form
+    """The shape and dtype of one pixel."""
     seed: int
     members: np.ndarray
     training_order: order.TrainingOrder | None
 
+    @functools.cached_property
+    def tables(self) -> Tables:
+        return Tables(self.outputs, bool(self.source.max_boxes or self.source.has_masks))
+
+    @functools.cached_property
+    def _frames(self) -> int:
+        """0 for still images."""
+        return clips.length(self.source, self.tables.options)
+
     def layout(self) -> Layout:
-        options = self.cropper.options
-        fields: Layout = {"image": ((*self.cropper.size, options.channels), np.uint8)}
+        fields: Layout = {}
+        for view, output in enumerate(self.outputs):
+            shape = (*[self._frames] * (self._frames > 0), *output.size, *self.pixel[0])
+            own = {"image": (shape, self.pixel[1])} | annotations.layout(self.source, output.size)
+            fields |= {self._name(name, view): form for name, form in own.items()}
         if self.source.has_labels:
             fields["label"] = self.source.label_form
-        fields |= annotations.layout(self.source, self.cropper.size) | dict(self.source.fields)
-        if options.with_index:
+        fields |= dict(self.source.fields)
+        if self.tables.options.with_index:
             fields["index"] = ((), np.int32)
         if self.training_order is None:
             fields["valid"] = ((), np.bool_)
         return fields
 
+    def pixel_fields(self) -> list[str]:
+        return [self._name("image", view) for view in range(len(self.outputs))]
+
+    def _name(self, name: str, view: int) -> str:
+        if self.tables.options.views:
+            return f"{OF_VIEW}{view}/{'views' if name == 'image' else name}"
+        return "video" if name == "image" and self._frames else name
+
     def __call__(self, chunk: Chunk, positions: np.ndarray) -> list[Problem]:
         """Writes the examples at `positions` all over `chunk`. Returns those it skipped."""
         if self.training_order is None:
-            indices = self.members[positions[positions < len(self.members)]]
-            _blank(chunk, slice(len(indices), None))
+            positions = positions[positions < len(self.members)]
+            _blank(chunk, slice(len(positions), None))
+            indices = self.members[positions]
         else:
             indices = self.training_order[positions]
-        wanted = dict(enumerate(indices.tolist()))
+        each = max(self._frames, 1)
+        uniforms = order.uniforms(self.seed, positions, len(self.outputs))
+        sheet = Worksheet(
+            self.tables,
+            [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self.pixel_fields()],
+            uniforms.repeat(each, 0) if each > 1 else uniforms,
+        )
+        wanted = self._fill_from_disk(chunk, sheet, indices)
         problems: list[Problem] = []
         for attempt in range(_SUBSTITUTES):
-            broken = self._fill(chunk, wanted, order.uniforms(self.seed, positions))
+            broken = self._fill(chunk, sheet, wanted, positions)
             for row, error in sorted(broken.items()):
                 name, reason = self.source.name(wanted[row]), str(error)
-                if self.cropper.options.on_error == "raise" and not isinstance(error, Gone):
+                if self.tables.options.on_error == "raise" and not isinstance(error, Gone):
                     raise error.fatal(name)
                 problems.append((name, reason))
                 _blank(chunk, row, wanted[row])
@@ -85,114 +101,96 @@ class Assembler:
             f"{_SUBSTITUTES} images in a row are broken; the last is {name}: {reason}."
         )
 
+    def _fill_from_disk(
+        self, chunk: Chunk, sheet: Worksheet, indices: np.ndarray
+    ) -> dict[int, int]:
+        """Does the usual examples with no Python for each. Returns the others' indices, by row."""
+        options, source = self.tables.options, self.source
+        if options.cache or options.keep_pixels or not (stored := source.stored(indices)):
+            return dict(enumerate(indices.tolist()))
+        done, labels = sheet.fill_from_disk(stored, lambda row: source.name(indices[row])), None
+        if source.has_labels:
+            labels = source.stored_labels(indices, sheet.jobs["label"])
+            done &= labels >= 0
+        _set_identity(chunk, slice(len(indices)), indices, labels)
+        return {row: int(indices[row]) for row in np.flatnonzero(~done).tolist()}
+
     def _fill(
-        self, chunk: Chunk, wanted: dict[int, int], rngs: list[NextUniform]
+        self, chunk: Chunk, sheet: Worksheet, wanted: dict[int, int], positions: np.ndarray
     ) -> dict[int, BrokenImage]:
         """Puts the `wanted` example in each row. Returns, by row, why any is broken."""
         broken: dict[int, BrokenImage] = {}
-        pngs: list[_Waiting] = []
-        png_bytes = 0
-        for examples in self._groups(wanted, broken):
-            planned = {}
-            for row, example in examples.items():
+        each = max(self._frames, 1)
+        for examples, pictures in self._groups(wanted, positions, broken):
+
+            def decode(slot: int, examples: dict = examples, given: dict = pictures) -> np.ndarray:
+                example = examples[slot // each]._replace(image=given[slot])
+                return decode_example(
+                    self.source, wanted[slot // each], example, self.tables.options
+                )
+
+            for slot, error in sorted(sheet.fill(pictures, decode).items()):
+                broken.setdefault(slot // each, error)
+            for row in examples.keys() - broken.keys():
                 try:
-                    planned[row] = self._plan(chunk, row, wanted[row], example, rngs[row])
+                    self._write_targets(chunk, sheet, row, wanted[row], examples[row])
                 except BrokenImage as error:
-                    broken[row] = _bare(error)
-            for row, (work, placed) in planned.items():
-                if isinstance(work, np.ndarray):
-                    self._paste(chunk, row, work, placed)
-                elif work and work.header.height_at:
-                    broken |= self._finish(chunk, row, work, placed, decode_jpeg(work))
-                elif work:
-                    pngs.append(_Waiting(row, work, placed))
-                    png_bytes += placed.window.height * placed.window.width * 3
-                    if png_bytes > _DECODED_BYTES:
-                        broken |= self._finish_pngs(chunk, pngs)
-                        pngs, png_bytes = [], 0
-        return broken | self._finish_pngs(chunk, pngs)
-
-    def _groups(
-        self, wanted: dict[int, int], broken: dict[int, BrokenImage]
-    ) -> Iterator[dict[int, Example]]:
-        """The examples by row, a few at a time. Adds those that cannot be read to `broken`."""
-        group, size = {}, 0
-        for row, index in wanted.items():
-            try:
-                group[row] = example = self.read(index)
-            except BrokenImage as error:
-                broken[row] = _bare(error)
-                continue
-            size += len(example.image) if isinstance(example.image, bytes) else example.image.size
-            if size > _GROUP_BYTES:
-                yield group
-                group, size = {}, 0
-        yield group
-
-    def _plan(
-        self, chunk: Chunk, row: int, index: int, example: Example, rng: NextUniform
-    ) -> tuple[Job | np.ndarray | None, Placement]:
-        """Writes an example's targets. Returns what is left to decode or resize, and where to."""
-        options, data = self.cropper.options, example.image
-        header = plain_header(data, options.exif) if isinstance(data, bytes) else None
-        if isinstance(data, bytes) and not header:
-            data = decode_example(self.source, index, example, options)
-        height, width = header[:2] if header else data.shape[:2]  # type: ignore[union-attr]
-        check_pixels(height, width, options)
-        example = self.source.fitted(index, example, height, width)
-        placed = self.cropper(height, width, rng)
-        if "label" in chunk:
-            chunk["label"][row] = example.label
-        if "valid" in chunk:
-            chunk["valid"][row] = True
-        if "index" in chunk:
-            chunk["index"][row] = index
-        for name, value in example.fields.items():
-            chunk[name][row] = value
-        if "boxes" in chunk or "mask" in chunk:
-            fields = annotations.on_crop(example, (height, width), placed, self.cropper.size)
-            for name in fields.keys() & chunk.keys():
-                chunk[name][row] = 0
-                chunk[name][row, : len(fields[name])] = fields[name]
-        if isinstance(data, bytes):
-            assert header
-            return Job(data, header, placed.window), placed
-        if data is example.image:
-            return placed.window.of(data), placed
-        # What Pillow has decoded may be too large to keep.
-        self._paste(chunk, row, placed.window.of(data), placed)
-        return None, placed
-
-    def _finish_pngs(self, chunk: Chunk, waiting: Sequence[_Waiting]) -> dict[int, BrokenImage]:
-        broken: dict[int, BrokenImage] = {}
-        for one, pixels in zip(waiting, decode_pngs([w.job for w in waiting]), strict=True):
-            broken |= self._finish(chunk, *one, pixels)
+                    broken[row] = error.bare()
         return broken
 
-    def _finish(
-        self, chunk: Chunk, row: int, job: Job, placed: Placement, pixels: np.ndarray | None
-    ) -> dict[int, BrokenImage]:
-        """Pastes `pixels`. Where the quick decoder gave none, Pillow decodes the file."""
-        try:
-            if pixels is None:
-                pixels = placed.window.of(decode_any(job.data, self.cropper.options))
-        except BrokenImage as error:
-            return {row: _bare(error)}
-        self._paste(chunk, row, pixels, placed)
-        return {}
+    def _groups(
+        self, wanted: dict[int, int], positions: np.ndarray, broken: dict[int, BrokenImage]
+    ) -> Iterator[tuple[dict[int, Example], dict[int, Picture]]]:
+        """Examples by row and their pictures by slot, a few at a time. Others go to `broken`."""
+        examples, pictures, size = {}, dict[int, Picture](), 0
+        for row, index in wanted.items():
+            try:
+                example = self.read(index)
+                own = self._frames_of(example, index, positions[row]) if self._frames else None
+            except BrokenImage as error:
+                broken[row] = error.bare()
+                continue
+            examples[row] = example
+            for slot, picture in enumerate(own or [example.image], row * max(self._frames, 1)):
+                pictures[slot] = picture
+                size += len(picture) if isinstance(picture, bytes) else picture.nbytes
+            if size > _READ_BYTES:
+                yield examples, pictures
+                examples, pictures, size = {}, {}, 0
+        if examples:
+            yield examples, pictures
 
-    def _paste(self, chunk: Chunk, row: int, pixels: np.ndarray, placed: Placement) -> None:
-        options, out = self.cropper.options, chunk["image"][row]
-        resize.paste(
-            pixels, placed.target, out, options.interpolation, options.fill, options.antialias
+    def _frames_of(self, example: Example, index: int, position: int) -> list[Picture]:
+        start = (
+            order.generator(self.seed, int(position), 9).random() if self.training_order else None
         )
+        return clips.frames_of(self.source, index, example, self.tables.options, start)
+
+    def _write_targets(
+        self, chunk: Chunk, sheet: Worksheet, row: int, index: int, example: Example
+    ) -> None:
+        if count := self._frames:
+            clips.check_sizes([sheet.size(slot) for slot in range(row * count, (row + 1) * count)])
+        _set_identity(chunk, row, index, example.label)
+        for name, value in example.fields.items():
+            chunk[name][row] = value
+        if self.source.max_boxes or self.source.has_masks:
+            size = sheet.size(row)
+            example = self.source.fitted(index, example, *size)
+            if example.mask:
+                example = example._replace(mask=functools.cache(example.mask))  # once for all views
+            for view, output in enumerate(self.outputs):
+                fields = annotations.on_crop(example, size, sheet.placement(row, view), output.size)
+                for name, values in fields.items():
+                    if (padded := chunk.get(self._name(name, view))) is not None:
+                        padded[row] = 0
+                        padded[row, : len(values)] = values
 
 
-def _bare(error: BrokenImage) -> BrokenImage:
-    """A copy without the traceback, whose frames would keep the batch's memory in use."""
-    bare = type(error)(str(error))
-    bare.__cause__ = error.__cause__
-    return bare
+def _set_identity(chunk: Chunk, rows: int | slice, index: object, label: object) -> None:
+    for name, value in (("label", label), ("valid", True), ("index", index)):
+        if name in chunk:
+            chunk[name][rows] = value
 
 
 def _blank(chunk: Chunk, rows: int | slice, index: int = -1) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxaug import limits
 from jaxaug.data import shutdown
-from jaxaug.data.assemble import Assembler, Problem
+from jaxaug.data.assemble import OF_VIEW, Assembler, Problem
 from jaxaug.data.memory import Arrays, keep_freed_blocks
 from jaxaug.data.options import usable_cores
 from jaxaug.data.sources.base import Layout
@@ -22,7 +22,8 @@ from jaxaug.errors import BrokenFile, InputError
 NOTES = "jaxaug/notes"
 """A field of each batch, in JSON: the problems that were skipped, or an error."""
 
-_CHUNK = 64  # examples for each task and call of the decoder, whose fixed cost they share
+# The examples of one task, which share its fixed cost under Python's lock.
+_SHORTEST_CHUNK, _LONGEST_CHUNK = 64, 256
 
 
 class BatchStream:
@@ -37,16 +38,18 @@ class BatchStream:
             name: ((share, *shape), kind) for name, (shape, kind) in assembler.layout().items()
         }
         _check_bytes(self._layout)
+        if dtype == tf.float16 and assembler.pixel[1] in (np.uint16, np.float32):
+            raise InputError("dtype float16 ends at 65,504, which these pixels may pass.")
         self.texts = [name for name, (_, kind) in self._layout.items() if kind is object]
         """The fields that come as UTF-8."""
         self.causes: dict[str, BaseException] = {}
         """By an example's name, what the user's own code raised for it, which JSON cannot carry."""
         keep_freed_blocks()
         self._arrays = {name: Arrays(*form) for name, form in self._layout.items()}
-        longest = _CHUNK * (1 if math.prod(assembler.cropper.size) > 64 * 64 else 2)
-        count = math.ceil(share / longest)
+        threads = assembler.tables.options.threads or usable_cores()
+        least = _SHORTEST_CHUNK * (1 if math.prod(assembler.outputs[0].size) > 64 * 64 else 2)
+        count = math.ceil(share / min(max(math.ceil(share / threads), least), _LONGEST_CHUNK))
         self._chunks = [slice(i * share // count, (i + 1) * share // count) for i in range(count)]
-        threads = assembler.cropper.options.threads or usable_cores()
         self._workers, self._at_once = None, threads
         if count > 1 and threads > 1:
             self._workers = ThreadPoolExecutor(threads, "jaxaug")
@@ -71,17 +74,24 @@ class BatchStream:
             batch = {NOTES: tf.ensure_shape(notes, [])}
             for (name, (shape, _)), field in zip(self._layout.items(), fields, strict=True):
                 batch[name] = tf.ensure_shape(field, shape)
-            return {**batch, "image": tf.cast(batch["image"], self._dtype)}
+            for name in self._assembler.pixel_fields() if self._dtype != tf.uint8 else ():
+                batch[name] = tf.cast(batch[name], self._dtype)
+            return _by_view(batch)
 
         numbers = tf.data.Dataset.range(steps.start, steps.stop)
         batches = numbers.map(batch_at, num_parallel_calls=self._at_once, deterministic=True)
-        if depth := self._assembler.cropper.options.prefetch:
+        if depth := self._assembler.tables.options.prefetch:
             batches = batches.prefetch(depth)
         settings = tf.data.Options()
         settings.autotune.enabled = False
         # A pool of its own: the decoder that these threads call runs on TensorFlow's shared one.
         settings.threading.private_threadpool_size = self._at_once + 1
         return batches.with_options(settings)
+
+    def blank(self) -> dict[str, np.ndarray]:
+        """Zeros in place of a batch's numbers."""
+        numbers = {name: form for name, form in self._layout.items() if name not in self.texts}
+        return {name: np.zeros(*form) for name, form in numbers.items()}
 
     def _assemble(self, step: np.ndarray) -> list[Any]:
         batch = {name: arrays.take() for name, arrays in self._arrays.items()}
@@ -115,14 +125,24 @@ class BatchStream:
             return task
 
 
+def _by_view(fields: dict[str, Any]) -> dict[str, Any]:
+    """Puts what each view has of its own into tuples."""
+    batch = {name: x for name, x in fields.items() if not name.startswith(OF_VIEW)}
+    for name in (name for name in fields if name.startswith(OF_VIEW)):
+        plain = name.rpartition("/")[2]
+        batch[plain] = (*batch.get(plain, ()), fields[name])
+    return batch
+
+
 def _check_bytes(layout: Layout) -> None:
     sizes = {
         name: math.prod(shape) * np.dtype(kind).itemsize for name, (shape, kind) in layout.items()
     }
     if sum(sizes.values()) > limits.BATCH_BYTES:
         name = max(sizes, key=sizes.__getitem__)
-        option = "max_boxes" if name.startswith(("box", "keypoint")) else "size"
+        plain = name.rpartition("/")[2]
+        option = "max_boxes" if plain.startswith(("box", "keypoint")) else "size"
         raise InputError(
-            f"A batch with {name!r} of shape {layout[name][0]} is over the limit of "
+            f"A batch with {plain!r} of shape {layout[name][0]} is over the limit of "
             f"{limits.BATCH_BYTES >> 30} GiB for each host. Lower batch_size or {option}."
         )

@@ -1,6 +1,7 @@
 """`check`: finds the files that would stop a run, before it starts."""
 
 import collections
+import contextlib
 import dataclasses
 import os
 from collections.abc import Sequence
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxaug.data import kept
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import Example, is_dropped
 from jaxaug.data.sources.opening import open_source
 from jaxaug.data.survey import labels_of, survey
-from jaxaug.errors import printable
+from jaxaug.errors import InputError, printable
 from jaxaug.progress import progress
 
 _LISTED = 20
@@ -123,8 +125,14 @@ def check(
 
 def _report(source: Any, options: SourceOptions, class_names: Sequence[str] | None) -> Report:
     opened = open_source(source, options, class_names, enforce=False)
+    usual = None
+    if options.keep_pixels:
+        with contextlib.suppress(InputError):  # each is reported below
+            usual = np.empty(*kept.pixel_form(opened, options))
 
     def describe(index: int, example: Example, pixels: np.ndarray) -> tuple[Any, list[int], int]:
+        if usual is not None:
+            kept.check_form(pixels, usual)
         if example.mask:
             example.drawn_mask(*pixels.shape[:2])
         return pixels.shape[:2], labels_of(opened, example), int(is_dropped(example.boxes).sum())

@@ -1,22 +1,23 @@
 """`load`: a source and its options become a tf.data pipeline of batches."""
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
+import itertools
 import json
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jaxaug import limits
-from jaxaug.data import order
+from jaxaug.data import crops, kept, order
 from jaxaug.data.assemble import Assembler
 from jaxaug.data.batches import NOTES, BatchStream
-from jaxaug.data.crops import Cropper
-from jaxaug.data.options import Crop, Interpolation, LabelType, SizedOptions
+from jaxaug.data.options import Crop, Interpolation, LabelType, SizedOptions, Stage, stages_of
 from jaxaug.data.sampling import check_order_options, weights_of
 from jaxaug.data.sources.base import BrokenImage, Source
 from jaxaug.data.sources.opening import open_source, title_of, with_split
@@ -30,7 +31,7 @@ def load(
     source: Any,
     *,
     batch_size: int,
-    size: int | tuple[int, int],
+    size: int | tuple[int, int] | Sequence[Mapping[str, Any]],
     training: bool,
     seed: int = 0,
     start_step: int = 0,
@@ -51,6 +52,9 @@ def load(
     interpolation: Interpolation = "bilinear",
     antialias: bool = True,
     channels: Literal[1, 3] = 3,
+    views: Sequence[Mapping[str, Any]] | None = None,
+    frames: int | None = None,
+    frame_stride: int = 1,
     shuffle: bool = True,
     sampling: Literal["balanced"] | Sequence[float] | np.ndarray | None = None,
     repeats: int = 1,
@@ -86,6 +90,8 @@ def load(
     download: bool = False,
     exif: bool = True,
     pixel_range: tuple[float, float] | None = None,
+    keep_pixels: bool = False,
+    draft: bool = False,
     max_pixels: int = 500_000_000,
     on_error: Literal["raise", "skip"] = "raise",
     threads: int | None = None,
@@ -102,16 +108,20 @@ def load(
             folder; "tfds:NAME/SPLIT"; a dict of arrays; or anything with `__len__` and
             `__getitem__`, which several threads call at once.
         batch_size: the global one. Each shard gets an equal share of every batch.
-        size: of the output, as (height, width) or one number.
+        size: of the output, as (height, width) or one number. Or a schedule, such as
+            `[{"size": 160}, {"epoch": 70, "size": 192}]`, which may count by "step" instead.
+            Evaluation takes its last size.
         training: shuffles, crops at random and repeats without end; else one pass in order.
         seed: with the step, it fixes every batch.
         start_step: the first batch. Nothing before it is read.
         shard_index: which share of each batch this is. By default, this JAX process's index.
         shard_count: how many shares there are. By default, the number of JAX processes.
         class_names: the classes in label order. Give validation those of training.
-        dtype: of the images: uint8, or a float dtype, still with values of 0..255.
+        dtype: of the images: uint8, which leaves them as they are, or a float dtype, which does
+            not scale them.
         crop: by default "random_resized" in training and "resize_center" in evaluation. Also
-            "distorted_box", "fixed" (no resampling), "letterbox" and "stretch".
+            "random_clamped" (BYOL's), "distorted_box", "fixed" (no resampling), "letterbox" and
+            "stretch".
         area: (lowest, highest) of a random crop's share of the image.
         aspect: (lowest, highest) of a random crop's width over its height.
         min_object_covered: for "distorted_box": a box with a smaller share of the image, 0 to 1,
@@ -126,6 +136,11 @@ def load(
         antialias: False shrinks without smoothing, as `tf.image.resize` does by default. It has no
             effect on "area".
         channels: 3, or 1 for the luma.
+        views: cuts several crops from each photo, which come as the tuple "views" in place of
+            "image". Each entry is a dict with a "count", and any "size", "crop", "area", "aspect"
+            or "interpolation" of its own. Boxes and masks come as tuples too.
+        frames: for a source of clips: how many frames each "video" has. By default all.
+        frame_stride: the distance between those frames in the source's clip.
         shuffle: False keeps the source's order in training.
         sampling: in training, draws examples with replacement: "balanced" for each class equally
             often, or a weight for each example of the source.
@@ -166,6 +181,9 @@ def load(
         exif: turns each photo as its EXIF orientation says.
         pixel_range: (black, white) of images with 16-bit, 32-bit or float pixels, such as
             (0, 4095). By default whole numbers keep the top 8 of 16 bits.
+        keep_pixels: gives images with their own channels and dtype, such as uint16 or float32.
+        draft: decodes a JPEG at a half, a quarter or an eighth of its size where the crop then is
+            still twice the output. That is quicker, and moves pixels a little.
         max_pixels: an image with more is refused from its header.
         on_error: for a broken file, "raise", or "skip" to list it in `Loader.skipped`.
         threads: how many decode. By default the usable cores. It changes no byte.
@@ -185,8 +203,9 @@ def load(
     check_count("seed", seed, 0, 2**63 - 1)
     check_count("start_step", start_step, 0, limits.STEPS)
     shard_index, shard_count = _shard(shard_index, shard_count, batch_size)
-    if not training and checked.crop in ("random_resized", "distorted_box"):
-        raise InputError(f"crop={checked.crop!r} is random, so it is for training only.")
+    for output in crops.outputs_of(checked, (1, 1), training):
+        if not training and output.crop in crops.RANDOM:
+            raise InputError(f"crop={output.crop!r} is random, so it is for training only.")
     if training:
         check_order_options(checked)
     usual_split = "train" if training or checked.val_fraction else "val"
@@ -239,11 +258,29 @@ class Plan(NamedTuple):
         return Assembler(
             source,
             functools.cache(source.read) if options.cache else source.read,
-            Cropper(options.size, options, self.training),
+            crops.outputs_of(options, stages_of(options.size)[-1].size, self.training),
+            kept.pixel_form(source, options)
+            if options.keep_pixels
+            else ((options.channels,), np.uint8),
             self.seed,
             members,
             shuffled,
         )
+
+    def streams(self, last: Assembler) -> dict[int, BatchStream]:
+        """One for each size, by its first step."""
+        stages, share, streams = (
+            stages_of(self.options.size),
+            self.batch_size // self.shard_count,
+            {},
+        )
+        for stage in stages if self.training else [Stage(size=stages[-1].size)]:
+            by_epoch = math.ceil(round((stage.epoch or 0) * len(last.members) / self.batch_size, 6))
+            outputs = crops.outputs_of(self.options, stage.size, self.training)
+            assembler = dataclasses.replace(last, outputs=outputs)
+            stream = BatchStream(assembler, self.batch_size, share, self.shard_index, self.dtype)
+            streams[stage.step or by_epoch] = stream
+        return streams
 
 
 class Loader:
@@ -276,10 +313,7 @@ class Loader:
         self.steps_per_epoch = math.ceil(self.num_examples / plan.batch_size)
         if plan.training:
             self.steps_per_epoch = max(1, self.num_examples // plan.batch_size)
-        share = plan.batch_size // plan.shard_count
-        self._pipeline = BatchStream(
-            self._assembler, plan.batch_size, share, plan.shard_index, plan.dtype
-        )
+        self._streams = plan.streams(self._assembler)
         self.start_step = start_step
 
     def __len__(self) -> int:
@@ -307,35 +341,48 @@ class Loader:
                 digest.update(bytes(example.image) + str(example.label).encode())
         return digest.hexdigest()[:16]
 
-    @property
-    def _batches(self) -> Any:
+    def _parts(self) -> list[tuple[BatchStream, range]]:
+        """The steps that each size still has. Only the last may have none."""
         end = 2**48 if self._plan.training else self.steps_per_epoch  # as good as endless
-        return self._pipeline.dataset(range(self.start_step, end))
+        firsts = [max(first, self.start_step) for first in self._streams]
+        steps = itertools.starmap(range, itertools.pairwise([*firsts, end]))
+        parts = list(zip(self._streams.values(), steps, strict=True))
+        return [part for part in parts[:-1] if part[1]] + parts[-1:]
 
-    def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
-        for batch in self._batches.as_numpy_iterator():
-            self._take_notes(batch.pop(NOTES))
-            for name in self._pipeline.texts:
-                texts = [text.decode(errors="surrogatepass") for text in batch[name]]
-                batch[name] = np.array(texts, object)
-            yield batch
+    def _blank(self, step: int) -> dict[str, np.ndarray]:
+        return self._streams[max(first for first in self._streams if first <= step)].blank()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for stream, steps in self._parts():
+            for batch in stream.dataset(steps).as_numpy_iterator():
+                self._take_notes(stream, batch.pop(NOTES))
+                for name in stream.texts:
+                    texts = [text.decode(errors="surrogatepass") for text in batch[name]]
+                    batch[name] = np.array(texts, object)
+                yield batch
 
     @property
     def dataset(self) -> Any:
         """The same batches as a `tf.data.Dataset`. An error comes as one of TensorFlow's."""
 
-        def without_notes(batch: dict[str, Any]) -> dict[str, Any]:
-            with tf.control_dependencies([tf.numpy_function(self._take_notes, [batch[NOTES]], [])]):
-                return {name: tf.identity(batch[name]) for name in batch if name != NOTES}
+        def part(stream: BatchStream, steps: range) -> Any:
+            take = functools.partial(self._take_notes, stream)
 
-        return self._batches.map(tf.autograph.experimental.do_not_convert(without_notes))
+            @tf.autograph.experimental.do_not_convert
+            def without_notes(batch: dict[str, Any]) -> dict[str, Any]:
+                with tf.control_dependencies([tf.numpy_function(take, [batch.pop(NOTES)], [])]):
+                    return tf.nest.map_structure(tf.identity, batch)
 
-    def _take_notes(self, text: bytes) -> None:
+            return stream.dataset(steps).map(without_notes)
+
+        return functools.reduce(tf.data.Dataset.concatenate, itertools.starmap(part, self._parts()))
+
+    def _take_notes(self, stream: BatchStream, text: bytes) -> None:
         notes = json.loads(text)
         if isinstance(notes, str):
             raise InputError(notes)
         if isinstance(notes, dict):
-            raise BrokenFile(**notes) from self._pipeline.causes.get(notes["name"])
+            raise BrokenFile(**notes) from stream.causes.get(notes["name"])
         for name, reason in notes:
             if name not in self.skipped and len(self.skipped) < _WARNINGS:
                 last = len(self.skipped) == _WARNINGS - 1

@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -55,11 +55,66 @@ Size = Annotated[
     tuple[Side, Side], pydantic.BeforeValidator(_pair), pydantic.AfterValidator(_few_pixels)
 ]
 """(height, width), or one number for both."""
-Crop = Literal["random_resized", "distorted_box", "resize_center", "fixed", "letterbox", "stretch"]
+Crop = Literal[
+    "random_resized", "random_clamped", "distorted_box",
+    "resize_center", "fixed", "letterbox", "stretch",
+]  # fmt: skip
 LabelType = Literal["class", "multi", "float", "text", "boxes", "none"]
 Folder = Annotated[str, pydantic.BeforeValidator(str)]
 Names = Annotated[list[str], pydantic.BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 Interpolation = Literal["bilinear", "bicubic", "area"]
+Area = Annotated[tuple[Share, Share], _RISING]
+Aspects = Annotated[tuple[Aspect, Aspect], _RISING]
+_OTHER_NAMES = {"scale": "area", "ratio": "aspect"}
+
+
+class View(Schema):
+    """An entry of `views`. What it leaves out is as the loader's options say."""
+
+    OTHER_NAMES: ClassVar = _OTHER_NAMES
+    count: Annotated[int, Field(ge=1, le=limits.VIEWS)] = 1
+    size: Size | None = None
+    crop: Crop | None = None
+    area: Area | None = None
+    aspect: Aspects | None = None
+    interpolation: Interpolation | None = None
+
+
+def _few_views(views: list[View]) -> list[View]:
+    if not 0 < (count := sum(view.count for view in views)) <= limits.VIEWS:
+        raise ValueError(f"there must be 1 to {limits.VIEWS} views, got {count}.")
+    return views
+
+
+class Stage(Schema):
+    """An entry of a schedule of sizes. It lasts from its step or epoch until the next entry's."""
+
+    size: Size
+    step: Annotated[int, Field(ge=0, le=limits.STEPS)] | None = None
+    epoch: Annotated[float, Field(ge=0, le=limits.STEPS)] | None = None
+
+
+def _size_or_schedule(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or not any(isinstance(x, dict | Stage) for x in value):
+        return _ONE_SIZE.validate_python(value)
+    if len(value) > limits.SIZES:
+        raise ValueError(f"a schedule has at most {limits.SIZES} sizes, got {len(value)}.")
+    stages = [Stage.parse(entry, f"entry {place}") for place, entry in enumerate(value)]
+    if any(stage.step for stage in stages) and any(stage.epoch for stage in stages):
+        raise ValueError("count a schedule in steps or in epochs, not in both.")
+    starts = [stage.step or stage.epoch or 0 for stage in stages]
+    if starts[0] or starts != sorted(set(starts)):
+        raise ValueError(f"each size needs a later step or epoch, from 0 on; got {starts}.")
+    return stages
+
+
+_ONE_SIZE: Any = pydantic.TypeAdapter(Size)
+Sizes = Annotated[Any, pydantic.AfterValidator(_size_or_schedule)]
+"""A `Size`, or a list of `Stage`s."""
+
+
+def stages_of(size: Sizes) -> list[Stage]:
+    return size if isinstance(size, list) else [Stage(size=size)]
 
 
 class SourceOptions(Schema):
@@ -67,9 +122,8 @@ class SourceOptions(Schema):
 
     OTHER_NAMES: ClassVar = {
         **dict.fromkeys(("num_workers", "workers", "num_threads", "num_parallel_calls"), "threads"),
-        "scale": "area",
+        **_OTHER_NAMES,
         "area_range": "area",
-        "ratio": "aspect",
         "aspect_ratio": "aspect",
         "aspect_ratio_range": "aspect",
         "crop_pct": "crop_fraction",
@@ -82,6 +136,8 @@ class SourceOptions(Schema):
         "aug_repeats": "repeats",
         "grayscale": "channels",
         "color_mode": "channels",
+        "num_frames": "frames",
+        "clip_len": "frames",
     }
 
     num_classes: Annotated[int, Field(ge=1, le=limits.CLASSES)] | None = None
@@ -115,6 +171,8 @@ class SourceOptions(Schema):
     pixel_range: Annotated[tuple[float, float], _RISING, pydantic.AfterValidator(_apart)] | None = (
         None
     )
+    keep_pixels: bool = False
+    draft: bool = False
     max_pixels: PositiveInt = 500_000_000
     on_error: Literal["raise", "skip"] = "raise"
     threads: Annotated[int, Field(ge=1, le=limits.THREADS)] | None = None
@@ -124,8 +182,8 @@ class LoaderOptions(SourceOptions):
     """How its images become batches."""
 
     crop: Crop | None = None
-    area: Annotated[tuple[Share, Share], _RISING] = (0.08, 1.0)
-    aspect: Annotated[tuple[Aspect, Aspect], _RISING] = (3 / 4, 4 / 3)
+    area: Area = (0.08, 1.0)
+    aspect: Aspects = (3 / 4, 4 / 3)
     min_object_covered: Annotated[float, Field(ge=0, le=1)] = 0.1
     max_attempts: Annotated[int, Field(ge=1, le=10_000)] = 10
     fallback: Literal["center", "whole"] = "center"
@@ -136,6 +194,9 @@ class LoaderOptions(SourceOptions):
     interpolation: Interpolation = "bilinear"
     antialias: bool = True
     channels: Literal[1, 3] = 3
+    views: Annotated[list[View], pydantic.AfterValidator(_few_views)] | None = None
+    frames: Annotated[int, Field(ge=1, le=limits.FRAMES)] | None = None
+    frame_stride: Annotated[int, Field(ge=1, le=limits.FRAMES)] = 1
     shuffle: bool = True
     sampling: Annotated[Any, pydantic.AfterValidator(_balanced_or_weights)] = None
     repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = 1
@@ -146,9 +207,23 @@ class LoaderOptions(SourceOptions):
     read_block: Annotated[int, Field(ge=1, le=limits.BATCH_SIZE)] | None = None
     cache: bool = False
 
+    @pydantic.model_validator(mode="after")
+    def _pixels_can_be_kept(self) -> Self:
+        filters = {self.interpolation, *(view.interpolation for view in self.views or ())}
+        others = {
+            "pixel_range": self.pixel_range,
+            "fill": self.fill,
+            "channels=1": self.channels == 1,
+            "antialias=False": not self.antialias,
+            "interpolation='area'": "area" in filters,
+        }
+        for name in filter(others.__getitem__, others) if self.keep_pixels else ():
+            raise ValueError(f"keep_pixels does not go with {name}, which is for 8-bit RGB.")
+        return self
+
 
 class SizedOptions(LoaderOptions):
-    size: Size
+    size: Sizes
 
 
 class PackSettings(Schema):

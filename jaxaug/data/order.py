@@ -6,7 +6,6 @@ Positions count on through the epochs: step s holds positions s * batch_size and
 import functools
 import random
 import threading
-from collections.abc import Callable
 
 import numpy as np
 
@@ -26,20 +25,24 @@ def generator(*parts: int) -> random.Random:
 
 def shuffle_keys(count: int, *parts: int) -> np.ndarray:
     """`count` distinct uint64 numbers."""
-    return _split_mix(np.arange(count, dtype=np.uint64), *parts)
+    return _mixed(np.arange(count, dtype=np.uint64) + _start(*parts))
 
 
-def uniforms(seed: int, positions: np.ndarray) -> list[Callable[[], float]]:
-    """For each position, a function that gives its own `CROP_UNIFORMS` in [0, 1), in turn."""
+def uniforms(seed: int, positions: np.ndarray, views: int = 1) -> np.ndarray:
+    """(positions, views, `CROP_UNIFORMS`) numbers in [0, 1), each position's and view's own."""
     counters = (positions[:, None] * CROP_UNIFORMS + np.arange(CROP_UNIFORMS)).astype(np.uint64)
-    shares = (_split_mix(counters, seed, 0, 7) >> 11) * 2.0**-53
-    return [iter(row).__next__ for row in shares.tolist()]
+    starts = np.array([_start(seed, view, 7) for view in range(views)])
+    return (_mixed(counters[:, None] + starts[:, None]) >> 11) * 2.0**-53
 
 
-def _split_mix(counters: np.ndarray, *parts: int) -> np.ndarray:
+@functools.lru_cache(1024)
+def _start(*parts: int) -> np.uint64:
+    return np.uint64(generator(*parts).random() * 2**53)
+
+
+def _mixed(counters: np.ndarray) -> np.ndarray:
     """SplitMix64, since NumPy may change its own streams."""
-    start = np.uint64(generator(*parts).random() * 2**53)
-    keys = (counters + start) * np.uint64(0x9E3779B97F4A7C15)
+    keys = counters * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
     return keys ^ (keys >> np.uint64(31))

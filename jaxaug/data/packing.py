@@ -58,6 +58,8 @@ def pack(
     checked = PackOptions.parse(options, "pack")
     check_unused(out)
     opened = open_source(source, checked, class_names)
+    if checked.keep_pixels or opened.clip_lengths:
+        raise InputError("A pack holds still images of 8-bit RGB: no clips, and no keep_pixels.")
     if checked.shuffle:
         opened.expect_any_order()
     try:
@@ -80,10 +82,11 @@ def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
 
     def payloads(advance: Callable[[], None]) -> Iterator[bytes]:
         count = len(source)
+        longest = options.max_resolution if options.draft else None
         indices: Any = (
             order.permutation(count, options.seed, 0, 5) if options.shuffle else range(count)
         )
-        for index, result in survey(source, indices, options, encode):
+        for index, result in survey(source, indices, options, encode, longest):
             advance()
             if isinstance(result, InputError):
                 raise result
@@ -148,7 +151,8 @@ def _image_features(index: int, pixels: np.ndarray, settings: PackSettings) -> d
     }[settings.mode]
     if compress and max(image.size) <= 65_500:  # the longest side that JPEG allows
         buffer = io.BytesIO()
-        image.save(buffer, "JPEG", quality=settings.jpeg_quality)
+        # With restart markers, only the tiles under a crop need be decoded.
+        image.save(buffer, "JPEG", quality=settings.jpeg_quality, restart_marker_blocks=1)
         data, kind = buffer.getvalue(), b"jpeg"
     else:
         data, kind = image.tobytes(), records.RAW

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxaug.data import resize
-from jaxaug.data.crops import Cropper
+from jaxaug.data import order, stored_pixels
+from jaxaug.data.crops import Output
 from jaxaug.data.decode import decode_any
-from jaxaug.data.options import SizedOptions
+from jaxaug.data.options import SizedOptions, stages_of
 from jaxaug.data.sources.base import BrokenImage, read_file
+from jaxaug.data.worksheet import Tables, Worksheet
 from jaxaug.errors import InputError, warn
 
 
@@ -33,14 +34,18 @@ def read_image(
             image = _decoded(os.fspath(image), checked)
         except BrokenImage as error:
             raise InputError(f"{image}: {error}.") from None
-    pixels = np.asarray(image)
-    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+    pixels, form = np.asarray(image), ((checked.channels,), np.dtype(np.uint8))
+    if checked.keep_pixels and pixels.ndim == 3 and pixels.size and pixels.dtype.kind in "biuf":
+        pixels = stored_pixels.for_devices(pixels)
+        form = (pixels.shape[2],), pixels.dtype
+    elif pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
-    placed = Cropper(checked.size, checked, False)(pixels.shape[0], pixels.shape[1], lambda: 0.0)
-    out = np.empty((*checked.size, checked.channels), np.uint8)
-    window = placed.window.of(pixels)
-    resize.paste(window, placed.target, out, checked.interpolation, checked.fill, checked.antialias)
-    return out
+    output = Output(stages_of(checked.size)[-1].size, checked, False)
+    out = np.empty((1, *output.size, *form[0]), form[1])
+    sheet = Worksheet(Tables([output]), [out], np.zeros((1, 1, order.CROP_UNIFORMS)))
+    if broken := sheet.fill({0: pixels}, lambda _: pixels):
+        raise InputError(f"The image: {broken[0]}.")
+    return out[0]
 
 
 def _decoded(path: str, options: SizedOptions) -> np.ndarray:

@@ -4,10 +4,11 @@ No thread can be freed from such a read, so all that can be done is to say so, a
 for that thread at the exit.
 """
 
+import contextlib
 import functools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from jaxaug.errors import warn
@@ -16,29 +17,39 @@ PATIENCE_SECONDS = 20.0
 _LOOKS = 10  # in that time
 
 Result = TypeVar("Result")
+Probe = Callable[[], str | None]
+"""Gives the name of what a call is reading at this moment, if anything."""
 
-_reads: dict[int, tuple[str, float]] = {}
-"""By thread: the path that it reads, and since when."""
+_probes: set[Probe] = set()
+
+
+@contextlib.contextmanager
+def watching(probe: Probe) -> Iterator[None]:
+    _start_watching()
+    _probes.add(probe)
+    try:
+        yield
+    finally:
+        _probes.remove(probe)
 
 
 def watched(read: Callable[..., Result], path: str, *arguments: Any) -> Result:
     """Calls `read(path, *arguments)`."""
-    _start_watching()
-    thread = threading.get_ident()
-    _reads[thread] = path, time.monotonic()
-    try:
+    with watching(lambda: path):
         return read(path, *arguments)
-    finally:
-        del _reads[thread]
 
 
 def stuck(seconds: float = 1.0) -> bool:
     """Whether a read that is going on now still is after `seconds`."""
-    going_on, end = set(_reads.copy().values()), time.monotonic() + seconds
+    going_on, end = _reads(), time.monotonic() + seconds
     while going_on and time.monotonic() < end:
         time.sleep(0.01)
-        going_on &= set(_reads.copy().values())
+        going_on &= _reads()
     return bool(going_on)
+
+
+def _reads() -> set[tuple[Probe, str]]:
+    return {(probe, name) for probe in _probes.copy() if (name := probe())}
 
 
 @functools.cache
@@ -47,12 +58,13 @@ def _start_watching() -> None:
 
 
 def _watch() -> None:
-    named = None
+    named, since = None, dict[tuple[Probe, str], float]()
     while True:
         time.sleep(PATIENCE_SECONDS / _LOOKS)
+        since = {read: since.get(read, time.monotonic()) for read in _reads()}
         # Only the oldest: a dead mount holds up every thread.
-        oldest = min(_reads.copy().values(), key=lambda read: read[1], default=None)
-        if oldest and oldest != named and time.monotonic() - oldest[1] > PATIENCE_SECONDS:
+        oldest = min(since, key=since.__getitem__, default=None)
+        if oldest and oldest != named and time.monotonic() - since[oldest] > PATIENCE_SECONDS:
             named = oldest
-            waited = f"{oldest[0]} after {PATIENCE_SECONDS:g} s"
+            waited = f"{oldest[1]} after {PATIENCE_SECONDS:g} s"
             warn(f"Still reading {waited}. Is its disk or mount there?")

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from jaxaug.data.decode import check_pixels, decode_example
+from jaxaug.data import clips
+from jaxaug.data.decode import decode_example
 from jaxaug.data.options import SourceOptions, usable_cores
-from jaxaug.data.sources.base import BrokenImage, Example, Source
+from jaxaug.data.sources.base import BrokenImage, Example, Source, check_pixels
 from jaxaug.errors import InputError
 
 Result = TypeVar("Result")
@@ -20,13 +21,21 @@ def survey(
     indices: Sequence[int],
     options: SourceOptions,
     work: Callable[[int, Example, np.ndarray], Result],
+    longest: int | None = None,
 ) -> Iterator[tuple[int, Result | BrokenImage | InputError]]:
-    """Yields in order what `work(index, example, pixels)` gives, or why an example is unusable."""
+    """Yields in order what `work(index, example, pixels)` gives, or why an example is unusable.
+
+    `longest` is as for `decode_example`. Of a clip, `work` gets the first frame.
+    """
 
     def one(index: int) -> tuple[int, Result | BrokenImage | InputError]:
         try:
             example = source.read(index)
-            pixels = decode_example(source, index, example, options)
+            in_full = example.size or example.mask or example.boxes_in_pixels
+            pixels = decode_example(source, index, example, options, None if in_full else longest)
+            for frame in example.frames[1:]:
+                other = decode_example(source, index, example._replace(image=frame()), options)
+                clips.check_sizes([pixels.shape[:2], other.shape[:2]])
             check_pixels(len(pixels), pixels.shape[1], options)
             example = source.fitted(index, example, *pixels.shape[:2])
             return index, work(index, example, pixels)

@@ -9,7 +9,8 @@ import pydantic
 
 import jaxaug
 from jaxaug import limits
-from jaxaug.core.node import Trait
+from jaxaug.core.node import TAKE_SEVERAL, Trait
+from jaxaug.core.other_names import cure_for
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, check_choice, suggest
 from jaxaug.importing import imported
@@ -44,7 +45,7 @@ def chain(
     steps = jaxaug.Chain(*built)._steps
     place = len(steps)
     for i, step in reversed(list(enumerate(steps))):
-        if Trait.NEEDS_RANGE in step._traits:
+        if Trait.NEEDS_RANGE in step._traits:  # as all that make views do
             break
         if Trait.MIXES in step._traits or Trait.MOVES_PIXELS not in step._traits:
             place = i
@@ -73,10 +74,16 @@ def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> 
     def inner(value: Any, *path: object) -> Transform:
         return build(value, ".".join(map(str, (where, *path))), num_classes, progress)
 
-    members = options.pop("transforms", []) if name in ("Chain", "OneOf") else []
+    def member(value: Any, place: int) -> Any:
+        if name == "Views" and isinstance(value, dict) and "count" in value:
+            rest = {key: x for key, x in value.items() if key != "count"}
+            return inner(rest, "transforms", place), value["count"]
+        return inner(value, "transforms", place)
+
+    members = options.pop("transforms", []) if name in TAKE_SEVERAL else []
     if not isinstance(members, list):
         raise InputError(f"{where}.transforms must be a list, got {members!r}.")
-    members = [inner(member, "transforms", i) for i, member in enumerate(members)]
+    members = [member(value, place) for place, value in enumerate(members)]
     if "transform" in options:
         options["transform"] = inner(options["transform"], "transform")
     if isinstance(options.get("layers"), list):
@@ -115,7 +122,8 @@ def _check_options(name: str, make: Any, options: dict[str, Any]) -> dict[str, i
         parameters |= inspect.signature(jaxaug.RandAugment).parameters
     for option, value in options.items():
         if option not in parameters and name != "from_pix":
-            raise InputError(f"{name} has no option {option!r}. {suggest(option, parameters)}")
+            cure = cure_for(option, parameters) or suggest(option, parameters)
+            raise InputError(f"{name} has no option {option!r}. {cure}")
         if option in parameters and parameters[option].annotation in (bool, "bool"):
             try:
                 options[option] = pydantic.TypeAdapter(bool).validate_python(value)

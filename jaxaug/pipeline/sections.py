@@ -13,7 +13,7 @@ from pydantic import Field
 
 import jaxaug
 from jaxaug import limits
-from jaxaug.data.options import Interpolation, LoaderOptions, Size
+from jaxaug.data.options import Interpolation, LoaderOptions, Size, Sizes, stages_of
 from jaxaug.errors import InputError, check_choice, users_exception
 from jaxaug.importing import data_set
 from jaxaug.pipeline.config_file import shipped_folder
@@ -36,7 +36,7 @@ SourceName = Annotated[str, Field(coerce_numbers_to_str=True)]
 class DataConfig(LoaderOptions):
     train: SourceName | None = None
     val: SourceName | None = None
-    size: Size = (224, 224)
+    size: Sizes = (224, 224)
     eval_size: Size | None = None
     eval_crop: Literal["resize_center", "fixed", "letterbox", "stretch"] | None = None
     eval_interpolation: Interpolation | None = None
@@ -54,17 +54,21 @@ class DataConfig(LoaderOptions):
     def has_val(self) -> bool:
         return bool(self.val or self.val_fraction)
 
+    @property
+    def last_size(self) -> tuple[int, int]:
+        return stages_of(self.size)[-1].size
+
     def options(self, training: bool) -> dict[str, Any]:
         """What `jaxaug.data.load` takes from this section."""
         options = LoaderOptions.taken_from(self)
         if training:
             return options | {"size": self.size}
         same = self.crop if self.crop in ("fixed", "letterbox", "stretch") else None
-        options |= {"size": self.eval_size or self.size, "crop": self.eval_crop or same}
+        options |= {"size": self.eval_size or self.last_size, "crop": self.eval_crop or same}
         options["interpolation"] = self.eval_interpolation or self.interpolation
         options["mask_root"] = self.val_mask_root or self.mask_root
         options["split"] = self.split if self.val_fraction else self.val_split
-        return options | {"root": self.val_root or self.root, "read_block": None}
+        return options | {"root": self.val_root or self.root, "read_block": None, "views": None}
 
     def loader(self, training: bool, **arguments: Any) -> "Loader":
         key = "train" if training or self.val_fraction else "val"
@@ -87,13 +91,10 @@ class NormalizeConfig(Schema):
 
     @pydantic.field_validator("mean", "std", mode="before")
     @classmethod
-    def _one_or_three(cls, value: Any) -> Any:
-        values = tuple(value) if isinstance(value, list | tuple) else (value,)
-        if len(values) not in (1, 3):
-            raise ValueError(f"give one number or three, got {value}.")
-        return values
+    def _as_tuple(cls, value: Any) -> Any:
+        return tuple(value) if isinstance(value, list | tuple) else (value,)
 
-    def transform(self) -> "Transform":
+    def transform(self) -> "jaxaug.Normalize":
         return jaxaug.Normalize(self.mean, self.std)
 
 
@@ -117,6 +118,7 @@ class PipelineConfig(Schema):
     data: DataConfig = DataConfig()
     augment: list[Any] = Field(default_factory=list)
     normalize: NormalizeConfig = NormalizeConfig()
+    value_range: tuple[float, float] | None = None
     targets: dict[str, Any] = Field(default_factory=dict)
     outputs: dict[str, str] | None = None
     train: RunLength = RunLength()
@@ -132,6 +134,11 @@ class PipelineConfig(Schema):
 
     @pydantic.model_validator(mode="after")
     def _a_mean_for_each_channel(self) -> Self:
+        if self.data.keep_pixels:  # the images tell their channels
+            return self
+        for name, values in self.normalize:
+            if len(values) not in (1, 3):
+                raise ValueError(f"normalize.{name}: give one number or three, got {list(values)}.")
         if self.data.channels < max(len(self.normalize.mean), len(self.normalize.std)):
             raise ValueError(
                 "with data.channels=1, normalize needs one number each. ImageNet's are "
@@ -144,6 +151,11 @@ class PipelineConfig(Schema):
         import jmp
 
         return jmp.get_policy(f"params=float32,compute={self.precision},output=float32")
+
+    @property
+    def range_option(self) -> dict[str, Any]:
+        """For `augment_batch`, whose default depends on the dtype."""
+        return {"value_range": self.value_range} if self.value_range else {}
 
     def steps_for(self, epochs: float, num_examples: int) -> int:
         steps = math.ceil(round(epochs * num_examples / self.train.batch_size, 6))
@@ -160,10 +172,19 @@ class PipelineConfig(Schema):
         config = super().parse(values, origin)
         try:
             for progress in (0.0, 1.0) if trusted else ():
-                config.transform(None, progress)
+                config._check_channels(config.transform(None, progress))
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
         return config
+
+    def _check_channels(self, transform: "Transform") -> None:
+        channels = self.data.channels
+        for step in transform._steps if not self.data.keep_pixels else ():
+            if getattr(step, "num_output_channels", channels) != channels:
+                raise InputError(
+                    f"{step.name} would give training other channels than evaluation's {channels}. "
+                    f"Set data.channels=1 in its place, or num_output_channels: {channels}."
+                )
 
     def transform(self, num_classes: int | None, progress: "Scalar" = 0.0) -> "Transform":
         """`augment` and `normalize`, at a share `progress` of the run."""

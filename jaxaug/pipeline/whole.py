@@ -99,12 +99,16 @@ class Pipeline:
 
     def _finished(self, batch: dict[str, Any], step: jax.Array) -> dict[str, Any]:
         config, loader, targets = self.config, self.loader, Targets(**self.config.targets)
-        transform = config.normalize.transform()
+        transform: jaxaug.Transform = config.normalize.transform()
         if self._training:
             total = config.total_steps(loader.num_examples)
             transform = config.transform_at(step, total, self._classes)
         if "boxes" in batch:  # the host stage gives xyxy in pixels
-            batch["boxes"] = targets.from_corners(batch["boxes"], batch["image"].shape[1:3])
+            batch["boxes"] = jax.tree.map(
+                lambda boxes, images: targets.from_corners(boxes, images.shape[1:3]),
+                batch["boxes"],
+                batch["views"] if "views" in batch else batch["image"],
+            )
         return jaxaug.augment_batch(
             config.key(step),
             batch,
@@ -112,6 +116,7 @@ class Pipeline:
             policy=config.policy,
             axis_name=_AXIS if self._sharding is None else None,
             targets=targets,
+            **config.range_option,
         )
 
     def _renamed(self, batch: dict[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support import difference, encoded, joined, load, noise, shared_data
+from scipy import stats
+from support import difference, encoded, joined, load, noise, placements, shared_data
 
 from jaxaug.data import order
-from jaxaug.data.crops import Cropper
-from jaxaug.data.options import LoaderOptions
 
 FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
@@ -19,11 +18,7 @@ def sample():
 
 
 def windows(count, height, width, **options):
-    cropper, rng = (
-        Cropper((224, 224), LoaderOptions(**options), True),
-        order.uniforms(0, np.arange(count)),
-    )
-    return np.array([cropper(height, width, one).window for one in rng])
+    return placements([(height, width)] * count, **options)
 
 
 @pytest.mark.parametrize(("interpolation", "fraction"), [("bilinear", 0.875), ("bicubic", 0.95)])
@@ -42,13 +37,10 @@ def test_evaluation_is_resize_then_centre_crop(sample, interpolation, fraction):
 def test_training_is_crop_then_antialiased_resize(sample, interpolation):
     listing, photos = sample
     [batch] = load(listing, 1, batch_size=48, size=224, interpolation=interpolation)
-    cropper = Cropper((224, 224), LoaderOptions(), True)
     indices = order.TrainingOrder(np.arange(len(photos)), 0, 48, None)[np.arange(48)]
-    for ours, index, rng in zip(
-        batch["image"], indices, order.uniforms(0, np.arange(48)), strict=True
-    ):
+    drawn = placements([photos[index].size[::-1] for index in indices])
+    for ours, index, (top, left, rows, columns) in zip(batch["image"], indices, drawn, strict=True):
         photo = photos[index]
-        top, left, rows, columns = cropper(*photo.size[::-1], rng).window
         theirs = photo.crop((left, top, left + columns, top + rows))
         assert difference(ours, theirs.resize((224, 224), FILTERS[interpolation])).mean() < 0.5
 
@@ -62,9 +54,7 @@ def test_random_crops_have_torchvisions_mean_area_and_reach_every_edge():
 
 def test_each_position_and_seed_has_numbers_of_its_own():
     def rolls(seed, positions):
-        return np.array(
-            [[rng() for _ in range(order.CROP_UNIFORMS)] for rng in order.uniforms(seed, positions)]
-        )
+        return order.uniforms(seed, positions)[:, 0]
 
     numbers = rolls(0, np.arange(4000))
     assert np.array_equal(rolls(0, np.array([3999, 7])), numbers[[3999, 7]])
@@ -86,6 +76,18 @@ def test_a_strip_falls_back_to_the_centre_at_the_nearest_aspect():
 def test_tensorflows_sampler_gives_smaller_crops():
     _, _, rows, columns = windows(3000, 375, 500, crop="distorted_box").T
     assert abs(np.mean(rows * columns) / (375 * 500) - 0.382) < 0.02
+
+
+def test_byols_crop_is_cut_down_to_the_image_and_never_drawn_again():
+    rng = np.random.default_rng(0)
+    area, aspect = (
+        rng.uniform(0.08, 1, 20_000) * 200 * 500,
+        np.exp(rng.uniform(-1, 1, 20_000) * np.log(4 / 3)),
+    )
+    theirs = np.minimum(np.sqrt([area / aspect, area * aspect]).round().T, [200, 500])
+    ours = windows(20_000, 200, 500, crop="random_clamped")
+    assert stats.ks_2samp(ours[:, 2:], theirs).pvalue.min() > 1e-4
+    assert (ours[:, :2] + ours[:, 2:]).max(axis=0).tolist() == [200, 500]
 
 
 def one_image(tmp_path, pixels):

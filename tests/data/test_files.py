@@ -13,7 +13,7 @@ from support import difference, encoded, joined, load, noise, shared_data, tagge
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data import assemble
+from jaxaug.data import decode
 
 
 def alone(tmp_path, data, name="x.JPEG"):
@@ -70,13 +70,12 @@ def test_exif_orientation_is_applied_unless_turned_off(tmp_path, kind, endian):
 
 
 def test_plain_jpeg_does_not_go_through_pillow(monkeypatch):
-    slow, real = [], assemble.decode_any
-    monkeypatch.setattr(assemble, "decode_any", lambda *a: slow.append(a) or real(*a))
+    slow, real = [], decode.decode_any
+    monkeypatch.setattr(decode, "decode_any", lambda *a: slow.append(a) or real(*a))
     folder = shared_data("imagenet_sample")
     load(folder / "labels.csv")
-    photos = [Image.open(path) for path in folder.glob("*.JPEG")]
-    rare = [p for p in photos if p.mode == "CMYK" or p.getexif().get(0x0112, 1) != 1]
-    assert len(slow) <= len(rare) < 5
+    rare = [path for path in folder.glob("*.JPEG") if Image.open(path).mode == "CMYK"]
+    assert len(slow) <= len(rare) + 1 < 5  # one is a PNG
 
 
 JPEG = encoded(noise(64, 64, 3), "JPEG")
@@ -126,7 +125,7 @@ def test_bytes_after_the_end_of_a_jpeg_do_no_harm(tmp_path):
 def test_a_file_that_comes_a_part_at_a_time_is_read_whole(tmp_path, monkeypatch):
     source, read = alone(tmp_path, JPEG), os.read
     monkeypatch.setattr(os, "read", lambda descriptor, size: read(descriptor, min(size, 100)))
-    [ours] = joined(load(source, size=64, crop="fixed"), "image")
+    [ours] = joined(load(source, size=64, crop="fixed", cache=True), "image")
     assert np.array_equal(ours, Image.open(io.BytesIO(JPEG)))
 
 

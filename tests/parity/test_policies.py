@@ -11,13 +11,10 @@ import torch
 from PIL import Image
 from policy_cases import POLICIES, layers_of, our_pixels, tolerance
 from scipy import stats
-from support import assert_matches, difference, draws, joined, load, shared_data
+from support import assert_matches, difference, draws, joined, load, placements, shared_data
 from torchvision.transforms import v2
 
 import jaxaug
-from jaxaug.data import order
-from jaxaug.data.crops import Cropper
-from jaxaug.data.options import LoaderOptions
 
 COUNT, SIDE = 8000, 224
 
@@ -128,8 +125,7 @@ def test_augmix_weights_have_the_same_distribution(alpha):
 
 @pytest.mark.parametrize("shape", [(375, 500), (500, 200), (60, 900)])
 def test_training_crops_have_torchvisions_areas_aspects_and_places(shape):
-    cropper = Cropper((224, 224), LoaderOptions(), True)
-    ours = np.array([cropper(*shape, rng).window for rng in order.uniforms(0, np.arange(COUNT))])
+    ours = placements([shape] * COUNT)
     torch.manual_seed(0)
     image, sample = Image.new("L", shape[::-1]), v2.RandomResizedCrop.get_params
     theirs = np.array([sample(image, (0.08, 1), (3 / 4, 4 / 3)) for _ in range(COUNT)])

@@ -90,3 +90,8 @@ def test_mistakes_are_named(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_config(tmp_path / "c.yaml")
+
+
+def test_a_transform_that_changes_the_channels_of_training_alone_is_refused():
+    with pytest.raises(InputError, match=r"Grayscale would give training.*data\.channels=1"):
+        load_config("quickstart", ["augment=[Grayscale]"])

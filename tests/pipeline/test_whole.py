@@ -6,6 +6,7 @@ import json
 import jax
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from pycocotools.coco import COCO
 from support import joined, load, shared_data, tiny_config
@@ -99,3 +100,32 @@ def test_the_preview_draws_boxes_masks_and_keypoints(coco, tmp_path):
         > 50
         > np.all(plain == (0, 255, 255), axis=-1).sum()
     )
+
+
+def test_a_config_gives_views_and_a_size_that_grows(folder, tmp_path):
+    config = {
+        "data": {"train": str(folder), "views": [{"count": 2}, {"size": 6}]},
+        "augment": [
+            {"type": "Views", "transforms": [{"type": "Solarize", "count": 2}, "Identity"]}
+        ],
+        "train": {"batch_size": 4},
+    }
+    (path := tmp_path / "views.yaml").write_text(json.dumps(config))
+    pipeline = jaxaug.pipeline.load(path, ["data.size=[{size: 8}, {step: 1, size: 10}]"])
+    sides = [[view.shape[2] for view in batch["views"]] for batch in itertools.islice(pipeline, 2)]
+    assert sides == [[8, 8, 6], [10, 10, 6]]
+
+
+def test_a_config_normalises_deep_pixels_by_its_range(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 4096, (8, 8, 5), np.uint16)
+    (tmp_path / "a").mkdir()
+    tifffile.imwrite(tmp_path / "a/x.tif", pixels, photometric="minisblack", planarconfig="contig")
+    config = {
+        "data": {"val": str(tmp_path), "keep_pixels": True, "size": 8, "crop": "fixed"},
+        "normalize": {"mean": [0, 0.1, 0.2, 0.3, 0.4], "std": 0.5},
+        "value_range": [0, 4095],
+        "train": {"batch_size": 4},
+    }
+    (path := tmp_path / "deep.yaml").write_text(json.dumps(config))
+    [batch] = jaxaug.pipeline.load(path, training=False)
+    assert np.allclose(batch["image"][0, 0], (pixels / 4095 - np.arange(5) / 10) * 2, atol=1e-5)

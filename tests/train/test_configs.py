@@ -8,6 +8,7 @@ from support import encoded, metrics, tagged, write_folder, write_records, write
 import jaxaug
 from jaxaug.pipeline.config_file import read_config, shipped_folder
 from jaxaug.train.config import load_config
+from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.train import train
 
 
@@ -38,6 +39,7 @@ CASES = {
     "resnet50": (tfds("imagenet2012", "train", named=True), []),
     "vit_s16": (records, []),
     "resnet50_a3": (folders, [SMALL]),
+    "resnet50_ffcv": (folders, [SMALL, "data.size.1.epoch=0.5"]),
     "resnet50_randaugment": (records, [SMALL]),
     "resnet50_random_layers": (records, [SMALL]),
     "imagenette": (tfds("imagenette/320px-v2", "train", "validation"), ["model.library=haiku"]),
@@ -71,3 +73,10 @@ def test_a_shipped_config_takes_real_steps(name, tmp_path):
     first, second = (jax.tree.leaves(jaxaug.train.load_run(out, s).weights.params) for s in (1, 2))
     assert all(leaf.dtype == np.float32 for leaf in second)
     assert np.mean([not np.array_equal(a, b) for a, b in zip(first, second, strict=True)]) > 0.3
+
+
+def test_ffcvs_rate_rises_for_two_epochs_and_falls_in_a_straight_line():
+    rate, steps = learning_rate(load_config("resnet50_ffcv"), 4096 * 10), np.arange(880)
+    assert np.allclose(
+        rate(steps), 1.7 * np.interp(steps / 10, [0, 2, 88], [1e-4, 1, 0]), atol=1e-6
+    )

@@ -316,3 +316,14 @@ def test_thirty_mishaps_at_random_moments_end_with_the_weights_of_an_undisturbed
             [(x["step"], x[name]) for x in metrics(w, name)] for w in (out, tmp_path / "whole")
         ]
         assert lines[0] == lines[1]
+
+
+def test_a_run_whose_size_grows_resumes_bit_for_bit_on_either_side_of_the_change(
+    launch, folder, out
+):
+    config, whole = tiny_config(folder, "resnet_small"), out.with_name("whole")
+    changes = ["data.size=[{size: 8}, {step: 4, size: 12}]", "data.val=null", "train.eval_every=99"]
+    assert launch(config, whole, *changes, "train.steps=9").wait() == 0
+    for steps in (3, 6, 9):
+        assert launch(config, out, *changes, f"train.steps={steps}").wait() == 0
+    assert same_weights(out, whole)

@@ -10,11 +10,10 @@ import numpy as np
 import optax
 import pytest
 import recipe_cases as cases
-from support import difference, encoded, noise
+from support import difference, encoded, noise, placements
 
 import jaxaug
-from jaxaug.data import order
-from jaxaug.data.crops import Cropper
+from jaxaug.data.options import LoaderOptions
 from jaxaug.data.tf_setup import tf
 from jaxaug.train.config import load_config
 from jaxaug.train.losses import mean_loss
@@ -82,9 +81,8 @@ def test_vit_updates_as_big_vision_whose_decay_is_not_scaled_by_the_peak_rate():
 
 def crop_areas(recipe, size, *changes):
     data = load_config(recipe, changes).data
-    cropper = Cropper(data.size, data, True)
-    windows = [cropper(*size, rng).window for rng in order.uniforms(0, np.arange(CROPS))]
-    return np.array([window.height * window.width for window in windows])
+    windows = placements([size] * CROPS, data.size, **LoaderOptions.taken_from(data))
+    return windows[:, 2] * windows[:, 3]
 
 
 def tensorflows_areas(size, boxes, **options):

@@ -1,1 +1,5 @@
-"""The resize, which Numba compiles to vector instructions."""
+"""What Numba compiles: from a file's name to its crops, a chunk at a time, outside Python's lock.
+
+`run.run_jobs` is the way in. Whatever is unusual or broken it leaves for Python, which then gives
+the pixels or the error. So nothing here raises, or has to say why.
+"""

@@ -2,16 +2,17 @@
 
 LLVM does not find them in plain loops, so they are written in its own terms, which name no
 processor. A matrix's rows may lie any distance apart, but a row's bytes must be neighbours.
-An (H, W, C) array counts as (H, W * C). With NUMBA_BOUNDSCHECK=1, leaving one is an IndexError.
+With NUMBA_BOUNDSCHECK=1, leaving one is an IndexError.
 """
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
+
+from jaxaug.data.native.system import intrinsic
 
 TILE = 16
 """The side of the square that `transpose` moves."""
@@ -20,7 +21,6 @@ LANES = 32
 BITS = 14
 """A weight of 1 is stored as 2 ** BITS."""
 
-intrinsic: Any = extending.intrinsic  # its annotation wants the first argument from the caller
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 
 
@@ -154,8 +154,8 @@ class _Code:
     def _pointer(self, place: int, row: Any, column: Any, count: int) -> Any:
         context, builder, array = self._context, self._builder, self.array(place)
         if context.enable_boundscheck:
-            rows, *rest = cgutils.unpack_tuple(builder, array.shape)
-            columns, last = functools.reduce(builder.mul, rest), self.plus(column, count - 1)
+            rows, columns = cgutils.unpack_tuple(builder, array.shape)
+            last = self.plus(column, count - 1)
             for index, end in (row, rows), (column, columns), (last, columns):
                 outside = builder.icmp_unsigned(">=", index, end)
                 with builder.if_then(outside):

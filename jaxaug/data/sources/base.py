@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxaug.data.findings import Findings
+from jaxaug.data.native.jobs import FILE, Stored
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
 from jaxaug.errors import BrokenFile, InputError
@@ -25,7 +26,7 @@ Layout = dict[str, Form]
 TEXT: Form = ((), object)
 OWN_FIELDS = frozenset(
     ("image", "label", "valid", "index", "mask", "boxes", "box_labels", "box_valid")
-) | {"keypoints", "keypoint_visible"}
+) | {"keypoints", "keypoint_visible", "views", "video"}
 """The names that the loader gives a meaning."""
 
 
@@ -37,6 +38,12 @@ class BrokenImage(Exception):
         error.__cause__ = self.__cause__
         return error
 
+    def bare(self) -> "BrokenImage":
+        """A copy without the traceback, whose frames would keep a batch's memory in use."""
+        bare = type(self)(str(self))
+        bare.__cause__ = self.__cause__
+        return bare
+
 
 class Gone(BrokenImage):
     """A file that was deleted between a run's stop and its resuming. It is always skipped."""
@@ -44,7 +51,7 @@ class Gone(BrokenImage):
 
 class Example(NamedTuple):
     image: bytes | np.ndarray
-    """A file's bytes, or (H, W, 3) uint8 pixels."""
+    """A file's bytes, or (H, W, 3) uint8 pixels; with `keep_pixels`, any (H, W, C)."""
     label: Any = 0
     """A class's number, or what the source's `label_form` says."""
     boxes: np.ndarray = np.zeros((0, 4))
@@ -62,6 +69,8 @@ class Example(NamedTuple):
     """For a source that does not know the image's size. `Source.fitted` makes them shares."""
     mask_name: str = "its mask"
     fields: Mapping[str, Any] = MappingProxyType({})
+    frames: Sequence[Callable[[], bytes | np.ndarray]] = ()
+    """Of a clip: each gives a frame, in the way of `image`, which is the first."""
 
     def drawn_mask(self, height: int, width: int) -> np.ndarray:
         """The mask of an image of this size."""
@@ -85,6 +94,13 @@ class Example(NamedTuple):
             raise BrokenImage(found)
 
 
+def check_pixels(height: int, width: int, options: SourceOptions) -> None:
+    if height * width > options.max_pixels:
+        raise BrokenImage(
+            f"its header claims {width}x{height} pixels, over max_pixels={options.max_pixels}"
+        )
+
+
 def is_dropped(boxes: np.ndarray) -> np.ndarray:
     """Which of (N, 4) boxes, as shares, have no area inside their image."""
     inside = boxes.clip(0, 1)
@@ -104,6 +120,8 @@ class Source:
     max_boxes: int | None = None
     has_masks: bool = False
     keypoint_count: int = 0
+    clip_lengths: frozenset[int] = frozenset()
+    """For a source of clips: how many frames its first few have."""
     ignored: Sequence[str] = ()
     """Files that were passed over as not being images."""
     findings: Findings
@@ -117,6 +135,17 @@ class Source:
         raise NotImplementedError
 
     def read(self, index: int) -> Example:
+        raise NotImplementedError
+
+    def stored(self, indices: np.ndarray) -> Stored | None:
+        """For examples that are only an image and a class: where compiled code can read them.
+
+        Any that it leaves is asked of `read`.
+        """
+        return None
+
+    def stored_labels(self, indices: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """Their classes, given those `found` in their records. -1 leaves one to `read`."""
         raise NotImplementedError
 
     def read_in_blocks(self, block: int, kept: int) -> None:
@@ -164,15 +193,19 @@ class Paths:
         self.text = bytearray()
         for path in paths:
             self.text += path.encode(errors="surrogateescape") + b"\0"
-        self._ends = np.flatnonzero(np.frombuffer(self.text, np.uint8) == 0)
+        self._bytes = np.frombuffer(self.text, np.uint8)  # which also keeps the buffer in place
+        self._starts = np.append(0, np.flatnonzero(self._bytes == 0) + 1)
 
     def __len__(self) -> int:
-        return len(self._ends)
+        return len(self._starts) - 1
 
     def __getitem__(self, index: int) -> str:
-        start = self._ends[index - 1] + 1 if index else 0
-        path = self.text[start : self._ends[index]].decode(errors="surrogateescape")
-        return os.path.join(self.root, path)
+        path = self.text[self._starts[index] : self._starts[index + 1] - 1]
+        return os.path.join(self.root, path.decode(errors="surrogateescape"))
+
+    def addresses(self, indices: np.ndarray) -> np.ndarray:
+        """Where in memory each path starts, without the root."""
+        return self._bytes.ctypes.data + self._starts[indices]
 
 
 class Files(Source):
@@ -192,6 +225,13 @@ class Files(Source):
 
     def read(self, index: int) -> Example:
         return Example(read_file(self.paths[index]), int(self.labels[index]))
+
+    def stored(self, indices: np.ndarray) -> Stored | None:
+        folder = os.fsencode(os.path.join(self.paths.root, ""))
+        return Stored(FILE, self.paths.addresses(indices), folder)
+
+    def stored_labels(self, indices: np.ndarray, found: np.ndarray) -> np.ndarray:
+        return self.labels[indices]
 
     def known_labels(self) -> np.ndarray:
         return self.labels

@@ -1,14 +1,15 @@
 """An item's image or mask, in whichever way it is given."""
 
+import functools
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from jaxaug.data import depth
+from jaxaug.data import depth, stored_pixels
 from jaxaug.data.decode import decode_opened
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage, read_file
@@ -49,13 +50,24 @@ def fetched(value: Any, root: str | None) -> Any:
 
 
 def image_of(value: Any, options: SourceOptions, doubt: depth.Doubt) -> bytes | np.ndarray:
-    """A file's bytes, or (H, W, 3) uint8 pixels."""
+    """A file's bytes, or pixels: (H, W, 3) uint8, unless `keep_pixels` is set."""
     if isinstance(value := fetched(value, options.root), bytes):
         return value
     if isinstance(value, Image.Image):
         with lock_of(value):
             return decode_opened(value, options, doubt)
-    pixels = channels_last(as_array(value, "image"))[..., :3]
+    pixels = as_array(value, "image")
+    many = pixels.size and pixels.ndim == 3 and min(pixels.shape[::2]) > 4
+    if options.keep_pixels:
+        if many and len(pixels) < min(pixels.shape[1:]):
+            doubt("channels", f"has pixels of shape {pixels.shape}, which is taken as (H, W, C).")
+        return stored_pixels.for_devices(pixels if many else channels_last(pixels))
+    if many:
+        raise BrokenImage(
+            f"it has pixels of shape {pixels.shape}, and not (H, W, 1 to 4). For more channels, "
+            "set keep_pixels"
+        )
+    pixels = channels_last(pixels)[..., :3]
     if pixels.dtype.kind == "b":
         pixels = pixels * np.uint8(255)
     wide = pixels.dtype.kind in "iu" and pixels.itemsize > 2 and not options.pixel_range
@@ -64,6 +76,38 @@ def image_of(value: Any, options: SourceOptions, doubt: depth.Doubt) -> bytes | 
     if pixels.dtype != np.uint8:
         pixels = depth.to_levels(pixels, options.pixel_range, doubt)
     return np.ascontiguousarray(pixels if pixels.shape[2] == 3 else pixels[..., :1].repeat(3, 2))
+
+
+def is_clip(value: Any) -> bool:
+    """Whether it is an array of images, or a list of them."""
+    if isinstance(value, list | tuple) and value:
+        first = value[0]
+        return (
+            is_picture(first)
+            or isinstance(first, str | os.PathLike)
+            or getattr(first, "ndim", 0) > 1
+        )
+    return getattr(value, "ndim", 0) == 4
+
+
+class Frames(Sequence[Callable[[], bytes | np.ndarray]]):
+    """A clip's frames, of which only those that are called are read."""
+
+    def __init__(self, clip: Any, options: SourceOptions, doubt: depth.Doubt) -> None:
+        if not (is_clip(clip) or getattr(clip, "ndim", 0) == 3) or not len(clip):
+            raise BrokenImage(
+                f"it has {brief(clip)} as its clip, and not a list of images or a (T, H, W, C) "
+                "array. jaxaug decodes no video files"
+            )
+        self._clip, self._options, self._doubt = clip, options, doubt
+
+    def __len__(self) -> int:
+        return len(self._clip)
+
+    def __getitem__(self, number: Any) -> Any:
+        if isinstance(number, slice):
+            return [self[each] for each in range(len(self))[number]]
+        return functools.partial(image_of, self._clip[number], self._options, self._doubt)
 
 
 def as_array(value: Any, what: str) -> np.ndarray:

@@ -17,7 +17,7 @@ from jaxaug.data.sources.rows import Rows
 from jaxaug.errors import InputError, check_choice, suggest
 
 _TRIED = 16  # the first rows, which tell the fields and their shapes
-_IMAGE_KEYS = ("image", "img", "jpg", "png", "path", "file_name", "x")
+_IMAGE_KEYS = ("image", "img", "jpg", "png", "video", "frames", "path", "file_name", "x")
 _LABEL_KEYS = ("label", "labels", "cls", "class", "target", "y")
 
 
@@ -54,6 +54,10 @@ class Items(Source):
             hint = suggest("image", keys)
             raise InputError(f"{rows.title} has no field 'image'. Set image_feature. {hint}")
         self._image, self._label, self.has_masks = image, None, bool(self._mask)
+        clips: list[Any] = [item.get(image) for item in tried]
+        if image in ("video", "frames") or any(map(item_images.is_clip, clips)):
+            sized = (x for x in clips if item_images.is_clip(x) or getattr(x, "ndim", 0) == 3)
+            self.clip_lengths = frozenset(filter(None, map(len, sized))) or frozenset([1])
         if options.label_type not in ("none", "boxes"):
             usual = [key for key in _LABEL_KEYS if key not in (*pictures, self._mask)]
             named = options.label_feature or options.label_column
@@ -103,10 +107,15 @@ class Items(Source):
     def read(self, index: int) -> Example:
         item = self._rows[index]
         doubt = functools.partial(self._doubt, index)
-        if type(image := item.get(self._image)) is not bytes:
+        image, frames = item.get(self._image), None
+        if self.clip_lengths:
+            image = (frames := item_images.Frames(image, self._options, doubt))[0]()
+        elif type(image) is not bytes:
             image = item_images.image_of(image, self._options, doubt)
         try:
             example = Example(image, self._labels(item.get(self._label)) if self._label else 0)
+            if frames:
+                example = example._replace(frames=frames)
             if self.fields:
                 forms = self.fields.items()
                 fields = {key: item_fields.checked(key, item.get(key), x) for key, x in forms}

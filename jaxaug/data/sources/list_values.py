@@ -157,6 +157,9 @@ class ListedValues(Files):
         if labels:
             self.has_labels, self.label_type, self.label_form = True, label_type, labels.form
 
+    def stored(self, indices: np.ndarray) -> None:
+        return None
+
     def read(self, index: int) -> Example:
         example, row = super().read(index), self._rows[index]
         fields = {name: values[row] for name, values in self._values.items()}

@@ -173,8 +173,8 @@ def _check_repeats(
     if len(later) and boxes and not options.label_column:
         findings.refuse(
             f"{path}, line {lines[later.min()]}",
-            f"{paths[int(later.min())]} comes again, and {brief(boxes)} look like a row for each box. "
-            "Set label_type to 'boxes', or label_column to take each row as one image.",
+            f"{paths[int(later.min())]} comes again, and {brief(boxes)} look like a row for each "
+            "box. Set label_type to 'boxes', or label_column to take each row as one image.",
         )
     elif differing.any():
         again = later[differing].min()

@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from jaxaug.data import depth
-from jaxaug.data.decode import check_pixels, failing_as_broken, open_image, upright
+from jaxaug.data.decode import failing_as_broken, open_image, upright
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import folders, item_images
-from jaxaug.data.sources.base import IGNORED, BrokenImage, Example, Paths, Source
+from jaxaug.data.sources.base import IGNORED, BrokenImage, Example, Paths, Source, check_pixels
 from jaxaug.errors import InputError
 
 

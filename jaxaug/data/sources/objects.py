@@ -21,10 +21,10 @@ def rows_of(source: Any) -> Rows:
     if hasattr(source, "iloc"):  # a pandas table, whose [] takes a column's name
         source = {str(name): values.to_numpy() for name, values in source.items()}
     datasets = sys.modules.get("datasets")
-    if isinstance(source, getattr(datasets, "DatasetDict", ())):
-        raise InputError(
-            f"The {kind} holds splits ({', '.join(map(str, source))}): give one of them."
-        )
+    splits: Any = source if isinstance(source, getattr(datasets, "DatasetDict", ())) else None
+    if splits is not None:
+        names = ", ".join(map(str, splits))
+        raise InputError(f"The {kind} holds splits ({names}): give one of them.")
     if isinstance(source, getattr(datasets, "Dataset", ())):
         return _HuggingFace(source, datasets)
     if isinstance(source, Mapping):
@@ -56,8 +56,9 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
     if isinstance(target, int):
         return {"image": image, "label": target}
     if isinstance(target, Mapping):  # as torchvision's detection models take it
-        renamed: dict[Any, Any] = {"labels": "box_labels"} if "boxes" in target else {}
-        return {"image": image, **{renamed.get(key, key): x for key, x in target.items()}}
+        renamed = {"labels": "box_labels"} if "boxes" in target else {}
+        fields: Any = {renamed.get(key, key): x for key, x in target.items()}
+        return {"image": image, **fields}
     is_mask = isinstance(target, Image.Image) or getattr(target, "ndim", 0) > 1
     return {"image": image, "mask" if is_mask else "label": target}
 

@@ -124,6 +124,9 @@ class ExtraRecords(Records):
         names = (_MASK, _KEYPOINTS, _LABEL, *(_FIELD + key for key in self.fields))
         self._find_extras = Finder(*((name, BYTES) for name in names))
 
+    def stored(self, indices: np.ndarray) -> None:
+        return None
+
     def example_in(self, record: np.ndarray, index: int) -> Example:
         example, extras = super().example_in(record, index), self._extras
         mask, points, label, *values = self._find_extras(record)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxaug.data.findings import Findings
+from jaxaug.data.native.jobs import RECORD, Stored
+from jaxaug.data.native.reading import CRC_LIBRARY
 from jaxaug.data.sources import storage
-from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.sources.base import BrokenImage, Paths
 from jaxaug.data.sources.record_index import HEAD, TAIL, checksum, is_record, rebuilt, record_bounds
 from jaxaug.data.sources.shards import Shards, index_each
 from jaxaug.errors import InputError
@@ -31,13 +33,25 @@ class RecordFiles(Shards):
         parts = parts or [range(count) for count in self.counts]
         self._skipped = [part.start for part in parts]
         self._scanned, self._scanning = dict[int, np.ndarray | None](), threading.Lock()
-        super().__init__(
-            paths, [b[p.start : p.stop + 1] for b, p in zip(bounds, parts, strict=True)]
-        )
+        bounds = [b[p.start : p.stop + 1] for b, p in zip(bounds, parts, strict=True)]
+        self._all_bounds = np.concatenate([*bounds, np.zeros(0, np.int64)])
+        ends = np.cumsum([len(each) for each in bounds], dtype=int)
+        super().__init__(paths, np.split(self._all_bounds, ends)[:-1])
+        self._first_records, self._paths = np.array(self._firsts), Paths("", paths)
+        self._local = not any(map(storage.is_remote, paths))
 
     def name(self, index: int) -> str:
         file, record = self.locate(index)
         return f"{self.paths[file]}, record {self._skipped[file] + record}"
+
+    def stored(self, indices: np.ndarray) -> Stored | None:
+        """None where records must be read one by one, by `payload`."""
+        if self._block > 1 or self._scanned or not self._local or not CRC_LIBRARY:
+            return None
+        files = self._first_records.searchsorted(indices, "right") - 1
+        starts = self._all_bounds[places := indices + files]  # a file has a bound more than records
+        lengths = self._all_bounds[places + 1] - starts
+        return Stored(RECORD, self._paths.addresses(files), b"", starts, lengths)
 
     def payload(self, index: int) -> np.ndarray:
         file, record = self.locate(index)

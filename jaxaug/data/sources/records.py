@@ -1,12 +1,12 @@
 """TFRecords of `tf.train.Example`."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxaug.corners import in_order
+from jaxaug.data.native.jobs import Stored
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import (
     BrokenImage,
@@ -39,6 +39,7 @@ class Records(Source):
         renumbering: Sequence[int] | None = None,
     ) -> None:
         self._files, self._options, self._renumbering = files, options, renumbering
+        self._numbers = np.array(renumbering or (), np.int32)
         image, label = options.image_feature or IMAGE, options.label_feature or LABEL
         numbers = ((name, INTEGERS) for name in (label, HEIGHT, WIDTH))
         # Beside boxes, some sets list every object's class under the image's label.
@@ -51,7 +52,7 @@ class Records(Source):
             self.class_names = list(class_names or numbered_classes(options.num_classes or 0))
         for index in range(min(len(files), 8)):  # a wrong feature name fails now, not mid-run
             try:
-                features = parse(record := files.payload(index))
+                features = parse(files.payload(index))
             except BrokenImage:
                 continue
             if self.max_boxes and self.has_labels and not options.label_feature:
@@ -59,8 +60,6 @@ class Records(Source):
             self._require(features, image, BYTES, "image_feature", index)
             if self.has_labels:
                 self._require(features, label, INTEGERS, "label_feature", index)
-            with contextlib.suppress(BrokenImage):
-                self._find(record)  # compiles here: TensorFlow's threads may have small stacks
             break
         self._has_class = self.has_labels
 
@@ -75,6 +74,17 @@ class Records(Source):
 
     def read(self, index: int) -> Example:
         return self.example_in(self._files.payload(index), index)
+
+    def stored(self, indices: np.ndarray) -> Stored | None:
+        plain = not self.max_boxes and abs(self._options.label_offset) < 2**31
+        places = self._files.stored(indices) if plain else None
+        return places and places._replace(features=self._find.table)
+
+    def stored_labels(self, indices: np.ndarray, found: np.ndarray) -> np.ndarray:
+        labels = found - self._options.label_offset
+        count = len(self._renumbering or self.class_names or ()) or 2**31
+        known = (labels >= 0) & (labels < count)
+        return np.where(known, self._numbers[labels * known] if self._renumbering else labels, -1)
 
     def example_in(self, record: np.ndarray, index: int) -> Example:
         image, kind, label, height, width = self._find(record)

@@ -40,7 +40,7 @@ def annotation_files(folder: str, options: SourceOptions) -> list[str]:
         x[:-4]: os.path.join(inside, x) for x in names if x.lower().endswith(".xml") and x[0] != "."
     }
     if inside == folder and (
-        options.flat or any(e.is_dir() and e.name[0] != "." for e in os.scandir(folder))
+        options.flat or any(x[0] != "." and os.path.isdir(os.path.join(folder, x)) for x in names)
     ):
         return []  # a folder of classes may have any file beside them
     sets = os.path.join(folder, entries.get("imagesets", "ImageSets"))

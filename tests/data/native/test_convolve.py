@@ -6,12 +6,13 @@ import subprocess
 import sys
 import threading
 
+import numba
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, difference, encoded, noise
+from support import ROOT, difference, encoded, noise, windows_of
 
-from jaxaug.data.native.convolve import convolve
+from jaxaug.data.native.convolve import Span, convolve
 
 SIDES = [1, 2, 5, 6, 10, 11, 16, 31, 32, 33, 64, 65, 100, 224, 700]  # around each vector's size
 
@@ -26,11 +27,21 @@ def cases(count=600):
         yield pixels[:height, :width], size, bool(rng.integers(2)), tuple(part)
 
 
+@numba.njit((numba.uint8[:, :], numba.uint8[:, :], *[numba.intp] * 5))
+def part_of_resized(pixels, out, height, top, width, left, kind):
+    down = Span(0.0, float(len(pixels)), height, top)
+    convolve(pixels, out, down, Span(0.0, pixels.shape[1] / 3, width, left), kind, 1)
+
+
+def as_matrix(image):
+    return np.lib.stride_tricks.as_strided(image, (len(image), image[0].size), image.strides[::2])
+
+
 def resized(pixels, size, cubic, part=None):
     down, across = part or (slice(0, side) for side in size)
     canvas = np.full((size[0] + 2, size[1] + 24, 3), 77, np.uint8)
-    out, kind = canvas[1:, 12:][down, across], "bicubic" if cubic else "bilinear"
-    convolve(pixels, out, (size[0], down.start), (size[1], across.start), kind)
+    out, places = canvas[1:, 12:][down, across], (size[0], down.start, size[1], across.start)
+    part_of_resized(as_matrix(pixels), as_matrix(out), *places, int(cubic))
     result, out[...] = out.copy(), 77
     assert np.all(canvas == 77), "it wrote outside its part"
     return result
@@ -77,21 +88,13 @@ def test_bicubic_clips_where_it_overshoots():
 )
 def test_the_layout_in_memory_changes_nothing(view):
     pixels = noise(80, 90, 3)[view]
-    assert np.array_equal(resized(pixels, (50, 60), False), resized(pixels.copy(), (50, 60), False))
+    ours, copy = (windows_of(x, [(1, 2, 30, 40)], (50, 60)) for x in (pixels, pixels.copy()))
+    assert np.array_equal(ours, copy)
 
 
-@pytest.mark.parametrize(
-    ("source", "out", "top"),
-    [
-        ((0, 9, 3), (4, 4, 3), 0),
-        ((9, 9, 3), (0, 4, 3), 0),
-        ((9, 9, 4), (4, 4, 3), 0),
-        ((9, 9, 3), (4, 4, 3), 1),
-    ],
-)
-def test_what_would_leave_the_arrays_is_refused(source, out, top):
-    with pytest.raises(ValueError, match="Cannot take"):
-        convolve(noise(*source), noise(*out), (4, top), (4, 0), "bilinear")
+@pytest.mark.parametrize("window", [(0, 0, 0, 4), (-1, 0, 4, 4), (6, 0, 4, 4), (0, 6, 4, 4)])
+def test_a_window_that_would_leave_the_image_is_not_cut(window):
+    assert windows_of(noise(9, 9, 3), [window], (4, 4)) == [None]
 
 
 def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_bytes():
@@ -107,11 +110,9 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
 
 
 @pytest.mark.slow
-def test_the_compiled_resize_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
+def test_compiled_code_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
     def hits(folder=tmp_path):
-        script = (
-            "from jaxaug.data.native.convolve import _resample as r; print(len(r.stats.cache_hits))"
-        )
+        script = "from jaxaug.data.sources.wire import _find; print(len(_find().stats.cache_hits))"
         settings = os.environ | {"JAXAUG_CACHE_DIR": str(folder)}
         return int(subprocess.check_output([sys.executable, "-c", script], env=settings))
 
@@ -141,13 +142,8 @@ def lets_others_run(work):
 
 
 def test_resizing_and_decoding_let_other_threads_run():
-    from jaxaug.data import crops, decode, headers
-
-    pixels, out = noise(600, 600, 3), noise(224, 224, 3)
-    file = encoded(pixels, "JPEG")
-    job = file, headers.plain_header(file, True), crops.Box(0, 0, 600, 600)
-    assert lets_others_run(lambda: convolve(pixels, out, (224, 0), (224, 0), "bilinear"))
-    assert lets_others_run(lambda: decode.decode_jpeg(job))
+    file = encoded(noise(600, 600, 3), "JPEG")
+    assert lets_others_run(lambda: windows_of(file, [(0, 0, 600, 600)], (8, 8)))
     assert not lets_others_run(lambda: sum(range(10_000)))
 
 

@@ -1,0 +1,56 @@
+"""`keep_pixels`: images in their own dtype and with their own channels, such as a microscope's."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from jaxaug.data.crops import Box, Placement
+from jaxaug.data.decode import decode_example
+from jaxaug.data.options import LoaderOptions, SourceOptions
+from jaxaug.data.sources.base import BrokenImage, Form, Source
+from jaxaug.errors import InputError
+
+_TRIED = 64
+
+
+def pixel_form(source: Source, options: SourceOptions) -> Form:
+    """That of the first image that can be read."""
+    errors = []
+    for index in range(min(len(source), _TRIED)):
+        try:
+            pixels = decode_example(source, index, source.read(index), options)
+        except BrokenImage as error:
+            errors.append(error)
+        else:
+            return pixels.shape[2:], pixels.dtype.type
+    raise InputError(f"{source.name(0)}: {errors[0]}. None of the first {len(errors)} can be read.")
+
+
+def check_form(pixels: np.ndarray, usual: np.ndarray) -> None:
+    if pixels.dtype != usual.dtype or pixels.shape[-1] != usual.shape[-1]:
+        raise BrokenImage(
+            f"it has {pixels.shape[-1]} channels of {pixels.dtype}, but the first image has "
+            f"{usual.shape[-1]} of {usual.dtype}, and keep_pixels converts none"
+        )
+
+
+def paste(pixels: np.ndarray, placed: Placement, out: np.ndarray, options: LoaderOptions) -> None:
+    """Pillow resizes each channel in float32. Whole numbers are rounded and clipped afterwards."""
+    window, (top, left, rows, columns) = placed.window.of(pixels), placed.target
+    above, before = max(-top, 0), max(-left, 0)  # what overhangs the output
+    out[...] = 0
+    out = Box(top + above, left + before, rows - above, columns - before).of(out)
+    shown = Box(above, before, *out.shape[:2])
+    if window.shape[:2] == (rows, columns):
+        out[...] = shown.of(window)
+        return
+    corners = np.array([[before, above], [before + shown.width, above + shown.height]])
+    box: Any = tuple((corners * window.shape[1::-1] / [columns, rows]).flat)
+    kind = Image.Resampling[options.interpolation.upper()]
+    for channel in range(out.shape[2]):
+        plane = Image.fromarray(window[..., channel].astype(np.float32))
+        values = np.asarray(plane.resize(out.shape[1::-1], kind, box))
+        if out.dtype.kind != "f":
+            values = values.round().clip(np.iinfo(out.dtype).min, np.iinfo(out.dtype).max)
+        out[..., channel] = values

@@ -1,0 +1,64 @@
+"""Decodes TIFF and 16-bit PNG files with all their bits and channels, which Pillow cannot hold."""
+
+import io
+import math
+
+import numpy as np
+
+from jaxaug import limits
+from jaxaug.data import pngs
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.base import BrokenImage, check_pixels
+from jaxaug.data.tf_setup import tf
+
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_KEPT = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float16", "float32")))
+
+
+def decode(data: bytes, options: SourceOptions) -> np.ndarray | None:
+    """(H, W, C), or None for a file of which Pillow loses nothing."""
+    if data.startswith(_TIFF):
+        return _tiff(data, options)
+    if size := pngs.deep_size(data):
+        check_pixels(*size, options)
+        return tf.io.decode_png(data, dtype=tf.uint16).numpy()
+    return None
+
+
+def for_devices(pixels: np.ndarray) -> np.ndarray:
+    """Other numbers than the device stage takes become float32, which it computes in."""
+    if pixels.shape[2] > limits.CHANNELS:
+        raise BrokenImage(f"it has {pixels.shape[2]} channels, over the limit of {limits.CHANNELS}")
+    if pixels.dtype == bool:
+        return pixels * np.uint8(255)
+    own = pixels.dtype.newbyteorder("=")
+    return pixels.astype(own if own in _KEPT else np.float32, copy=False)
+
+
+def _tiff(data: bytes, options: SourceOptions) -> np.ndarray | None:
+    """Samples, planes and pages all count as channels. Pages of another size are thumbnails."""
+    import tifffile  # takes a while
+
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        first, kinds = file.series[0], tifffile.PHOTOMETRIC
+        shape, page = first.shape, first.keyframe
+        if page.photometric not in (kinds.MINISBLACK, kinds.RGB) or page.bitspersample < 8:
+            return None  # a palette, or other values that are not the picture's own
+        sides = [first.axes.index(axis) for axis in "YX"]
+        if first.kind == "shaped" and first.axes == "QYX" and shape[2] < min(shape[:2]):
+            sides = [0, 1]  # by default tifffile writes each row of an (H, W, C) array as a page
+        alike = [series for series in file.series if series.shape == shape]
+        check_pixels(shape[sides[0]], shape[sides[1]], options)
+        if len(alike) * math.prod(shape) > 4 * options.max_pixels:
+            raise BrokenImage(f"its header claims {shape} values, over 4 * max_pixels")
+        try:
+            parts = [np.moveaxis(series.asarray(), sides, (0, 1)) for series in alike]
+        except ValueError:  # tifffile leaves LZW and JPEG to the package imagecodecs
+            bytes_of_colour = page.dtype == np.uint8 and page.photometric == kinds.RGB
+            if len(file.pages) == 1 and (len(shape) == 2 or bytes_of_colour):
+                return None
+            raise
+    pixels = np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
+    if pixels.dtype.kind not in "iuf":
+        raise BrokenImage(f"it has pixels of {pixels.dtype}")
+    return pixels
