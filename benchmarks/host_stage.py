@@ -8,17 +8,19 @@ Every loader gets one worker, where each is at its best per CPU-second.
 import importlib.util
 import itertools
 import tempfile
+from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from timing import (
     Contender,
     arguments,
+    in_processes,
     photo_paths,
     print_setting,
-    print_table,
     race,
     wait_until_idle,
 )
@@ -26,16 +28,22 @@ from timing import (
 import jaxaug
 
 SIZE, SIDE, QUALITY, FILES = 224, 320, 90, 768
-TURNS = {"original": 1024, "jpg": 6144, "raw": 18432}
+PHONE = 4000, 3000
+TURNS = {"original": 1024, "jpg": 6144, "raw": 18432, "phone": 32}
 """The images in one turn. For FFCV that is an epoch, long enough to hide the cost of its start."""
 
 
-def ours(source: Path, images: int, batch: int, threads: int | None = 1) -> Contender:
-    loader = jaxaug.data.load(source, batch_size=batch, size=SIZE, training=True, threads=threads)
-    stream, batches = iter(loader), max(1, images // batch)
+def listed(paths: list[Path], folder: Path, name: str = "list.txt") -> Path:
+    (folder / name).write_text("".join(f"{path.resolve()}\t0\n" for path in paths))
+    return folder / name
+
+
+def ours(source: Path, images: int, batch: int, threads: int = 1, **options: Any) -> Contender:
+    options |= {"batch_size": batch, "size": SIZE, "training": True, "threads": threads}
+    stream, batches = iter(jaxaug.data.load(source, **options)), max(1, images // batch)
 
     def contender() -> int:
-        count = sum(len(batch["image"]) for batch in itertools.islice(stream, batches))
+        count = sum(len(batch["label"]) for batch in itertools.islice(stream, batches))
         wait_until_idle()  # its reading ahead is charged to it, and not to the next in turn
         return count
 
@@ -82,42 +90,60 @@ def ffcv_peer(paths: list[Path], mode: str, file: Path, batch: int) -> dict[str,
     return {"FFCV": lambda: sum(len(images) for images, _ in loader)}
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--only", help="run the cases whose title has this in it")
-    options = parser.parse_args()
-    photos, batch = photo_paths(options.images), options.batch_size
+def phone_photos(paths: list[Path], folder: Path, count: int = 8) -> list[Path]:
+    """Mosaics of the photos, unscaled, which have at least as much detail as a phone's."""
+    photos, files = itertools.cycle(paths), [folder / f"{n}.jpg" for n in range(count)]
+    for file in files:
+        mosaic = Image.new("RGB", PHONE)
+        for corner in itertools.product(range(0, PHONE[0], 330), range(0, PHONE[1], 300)):
+            mosaic.paste(Image.open(next(photos)), corner)
+        mosaic.save(file, quality=QUALITY)
+    return files
+
+
+def packed(listing: Path, mode: str) -> Path:
+    settings = {"mode": mode, "max_resolution": SIDE, "jpeg_quality": QUALITY}
+    jaxaug.data.pack(listing, listing.with_name(mode), **settings)
+    return listing.with_name(mode)
+
+
+def one_process(options: Namespace) -> dict[str, float]:
+    photos, batch, figures = photo_paths(options.images), options.batch_size, {}
     paths = list(itertools.islice(itertools.cycle(photos), FILES))
-    print_setting("tensorflow", "torchvision", "pillow", "ffcv")
+
+    def compare(title: str, contenders: dict[str, Contender]) -> None:
+        rates = race(contenders, options.rounds, 1.0)
+        figures[f"{title}: per CPU-second"] = (first := rates.pop("jaxaug")).median("cpu")
+        for name, rate in rates.items():
+            figures[f"{title}: lead over {name}"] = first.ratio(rate)
+
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        modes = [mode for mode in ("jpg", "raw") if mode in options.only]
         # FFCV's writer forks, so it goes before TensorFlow has started its threads.
-        peers = {
-            mode: ffcv_peer(paths, mode, folder / f"{mode}.beton", batch) for mode in ("jpg", "raw")
-        }
-        listing = folder / "list.txt"
-        listing.write_text("".join(f"{path.resolve()}\t0\n" for path in paths))
-        cases = {
-            "original JPEGs": (
-                listing,
-                TURNS["original"],
-                torchvision_peers(paths[: 2 * len(photos)], batch),
-            )
-        }
+        peers = {mode: ffcv_peer(paths, mode, folder / f"{mode}.beton", batch) for mode in modes}
+        listing = listed(paths, folder)
+        if "original" in options.only:
+            rivals = torchvision_peers(paths[: 2 * len(photos)], batch)
+            compare("original JPEGs", {"jaxaug": ours(listing, TURNS["original"], batch), **rivals})
         for mode, rivals in peers.items():
-            settings = {"mode": mode, "max_resolution": SIDE, "jpeg_quality": QUALITY}
-            jaxaug.data.pack(listing, folder / mode, **settings)
-            cases[f"packed at {SIDE}, {mode}"] = folder / mode, TURNS[mode], rivals
-        for title, (source, images, rivals) in cases.items():
-            if options.only and options.only not in title:
-                continue
-            contenders = {"jaxaug": ours(source, images, batch), **rivals}
-            contenders["jaxaug, all cores"] = ours(source, images, batch, None)
-            rates = race(contenders, options.rounds, 1.0)
-            rows = [
-                [name, *rate.cells(), rates["jaxaug"].over(rate)] for name, rate in rates.items()
-            ]
-            print_table([title, "per CPU-second", "per second", "jaxaug's lead"], rows)
+            own = ours(packed(listing, mode), TURNS[mode], batch)
+            compare(f"packed at {SIDE}, {mode}", {"jaxaug": own, **rivals})
+        if "phone" in options.only:
+            large = phone_photos(photos, folder)
+            arguments = listed(large, folder, "large.txt"), TURNS["phone"], len(large)
+            contenders = {"jaxaug": ours(*arguments, draft=True), "no draft": ours(*arguments)}
+            compare("12 megapixels, draft", contenders | torchvision_peers(large, batch))
+    return figures
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", nargs="+", choices=TURNS, default=list(TURNS))
+    parser.add_argument("--processes", type=int, default=5)
+    parser.set_defaults(batch_size=256, rounds=3)
+    print_setting("tensorflow", "torchvision", "pillow", "ffcv")
+    in_processes(one_process, parser.parse_args())
 
 
 if __name__ == "__main__":

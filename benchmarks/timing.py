@@ -1,14 +1,16 @@
 """Times contenders in turns, so that a noisy machine is equally unkind to all."""
 
 import argparse
+import multiprocessing
 import os
 import platform
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Contender = Callable[[], int]
 """Does some work to its end, and returns the number of images."""
@@ -64,6 +66,21 @@ def race(contenders: dict[str, Contender], rounds: int, seconds: float) -> dict[
             rates[name].cpu.append(images / (time.process_time() - cpu))
             rates[name].wall.append(images / (time.perf_counter() - wall))
     return rates
+
+
+def in_processes(work: Callable[[Any], dict[str, float]], options: argparse.Namespace) -> None:
+    """Prints the median and the range of each figure that `work` gives in new processes."""
+    spawning = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawning, max_tasks_per_child=1) as pool:
+        runs = [pool.submit(work, options).result() for _ in range(options.processes)]
+    rows = []
+    for name in runs[0]:
+        values = [run[name] for run in runs]
+        ends = statistics.median(values), min(values), max(values)
+        rows.append(
+            [name, "{} ({} to {})".format(*(f"{x:,.{0 if x >= 20 else 2}f}" for x in ends))]
+        )
+    print_table(["figure", f"median of {len(runs)} processes"], rows)
 
 
 def wait_until_idle() -> None:

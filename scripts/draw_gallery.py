@@ -21,15 +21,27 @@ GEOMETRY = [
     *(ja.Translate((40, 40), (20, 20)), ja.RandomAffine(20, 0.1, (0.6, 0.8), (15, 15))),
     *(ja.Warp(8, 48), ja.GridShuffle(), ja.Crop(0, 40, 150, 150), ja.CenterCrop(150)),
     *(ja.RandomCrop(224, padding=60), ja.Resize(224, 130), ja.RandomResizedCrop(224)),
-    *(ja.RandomBoxCrop(224), ja.Chain(ja.Resize(160), ja.Pad(32, fill="reflect"))),
+    *(ja.RandomBoxCrop(224), ja.Chain(ja.Resize(160, 160), ja.Pad(32, fill="reflect"))),
     ja.Resize(130, 224, mode="letterbox"),
+    *(ja.Transpose(1), ja.RandomPerspective(0.7, p=1), ja.GridDistortion(4, 0.7, p=1)),
+    *(ja.RandomZoomOut(side_range=(1.5, 2), p=1), ja.ScaleJitter(224), ja.RandomMaskCrop(120)),
     ja.Chain(ja.RandomResizedCrop(224, area=(0.6, 1)), ja.HorizontalFlip(1), ja.Rotate()),
 ]
 COLOUR = [
     *(ja.ColorJitter(0.5, 0.5, 0.8, 0.1), ja.HSVJitter((0.3, 0.3)), ja.RandomGamma(2)),
     *(ja.RandomBrightness((1.5, 1.5)), ja.RandomContrast((0.4, 0.4)), ja.RandomGrayscale(1)),
-    *(ja.ChannelShuffle(1), ja.ChannelDrop(1), ja.Solarize(p=1), ja.Blur(9), ja.GaussianBlur(3)),
-    *(ja.MedianBlur(5), ja.CLAHE(4), ja.RandomErasing(1)),
+    *(ja.ChannelShuffle(1), ja.ChannelDrop(1), ja.Solarize(p=1), ja.Blur(9), ja.GaussianBlur(3.0)),
+    *(ja.MedianBlur(5), ja.CLAHE(4), ja.RandomErasing(1), ja.CoarseDropout(5, p=1)),
+    *(ja.Cutout(80), ja.MotionBlur(21, 30, 0, p=1), ja.GaussianNoise(0, 0.15), ja.JPEG(4)),
+    *(ja.Grayscale(3), ja.RandomInvert(1), ja.RandomPosterize(2, 1), ja.RandomEqualize(1)),
+    *(ja.RandomAutocontrast(1), ja.RandomAdjustSharpness(6, 1), ja.RandomPhotometricDistort(p=1)),
+    ja.SomeOf(ja.RandomInvert(1), ja.Blur(9), ja.Cutout(80), n=2),
+    ja.RandomOrder(ja.Solarize(p=1), ja.RandomBrightness((1.6, 1.6))),
+    ja.Identity(),
+]
+VIEWS = [
+    *(ja.DINO(224, 96, 8), ja.FiveCrop(130), ja.TenCrop(130), ja.SimCLR(), ja.BYOL()),
+    *(ja.FixMatch(224), ja.Views(ja.Identity(), (ja.RandAugment(), 3))),
 ]
 MIXES = [ja.MixUp(8), ja.CutMix(), ja.Mosaic(), ja.DetectionMixUp()]
 POLICIES = [
@@ -70,7 +82,9 @@ def named(transform: ja.Transform) -> str:
 
 
 def main() -> None:
-    shown = {step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES) for step in t._steps}
+    shown = {
+        step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES, *VIEWS) for step in t._steps
+    }
     without_a_look = {"Chain", "OneOf", "RandomApply", "ByteToFloat", "MixUpCutMix", "from_pix"}
     if missing := set(TYPES).intersection(dir(ja)) - shown - without_a_look:
         raise SystemExit(f"The gallery lacks {', '.join(sorted(missing))}.")
@@ -92,7 +106,11 @@ def main() -> None:
     ]
     flags = {"box_valid": np.ones(2, bool), "keypoint_visible": np.ones(2, bool)}
     save("geometry", [sample | flags, *moved], ["original", *map(named, GEOMETRY)])
-    save("colour", [CAT, *(t(KEY, CAT) for t in COLOUR)], ["original", *map(named, COLOUR)], 5)
+    save("colour", [CAT, *(t(KEY, CAT) for t in COLOUR)], ["original", *map(named, COLOUR)])
+    made = {t.name: t(jax.random.key(seed), ASTRONAUT) for seed, t in enumerate(VIEWS)}
+    views = [(name, i, view) for name, own in made.items() for i, view in enumerate(own)]
+    views = [each for each in views if (each[1] >= 5) == (each[0] == "TenCrop")]
+    save("views", [view for *_, view in views], [f"{name}, view {i}" for name, i, _ in views], 5)
 
     labelled = {"image": PHOTOS, "label": np.eye(4, dtype=np.float32)}
     mixed = [

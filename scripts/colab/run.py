@@ -24,7 +24,7 @@ def versions() -> dict[str, str]:
 def main() -> None:
     before = versions()
     # The one that uses Flax and the loader comes first, to show that the install needs no restart.
-    for name in ("train_step", "your_images", "tour"):
+    for name in ("train_step", "your_images", "tour", "simclr"):
         executed(ROOT / "notebooks" / f"{name}.ipynb", Path.cwd(), source=str(ROOT))
         print(f"{name} ran.", flush=True)
     after = versions()
