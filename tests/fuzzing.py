@@ -299,15 +299,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=1000, help="the first")
+    parser.add_argument("--only", nargs="+", choices=[reader.__name__ for reader in READERS])
     arguments = parser.parse_args()
+    readers = [x for x in READERS if not arguments.only or x.__name__ in arguments.only]
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
     logging.getLogger("jaxaug").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["JAXAUG_CACHE_DIR"] = scratch
         folder = touch_images(Path(scratch), "a.png", "sub/b.png")
-        for reader in READERS:
-            end, results = time.monotonic() + 60 * arguments.minutes / len(READERS), []
+        for reader in readers:
+            end, results = time.monotonic() + 60 * arguments.minutes / len(readers), []
             while time.monotonic() < end:
                 results.append(takes(reader, folder, arguments.seed + len(results)))
             print(f"{reader.__name__}: {len(results)} inputs, {sum(results)} read", flush=True)

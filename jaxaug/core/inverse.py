@@ -86,7 +86,9 @@ def invert_batch(
 
 
 def _undo_each(settings: Any, keys: jax.Array, fields: Fields) -> Fields:
-    undo, leading = jax.vmap(functools.partial(_undo, *settings)), next(iter(fields.values()))
+    transform, size, targets, clips = settings
+    undo = jax.vmap(functools.partial(_undo, transform, size, targets, clips))
+    leading = next(iter(fields.values()))
     if not any(axes := jax.typeof(leading).sharding.spec[:1]):
         return undo(keys, fields)
     mesh, split = mesh_of(leading), PartitionSpec(*axes)  # an Explicit mesh

@@ -1,7 +1,11 @@
 """Decodes TIFF and 16-bit PNG files with all their bits and channels, which Pillow cannot hold."""
 
+import contextlib
 import io
+import logging
 import math
+import threading
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -35,11 +39,35 @@ def for_devices(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(own if own in _KEPT else np.float32, copy=False)
 
 
+@contextlib.contextmanager
+def _logged_errors_raised() -> Iterator[None]:
+    """tifffile only logs that pixels are missing, and gives zeros. A bad tag alone does no harm."""
+    thread, errors = threading.get_ident(), []
+
+    def passes(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            errors.append(record.getMessage())
+        return record.thread != thread
+
+    (logger := logging.getLogger("tifffile")).addFilter(passes)
+    try:
+        yield
+    finally:
+        logger.removeFilter(passes)
+    if grave := [error for error in errors if "TiffTag" not in error]:
+        raise BrokenImage(f"cannot be decoded: {grave[0].rpartition('> ')[2]}")
+
+
 def _tiff(data: bytes, options: SourceOptions) -> np.ndarray | None:
     """Samples, planes and pages all count as channels. Pages of another size are thumbnails."""
     import tifffile  # takes a while
 
-    with tifffile.TiffFile(io.BytesIO(data)) as file:
+    with _logged_errors_raised(), tifffile.TiffFile(io.BytesIO(data)) as file:
+        offsets = set[int]()
+        for each in file.pages:  # tifffile would follow a circle of pages for ever
+            if each.offset in offsets or len(offsets) == limits.SIDE:
+                raise BrokenImage(f"its pages go in a circle, or are over {limits.SIDE}")
+            offsets.add(each.offset)
         first, kinds = file.series[0], tifffile.PHOTOMETRIC
         shape, page = first.shape, first.keyframe
         if page.photometric not in (kinds.MINISBLACK, kinds.RGB) or page.bitspersample < 8:

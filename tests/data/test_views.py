@@ -199,6 +199,14 @@ def test_an_image_with_other_channels_or_bits_than_the_first_is_named():
         load(source)
 
 
+def test_a_tiff_whose_pages_go_in_a_circle_is_named():
+    data = bytearray(tiff(deep("uint16", 1)[..., 0]))
+    after_the_tags = 10 + 12 * int.from_bytes(data[8:10], "little")
+    data[after_the_tags : after_the_tags + 4] = data[4:8]
+    with pytest.raises(InputError, match=r"item 0: .*(circle|circular)"):
+        load([bytes(data)], keep_pixels=True)
+
+
 SCHEDULE = [{"size": 8}, {"epoch": 1, "size": 12}, {"epoch": 1.5, "size": (16, 20)}]
 
 
