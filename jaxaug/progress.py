@@ -53,7 +53,7 @@ def progress(
                 print(text, file=log or sys.stderr, flush=True)
                 gap = min(2 * gap, _LONGEST_GAP_SECONDS)
 
-    show = draw_bar if _on_terminal() else write_lines
+    show = draw_bar if on_terminal() else write_lines
     thread = threading.Thread(target=show if shown else None, name="jaxaug-progress", daemon=True)
     thread.start()
     try:
@@ -66,8 +66,8 @@ def progress(
 def terminal_bar(**options: Any) -> tqdm:
     """A bar that leaves no trace, and is disabled anywhere but on a terminal."""
     columns, rows = shutil.get_terminal_size()  # tqdm draws nothing where a terminal has no size
-    return tqdm(**options, disable=not _on_terminal(), leave=False, ncols=columns - 1, nrows=rows)
+    return tqdm(**options, disable=not on_terminal(), leave=False, ncols=columns - 1, nrows=rows)
 
 
-def _on_terminal() -> bool:
+def on_terminal() -> bool:
     return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()  # a logger may stand in for it

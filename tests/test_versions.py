@@ -1,4 +1,3 @@
-import importlib
 import os
 import subprocess
 import sys
@@ -17,7 +16,6 @@ REQUIRED = [Requirement(text) for text in PROJECT["dependencies"]]
 
 
 def test_a_flax_that_does_not_import_is_one_line_with_the_cure(folder, tmp_path):
-    importlib.import_module("jaxaug.data.loader")  # the first time, this says that it compiles
     (tmp_path / "flax.py").write_text("import jax; jax.core.what_an_older_jax_had")
     script = "import sys; from jaxaug.cli.main import main; sys.exit(main(sys.argv[1:]))"
     command = ["train", "--config", tiny_config(folder), "--workdir", "out"]

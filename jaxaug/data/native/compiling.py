@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 
 from jaxaug import resizing
 from jaxaug.files import cache_folder
-from jaxaug.progress import progress
+from jaxaug.progress import on_terminal, progress
 
 _settings: Any = config  # its names are made when Numba is imported
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -43,7 +43,7 @@ def compiled_and_kept(signature: Any) -> Callable[[Any], Any]:
             folder = cache_folder() / f"numba-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
             folder.mkdir(parents=True, exist_ok=True)
             _settings.CACHE_DIR = str(folder)
-            with progress("Compiling the loader, once for this machine"):
+            with progress("Compiling the loader, once for this machine", shown=on_terminal()):
                 return numba.njit(signature, cache=True, **_OPTIONS)(function)
         except NumbaError:
             raise
