@@ -31,6 +31,8 @@ def decode(data: bytes, options: SourceOptions) -> np.ndarray | None:
 
 def for_devices(pixels: np.ndarray) -> np.ndarray:
     """Other numbers than the device stage takes become float32, which it computes in."""
+    if not pixels.size:
+        raise BrokenImage(f"it has no pixels: their shape is {pixels.shape}")
     if pixels.shape[2] > limits.CHANNELS:
         raise BrokenImage(f"it has {pixels.shape[2]} channels, over the limit of {limits.CHANNELS}")
     if pixels.dtype == bool:
