@@ -101,6 +101,16 @@ def phone_photos(paths: list[Path], folder: Path, count: int = 8) -> list[Path]:
     return files
 
 
+def draft_differences(listing: Path, count: int) -> dict[str, float]:
+    options: Any = {"batch_size": count, "size": SIZE, "training": True}
+    draft, full = (next(iter(jaxaug.data.load(listing, draft=x, **options))) for x in (True, False))
+    levels = np.abs(draft["image"].astype(np.int16) - full["image"])
+    return {
+        "draft: mean difference in levels": float(levels.mean()),
+        "draft: 99% of the values are within": float(np.quantile(levels, 0.99)),
+    }
+
+
 def packed(listing: Path, mode: str) -> Path:
     settings = {"mode": mode, "max_resolution": SIDE, "jpeg_quality": QUALITY}
     jaxaug.data.pack(listing, listing.with_name(mode), **settings)
@@ -134,6 +144,7 @@ def one_process(options: Namespace) -> dict[str, float]:
             arguments = listed(large, folder, "large.txt"), TURNS["phone"], len(large)
             contenders = {"jaxaug": ours(*arguments, draft=True), "no draft": ours(*arguments)}
             compare("12 megapixels, draft", contenders | torchvision_peers(large, batch))
+            figures |= draft_differences(arguments[0], 32)
     return figures
 
 

@@ -1,7 +1,8 @@
 """How long each image holds Python's lock, and what a second thread adds: python benchmarks/lock.py
 
-The lock's time is the process's CPU time less that inside the compiled call, which has let go of
-it. That also counts what tf.data does without the lock, so it is an upper bound.
+The lock's time is the CPU time of the loader's Python functions and of the reading thread, less
+that inside the compiled call, which has let go of the lock. NumPy and TensorFlow let go of it for
+part of the rest, so this is an upper bound.
 
 With --memory, it reads the process's size over 5,000 batches instead. Linux only.
 """
@@ -24,6 +25,8 @@ from timing import arguments, in_processes, photo_paths, print_setting, print_ta
 
 import jaxaug
 from jaxaug.data import worksheet
+from jaxaug.data.assemble import Assembler
+from jaxaug.data.batches import BatchStream
 
 _READY = 8  # more batches than a loader keeps ready
 
@@ -38,21 +41,34 @@ def take(stream: Iterator[Any], count: int) -> None:
     collections.deque(itertools.islice(stream, count), 0)
 
 
-def under_the_lock(stream: Iterator[Any], count: int) -> float:
-    """Seconds for one batch."""
-    real, released = worksheet.run_jobs, []
+def under_the_lock(source: Path, size: int, threads: int, count: int) -> float:
+    """Microseconds for one image."""
+    spent: list[float] = []
 
-    def timed(*arguments: Any) -> None:
-        start = time.thread_time()
-        real(*arguments)
-        released.append(time.thread_time() - start)
+    def timed(owner: Any, name: str, sign: int) -> Any:
+        real = getattr(owner, name)
 
-    wait_until_idle()
-    with mock.patch.object(worksheet, "run_jobs", timed):
-        start = time.process_time()
-        take(stream, count)
+        def call(*arguments: Any) -> Any:
+            start = time.thread_time()
+            result = real(*arguments)
+            spent.append(sign * (time.thread_time() - start))
+            return result
+
+        return mock.patch.object(owner, name, call)
+
+    with (
+        timed(BatchStream, "_assemble", 1),
+        timed(Assembler, "__call__", threads > 1),  # one thread calls it from within the other
+        timed(worksheet, "run_jobs", -1),
+    ):
+        take(stream := batches(source, size, threads), _READY)
         wait_until_idle()
-        return (time.process_time() - start - sum(released)) / count
+        spent.clear()
+        start = time.thread_time()
+        take(stream, count)
+        spent.append(time.thread_time() - start)
+        wait_until_idle()
+    return 1e6 * sum(spent) / (count * size)
 
 
 def seconds(stream: Iterator[Any], count: int) -> float:
@@ -86,15 +102,13 @@ def one_process(options: Namespace) -> dict[str, float]:
     figures, size = {}, options.batch_size
     with tempfile.TemporaryDirectory() as scratch:
         for name, source in sources(options, Path(scratch)).items():
-            count, streams = TURNS[name] // size, [batches(source, size, n) for n in (1, 2)]
-            for stream in streams:
-                take(stream, _READY)
-            figures[f"{name}: µs under the lock"] = 1e6 * under_the_lock(streams[0], count) / size
-            if name != "original":  # the work is cut so finely where there are many threads
-                take(small := batches(source, 64, 1), _READY)
-                figures[f"{name}: the same, in chunks of 64"] = (
-                    1e6 * under_the_lock(small, 4 * count) / 64
-                )
+            count = TURNS[name] // size
+            for threads in (1, 4) if name != "original" else ():  # with 4, the chunks are shortest
+                title = f"{name}: µs under the lock, {threads} threads"
+                figures[title] = under_the_lock(source, size, threads, count // 2)
+            if not options.rounds:
+                continue
+            streams = [batches(source, size, threads) for threads in (1, 2)]
             rounds = [[seconds(x, count) for x in streams] for _ in range(options.rounds)]
             gains = sorted(one / two for one, two in rounds)
             figures[f"{name}: two threads against one"] = gains[len(gains) // 2]

@@ -45,6 +45,7 @@ def main() -> None:
     record = records.serialize({records.IMAGE: [jpeg.getvalue()], records.LABEL: [0]})
     with tempfile.TemporaryDirectory() as folder:
         os.environ["JAXAUG_CACHE_DIR"] = f"{folder}/cache"
+        subprocess.run([sys.executable, "-c", "import jaxaug.data.loader"], check=True)  # compiles
         with tf.io.TFRecordWriter(f"{folder}/one") as writer:
             writer.write(record)
         framed = Path(folder, "one").read_bytes()

@@ -20,7 +20,11 @@ EVERY = {
     "layers": ja.RandomLayers(),
     "AugMix": ja.AugMix(mixture_width=2, chain_depth=1),
     "geometry": ja.Chain(ja.RandomResizedCrop(16), ja.RandomPerspective(), ja.GridDistortion()),
-    "zooms": ja.Chain(ja.RandomZoomOut(), ja.ScaleJitter(16), ja.Transpose(), ja.Warp()),
+    "zooms": ja.Chain(
+        ja.RandomZoomOut(side_range=(1, 2)),
+        ja.ScaleJitter(16, scale_range=(0.6, 2)),
+        ja.Transpose(),
+    ),
     "colour": ja.Chain(ja.ColorJitter(random_order=True), ja.RandomPhotometricDistort()),
     "damage": ja.Chain(ja.GaussianNoise(), ja.JPEG(), ja.MotionBlur(), ja.CoarseDropout()),
     "single": ja.SomeOf(ja.RandomEqualize(), ja.RandomPosterize(), ja.Cutout(6), n=2),

@@ -321,7 +321,7 @@ def test_thirty_mishaps_at_random_moments_end_with_the_weights_of_an_undisturbed
 def test_a_run_whose_size_grows_resumes_bit_for_bit_on_either_side_of_the_change(
     launch, folder, out
 ):
-    config, whole = tiny_config(folder, "resnet_small"), out.with_name("whole")
+    config, whole = tiny_config(folder, "own_code:nnx"), out.with_name("whole")
     changes = ["data.size=[{size: 8}, {step: 4, size: 12}]", "data.val=null", "train.eval_every=99"]
     assert launch(config, whole, *changes, "train.steps=9").wait() == 0
     for steps in (3, 6, 9):

@@ -111,10 +111,14 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
 
 @pytest.mark.slow
 def test_compiled_code_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "from jaxaug.data.native.compiling import compiled_and_kept\n"
+        "print(len(compiled_and_kept('int64(int64)')(lambda x: x + 1).stats.cache_hits))\n"
+    )
+
     def hits(folder=tmp_path):
-        script = "from jaxaug.data.sources.wire import _find; print(len(_find().stats.cache_hits))"
         settings = os.environ | {"JAXAUG_CACHE_DIR": str(folder)}
-        return int(subprocess.check_output([sys.executable, "-c", script], env=settings))
+        return int(subprocess.check_output([sys.executable, script], env=settings))
 
     assert (hits(), hits()) == (0, 1)
     for path in tmp_path.glob("*/*/*"):
