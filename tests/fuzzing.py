@@ -29,8 +29,8 @@ from PIL import Image
 from support import encoded, noise, small_coco, touch_images
 
 import jaxaug
-from jaxaug.data.loader import Plan
 from jaxaug.data.options import SizedOptions
+from jaxaug.data.plan import Plan
 from jaxaug.data.sources import record_index, records
 from jaxaug.data.sources.opening import open_source
 from jaxaug.pipeline.augment_list import TYPES

@@ -8,23 +8,17 @@ from PIL import Image
 from jaxaug.data.crops import Box, Placement
 from jaxaug.data.decode import decode_example
 from jaxaug.data.options import LoaderOptions, SourceOptions
-from jaxaug.data.sources.base import BrokenImage, Form, Source
-from jaxaug.errors import InputError
-
-_TRIED = 64
+from jaxaug.data.sources.base import BrokenImage, Form, Source, first_readable
 
 
 def pixel_form(source: Source, options: SourceOptions) -> Form:
     """That of the first image that can be read."""
-    errors = []
-    for index in range(min(len(source), _TRIED)):
-        try:
-            pixels = decode_example(source, index, source.read(index), options)
-        except BrokenImage as error:
-            errors.append(error)
-        else:
-            return pixels.shape[2:], pixels.dtype.type
-    raise InputError(f"{source.name(0)}: {errors[0]}. None of the first {len(errors)} can be read.")
+
+    def decoded(index: int) -> np.ndarray:
+        return decode_example(source, index, source.read(index), options)
+
+    [pixels] = first_readable(decoded, source.name, len(source), 1)
+    return pixels.shape[2:], pixels.dtype.type
 
 
 def check_form(pixels: np.ndarray, usual: np.ndarray) -> None:

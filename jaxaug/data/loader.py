@@ -1,7 +1,6 @@
 """`load`: a source and its options become a tf.data pipeline of batches."""
 
 import contextlib
-import dataclasses
 import functools
 import hashlib
 import itertools
@@ -9,16 +8,16 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from jaxaug import limits
-from jaxaug.data import crops, kept, order
-from jaxaug.data.assemble import Assembler
+from jaxaug.data import crops, order
 from jaxaug.data.batches import NOTES, BatchStream
-from jaxaug.data.options import Crop, Interpolation, LabelType, SizedOptions, Stage, stages_of
-from jaxaug.data.sampling import check_order_options, weights_of
+from jaxaug.data.options import Crop, Interpolation, LabelType, SizedOptions
+from jaxaug.data.plan import Plan
+from jaxaug.data.sampling import check_order_options
 from jaxaug.data.sources.base import BrokenImage, Source
 from jaxaug.data.sources.opening import open_source, title_of, with_split
 from jaxaug.data.tf_setup import tf
@@ -223,64 +222,6 @@ def load(
         checked, training, int(seed), int(batch_size), shard_index, shard_count, _tf_dtype(dtype)
     )
     return Loader(opened, plan, start_step)
-
-
-class Plan(NamedTuple):
-    """How a source becomes batches: the arguments of `load`, checked."""
-
-    options: SizedOptions
-    training: bool
-    seed: int
-    batch_size: int
-    shard_index: int
-    shard_count: int
-    dtype: Any
-
-    def assembler(self, source: Source) -> Assembler:
-        options, members = self.options, np.arange(len(source), dtype=np.int32)
-        if options.val_fraction:
-            splits = order.split(len(source), options.val_fraction, options.split_seed)
-            members = splits[not self.training]
-        shuffled = None
-        if self.training:
-            weights, block = weights_of(source, members, options), options.read_block
-            shuffled = order.TrainingOrder(
-                members,
-                self.seed,
-                self.batch_size,
-                block,
-                options.shuffle,
-                weights,
-                options.repeats,
-            )
-            if options.shuffle and not block:
-                source.expect_any_order()
-        return Assembler(
-            source,
-            functools.cache(source.read) if options.cache else source.read,
-            crops.outputs_of(options, stages_of(options.size)[-1].size, self.training),
-            kept.pixel_form(source, options)
-            if options.keep_pixels
-            else ((options.channels,), np.uint8),
-            self.seed,
-            members,
-            shuffled,
-        )
-
-    def streams(self, last: Assembler) -> dict[int, BatchStream]:
-        """One for each size, by its first step."""
-        stages, share, streams = (
-            stages_of(self.options.size),
-            self.batch_size // self.shard_count,
-            {},
-        )
-        for stage in stages if self.training else [Stage(size=stages[-1].size)]:
-            by_epoch = math.ceil(round((stage.epoch or 0) * len(last.members) / self.batch_size, 6))
-            outputs = crops.outputs_of(self.options, stage.size, self.training)
-            assembler = dataclasses.replace(last, outputs=outputs)
-            stream = BatchStream(assembler, self.batch_size, share, self.shard_index, self.dtype)
-            streams[stage.step or by_epoch] = stream
-        return streams
 
 
 class Loader:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ OWN_FIELDS = frozenset(
     ("image", "label", "valid", "index", "mask", "boxes", "box_labels", "box_valid")
 ) | {"keypoints", "keypoint_visible", "views", "video"}
 """The names that the loader gives a meaning."""
+_SEARCHED = 64  # examples, for the first that can be read
+T = TypeVar("T")
 
 
 class BrokenImage(Exception):
@@ -92,6 +94,24 @@ class Example(NamedTuple):
             )
         if not self.size_may_be_stale:
             raise BrokenImage(found)
+
+
+def first_readable(
+    read: Callable[[int], T], name: Callable[[int], str], length: int, wanted: int
+) -> list[T]:
+    """Up to `wanted` examples. Broken ones are passed over: the loader meets them in their turn."""
+    found, errors = [], []
+    for index in range(min(length, _SEARCHED)):
+        try:
+            found.append(read(index))
+        except BrokenImage as error:
+            errors.append(error)
+        if len(found) == wanted:
+            break
+    if not found:
+        message = f"{name(0)}: {errors[0]}. None of the first {len(errors)} can be read."
+        raise InputError(message) from errors[0].__cause__
+    return found
 
 
 def check_pixels(height: int, width: int, options: SourceOptions) -> None:

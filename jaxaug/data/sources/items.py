@@ -10,7 +10,7 @@ from jaxaug.corners import as_corners, in_order
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import item_fields, item_images, masks
-from jaxaug.data.sources.base import BrokenImage, Example, Source, is_dropped
+from jaxaug.data.sources.base import BrokenImage, Example, Source, first_readable, is_dropped
 from jaxaug.data.sources.detections import MAX_BOXES
 from jaxaug.data.sources.item_labels import Labels
 from jaxaug.data.sources.rows import Rows
@@ -32,7 +32,7 @@ class Items(Source):
         self._rows, self._options, self.findings = rows, options, findings
         if not len(rows):
             return
-        tried = _first_rows(rows)
+        tried = first_readable(rows.__getitem__, rows.name, len(rows), _TRIED)
         keys = list(dict.fromkeys(key for item in tried for key in item if isinstance(key, str)))
 
         def find(option: str, given: Any, usual: Sequence[str], typed: list[str]) -> str | None:
@@ -159,19 +159,3 @@ class Items(Source):
 
     def _named(self, index: int, error: InputError) -> InputError:
         return InputError(self.name(index) + str(error).removeprefix("it"))
-
-
-def _first_rows(rows: Rows) -> list[Mapping[str, Any]]:
-    """Broken ones are passed over: the loader meets them in their turn."""
-    tried, errors = [], []
-    for index in range(min(len(rows), 4 * _TRIED)):
-        try:
-            tried.append(rows[index])
-        except BrokenImage as error:
-            errors.append(error)
-        if len(tried) == _TRIED:
-            break
-    if not tried:
-        message = f"{rows.name(0)}: {errors[0]}. None of the first {len(errors)} can be read."
-        raise InputError(message) from errors[0].__cause__
-    return tried

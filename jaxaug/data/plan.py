@@ -1,0 +1,70 @@
+"""How a source becomes batches: which examples, in what order, and at which size."""
+
+import dataclasses
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxaug.data import crops, kept, order
+from jaxaug.data.assemble import Assembler
+from jaxaug.data.batches import BatchStream
+from jaxaug.data.options import SizedOptions, Stage, stages_of
+from jaxaug.data.sampling import weights_of
+from jaxaug.data.sources.base import Source
+
+
+class Plan(NamedTuple):
+    """The arguments of `load`, checked."""
+
+    options: SizedOptions
+    training: bool
+    seed: int
+    batch_size: int
+    shard_index: int
+    shard_count: int
+    dtype: Any
+
+    def assembler(self, source: Source) -> Assembler:
+        options, members = self.options, np.arange(len(source), dtype=np.int32)
+        if options.val_fraction:
+            splits = order.split(len(source), options.val_fraction, options.split_seed)
+            members = splits[not self.training]
+        shuffled = None
+        if self.training:
+            weights, block = weights_of(source, members, options), options.read_block
+            shuffled = order.TrainingOrder(
+                members,
+                self.seed,
+                self.batch_size,
+                block,
+                options.shuffle,
+                weights,
+                options.repeats,
+            )
+            if options.shuffle and not block:
+                source.expect_any_order()
+        return Assembler(
+            source,
+            functools.cache(source.read) if options.cache else source.read,
+            crops.outputs_of(options, stages_of(options.size)[-1].size, self.training),
+            kept.pixel_form(source, options)
+            if options.keep_pixels
+            else ((options.channels,), np.uint8),
+            self.seed,
+            members,
+            shuffled,
+        )
+
+    def streams(self, last: Assembler) -> dict[int, BatchStream]:
+        """One for each size, by its first step."""
+        stages, streams = stages_of(self.options.size), {}
+        share = self.batch_size // self.shard_count
+        for stage in stages if self.training else [Stage(size=stages[-1].size)]:
+            by_epoch = math.ceil(round((stage.epoch or 0) * len(last.members) / self.batch_size, 6))
+            outputs = crops.outputs_of(self.options, stage.size, self.training)
+            assembler = dataclasses.replace(last, outputs=outputs)
+            stream = BatchStream(assembler, self.batch_size, share, self.shard_index, self.dtype)
+            streams[stage.step or by_epoch] = stream
+        return streams
