@@ -138,6 +138,7 @@ def test_arrays_and_memory_maps(folder, tmp_path):
         (iter([]), "only iterates"),
         ([], "holds no images"),
         ([(PIXELS, 0, 1)], "item 0: it has 3 parts"),
+        ([(PIXELS, 0, 1)] * 99, "item 0: it has 3 parts.* None of the first 64 can be read"),
         ([(PIXELS, 0), (noise(9, 9, 9), 0)], r"item 1: .*shape \(9, 9, 9\)"),
         ([(PIXELS, 0), (PIXELS, -1)], "item 1 has label -1"),
         ([(PIXELS, 0), (PIXELS, None)], "item 1 has the label None"),
