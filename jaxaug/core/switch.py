@@ -101,7 +101,8 @@ class Switch(Transform):
 
         levels = (jnp.broadcast_to(jnp.float32(v), option.shape) for v in choice[2:])
         params = jax.vmap(chosen_params)(option, uniforms[:, CHOICE_UNIFORMS:], *levels)
-        return Round(option, params, own, uniforms[:, -1] < 0.5)  # no layer reads the last uniform
+        # No layer reads the last uniform. In jax 0.7, an index of -1 under vmap would be a gather.
+        return Round(option, params, own, uniforms[:, ROUND_UNIFORMS - 1] < 0.5)
 
     def _apply(self, params: Round, image: Pixels, context: Context) -> Pixels:
         pairs = zip(self._options, self._kernels, strict=True)
