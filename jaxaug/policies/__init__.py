@@ -1,5 +1,1 @@
 """RandAugment and its kin, as tables over `jaxaug.transforms`."""
-
-from jaxaug.moved import keep_importable
-
-keep_importable(__name__, "explain")
