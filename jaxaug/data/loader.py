@@ -88,6 +88,7 @@ def load(
     data_dir: str | os.PathLike[str] | None = None,
     download: bool = False,
     exif: bool = True,
+    background: int | tuple[int, int, int] | None = (255, 255, 255),
     pixel_range: tuple[float, float] | None = None,
     keep_pixels: bool = False,
     draft: bool = False,
@@ -178,6 +179,8 @@ def load(
         data_dir: where TFDS keeps its data sets.
         download: lets TFDS download a data set that it lacks.
         exif: turns each photo as its EXIF orientation says.
+        background: the colour behind transparent pixels, as (red, green, blue) or one level of
+            0 to 255. None drops the alpha channel and keeps the colours under it.
         pixel_range: (black, white) of images with 16-bit, 32-bit or float pixels, such as
             (0, 4095). By default whole numbers keep the top 8 of 16 bits.
         keep_pixels: gives images with their own channels and dtype, such as uint16 or float32.

@@ -17,6 +17,10 @@ def _pair(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value, value)
 
 
+def _triple(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value,) * 3
+
+
 def _rising(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
         raise ValueError(f"give the lower end first, got {list(pair)}.")
@@ -59,6 +63,9 @@ Crop = Literal[
     "random_resized", "random_clamped", "distorted_box",
     "resize_center", "fixed", "letterbox", "stretch",
 ]  # fmt: skip
+Level = Annotated[int, Field(ge=0, le=255)]
+Colour = Annotated[tuple[Level, Level, Level], pydantic.BeforeValidator(_triple)]
+"""(red, green, blue), or one level for a grey."""
 LabelType = Literal["class", "multi", "float", "text", "boxes", "none"]
 Folder = Annotated[str, pydantic.BeforeValidator(str)]
 Names = Annotated[list[str], pydantic.BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
@@ -168,6 +175,7 @@ class SourceOptions(Schema):
     data_dir: Folder | None = None
     download: bool = False
     exif: bool = True
+    background: Colour | None = (255, 255, 255)
     pixel_range: Annotated[tuple[float, float], _RISING, pydantic.AfterValidator(_apart)] | None = (
         None
     )
@@ -190,7 +198,7 @@ class LoaderOptions(SourceOptions):
     crop_fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.875
     crop_first: bool = False
     padding: Annotated[int, Field(ge=0, le=limits.SIDE)] = 0
-    fill: Annotated[int, Field(ge=0, le=255)] = 0
+    fill: Level = 0
     interpolation: Interpolation = "bilinear"
     antialias: bool = True
     channels: Literal[1, 3] = 3
