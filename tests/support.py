@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import shutil
 import socket
 from pathlib import Path
 
@@ -172,9 +173,11 @@ def free_address():
 
 def tiny_config(folder, model="own_code:linen"):
     """Writes a config beside `folder` that trains on it in moments, and returns its path."""
-    path = folder.parent / "tiny.yaml"
+    path, val = folder.parent / "tiny.yaml", folder.with_name(f"{folder.name}-val")
+    if folder.is_dir() and not val.exists():  # the same files in both splits would be refused
+        shutil.copytree(folder, val, symlinks=True)
     config = {
-        "data": {"train": str(folder), "val": str(folder), "size": 8},
+        "data": {"train": str(folder), "val": str(val), "size": 8},
         "augment": ["brightness"],
         "model": {"name": model},
         "optimizer": {"learning_rate": 0.05, "schedule": "constant"},

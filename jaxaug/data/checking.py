@@ -119,7 +119,7 @@ def check(
     if val is None:
         return report
     own = {"root": val_root or checked.root, "mask_root": val_mask_root or checked.mask_root}
-    checked = SourceOptions.parse(options | own | {"split": "val"}, "check")
+    checked = SourceOptions.parse(options | own | {"split": None}, "check").with_usual_split("val")
     return dataclasses.replace(report, val=_report(val, checked, class_names))
 
 

@@ -19,7 +19,7 @@ from jaxaug.data.options import Crop, Interpolation, LabelType, SizedOptions
 from jaxaug.data.plan import Plan
 from jaxaug.data.sampling import check_order_options
 from jaxaug.data.sources.base import BrokenImage, Source
-from jaxaug.data.sources.opening import open_source, title_of, with_split
+from jaxaug.data.sources.opening import open_source, title_of
 from jaxaug.data.tf_setup import tf
 from jaxaug.errors import BrokenFile, InputError, InputTypeError, check_count, warn
 
@@ -211,7 +211,7 @@ def load(
     if training:
         check_order_options(checked)
     usual_split = "train" if training or checked.val_fraction else "val"
-    opened = open_source(source, with_split(checked, usual_split), class_names)
+    opened = open_source(source, checked.with_usual_split(usual_split), class_names)
     if checked.read_block:
         lanes = math.ceil(min(order.LANES, batch_size) / shard_count)
         opened.read_in_blocks(checked.read_block, kept=2 * lanes + 8)

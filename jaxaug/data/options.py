@@ -184,6 +184,17 @@ class SourceOptions(Schema):
     max_pixels: PositiveInt = 500_000_000
     on_error: Literal["raise", "skip"] = "raise"
     threads: Annotated[int, Field(ge=1, le=limits.THREADS)] | None = None
+    _usual_split: str = "train"
+
+    @property
+    def wanted_split(self) -> str:
+        """For a source that holds several: the one that the user named, or else the usual one."""
+        return self.split or self._usual_split
+
+    def with_usual_split(self, split: str) -> Self:
+        copy = self.model_copy()
+        copy._usual_split = split
+        return copy
 
 
 class LoaderOptions(SourceOptions):

@@ -1,7 +1,7 @@
 """What a source is."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +11,7 @@ from jaxaug.data.findings import Findings
 from jaxaug.data.native.jobs import FILE, Stored
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
+from jaxaug.data.sources.file_ids import ids_of_files
 from jaxaug.errors import BrokenFile, InputError
 
 IGNORED = 255
@@ -142,6 +143,10 @@ class Source:
     keypoint_count: int = 0
     clip_lengths: frozenset[int] = frozenset()
     """For a source of clips: how many frames its first few have."""
+    flip_pairs: Sequence[tuple[int, int]] = ()
+    """The keypoints that trade places in a mirror, where the source says so."""
+    takes_split: bool = False
+    """Whether it holds several splits, and has followed the option `split`."""
     ignored: Sequence[str] = ()
     """Files that were passed over as not being images."""
     findings: Findings
@@ -179,6 +184,13 @@ class Source:
 
     def known_labels(self) -> np.ndarray | None:
         """Every example's class, if that can be had without reading the images."""
+        return None
+
+    def file_ids(self) -> np.ndarray | None:
+        """An int64 for each example, equal where two are the same file or record, in any source.
+
+        They come from `file_ids.py`, and change when the data is moved. None where unknown.
+        """
         return None
 
     def fitted(self, index: int, example: Example, height: int, width: int) -> Example:
@@ -223,6 +235,11 @@ class Paths:
         path = self.text[self._starts[index] : self._starts[index + 1] - 1]
         return os.path.join(self.root, path.decode(errors="surrogateescape"))
 
+    def __iter__(self) -> Iterator[str]:
+        folder = os.path.join(self.root, "")
+        for path in self.text.decode(errors="surrogateescape").split("\0")[:-1]:
+            yield path if path.startswith(os.sep) else folder + path
+
     def addresses(self, indices: np.ndarray) -> np.ndarray:
         """Where in memory each path starts, without the root."""
         return self._bytes.ctypes.data + self._starts[indices]
@@ -255,6 +272,9 @@ class Files(Source):
 
     def known_labels(self) -> np.ndarray:
         return self.labels
+
+    def file_ids(self) -> np.ndarray:
+        return ids_of_files(self.paths)
 
 
 def unlabelled(paths: Paths) -> Files:

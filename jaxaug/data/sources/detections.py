@@ -9,6 +9,7 @@ from jaxaug import limits
 from jaxaug.corners import in_order
 from jaxaug.data.findings import Findings
 from jaxaug.data.sources.base import Example, Paths, Source, is_dropped, read_file
+from jaxaug.data.sources.file_ids import ids_of_files
 from jaxaug.errors import InputError
 from jaxaug.files import read_text
 
@@ -87,6 +88,9 @@ class Detections(Source):
 
     def name(self, index: int) -> str:
         return self.paths[index]
+
+    def file_ids(self) -> np.ndarray:
+        return ids_of_files(self.paths)
 
     def read(self, index: int) -> Example:
         rows, (height, width) = slice(*self._starts[index : index + 2]), self._sizes[index].tolist()

@@ -35,11 +35,6 @@ def title_of(source: Any) -> str:
     return os.fspath(source) if is_path else f"the {type(source).__name__}"
 
 
-def with_split(options: SourceOptions, usual: str) -> Any:
-    """For a source that holds several splits: the `usual` one, unless the user has named one."""
-    return options.model_copy(update={"split": options.split or usual})
-
-
 def open_source(
     source: Any,
     options: SourceOptions,

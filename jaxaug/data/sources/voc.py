@@ -46,7 +46,7 @@ def annotation_files(folder: str, options: SourceOptions) -> list[str]:
     sets = os.path.join(folder, entries.get("imagesets", "ImageSets"))
     if not files or not os.path.isdir(sets):
         return list(files.values())
-    split = options.split or "train"
+    split = options.wanted_split
     for listing in (os.path.join(sets, "Main", f"{split}.txt"), os.path.join(sets, f"{split}.txt")):
         if os.path.isfile(listing):
             ids = [line.strip() for line in read_text(listing).splitlines() if line.strip()]

@@ -88,7 +88,7 @@ def open_yolo(
 
 
 def _split(path: str, content: dict[str, Any], options: SourceOptions) -> list[str]:
-    split = options.split or "train"
+    split = options.wanted_split
     key = next((key for key in _SPLIT_NAMES.get(split, [split]) if content.get(key)), None)
     try:
         return pydantic.TypeAdapter(Names).validate_python(content.get(key))  # type: ignore[arg-type]
