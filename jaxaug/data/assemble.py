@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxaug.data import annotations, clips, order
 from jaxaug.data.crops import Output
-from jaxaug.data.decode import decode_example
+from jaxaug.data.decode import Decoder
 from jaxaug.data.sources.base import BrokenImage, Example, Form, Gone, Layout, Source
 from jaxaug.data.worksheet import Picture, Tables, Worksheet
 from jaxaug.errors import InputError
@@ -39,6 +39,10 @@ class Assembler:
     @functools.cached_property
     def tables(self) -> Tables:
         return Tables(self.outputs, bool(self.source.max_boxes or self.source.has_masks))
+
+    @functools.cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.source, self.tables.options)
 
     @functools.cached_property
     def _frames(self) -> int:
@@ -125,9 +129,7 @@ class Assembler:
 
             def decode(slot: int, examples: dict = examples, given: dict = pictures) -> np.ndarray:
                 example = examples[slot // each]._replace(image=given[slot])
-                return decode_example(
-                    self.source, wanted[slot // each], example, self.tables.options
-                )
+                return self._decoder(wanted[slot // each], example)
 
             for slot, error in sorted(sheet.fill(pictures, decode).items()):
                 broken.setdefault(slot // each, error)

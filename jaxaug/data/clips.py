@@ -35,7 +35,10 @@ def length(source: Source, options: LoaderOptions) -> int:
 def frames_of(
     source: Source, index: int, example: Example, options: LoaderOptions, uniform: float | None
 ) -> list[bytes | np.ndarray]:
-    """A run of frames that starts where `uniform` says, or else lies in the middle."""
+    """A run of frames that starts where `uniform` says, or else lies in the middle.
+
+    A clip that is too short for `frames` repeats its last frame.
+    """
     count, stride, given = length(source, options), options.frame_stride, len(example.frames)
     if not options.frames and given not in source.clip_lengths:
         raise InputError(
@@ -43,12 +46,6 @@ def frames_of(
             f"{min(source.clip_lengths)}. Set frames to how many to take."
         )
     spare = given - 1 - (count - 1) * stride
-    if spare < 0:
-        source.findings.doubt(
-            "short clip",
-            f"{source.name(index)} has {given} frames, too few for frames={count} at "
-            f"frame_stride={stride}. Such a clip repeats its last frame.",
-        )
     start = max(0, spare // 2 if uniform is None else int(uniform * (spare + 1)))
     frame = functools.cache(lambda number: example.frames[number]())
     return [frame(min(start + i * stride, given - 1)) for i in range(count)]

@@ -1,84 +1,132 @@
 """Any image file as pixels, by Pillow: for what native/ and pngs.py leave, and for whole images."""
 
 import contextlib
+import functools
 import io
 import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from jaxaug.data import depth, pngs, stored_pixels
+from jaxaug.data import alpha, pillow_pixels, pngs, stored_pixels
+from jaxaug.data.depth import Scale
 from jaxaug.data.options import SourceOptions
+from jaxaug.data.orientation import as_stored, as_wanted, orientation_of
+from jaxaug.data.pillow_pixels import Layers
 from jaxaug.data.sources.base import BrokenImage, Example, Source, check_pixels
+from jaxaug.data.spread import some_frames
 from jaxaug.data.unreadable import why_unreadable
+from jaxaug.errors import InputError
 
 # Damaged metadata does not make a picture unusable, and Pillow's warning names no file.
 warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF", UserWarning, r"PIL\.")
-_KEPT_MODES = ("L", "LA", "RGB", "RGBA")
 
 
-def decode_example(
-    source: Source, index: int, example: Example, options: SourceOptions, longest: int | None = None
-) -> np.ndarray:
-    """An example's whole image. What is doubtful about it goes to the source's findings.
+class Decoder:
+    """Decodes the files of one source, all on one scale. Many threads may call it at once."""
 
-    A JPEG whose longer side is four times `longest` or more comes shrunk to that, from a draft.
-    """
+    def __init__(self, source: Source, options: SourceOptions) -> None:
+        self._source, self._options = source, options
+        self._scale = Scale(len(source), functools.partial(_deep_colours, source, options))
 
-    def doubt(kind: str, sentence: str) -> None:
-        if kind in ("turned", "sideways"):
-            # Of a photo on its side, the annotated size tells which way it was seen.
-            if not (len(example.boxes) or example.mask) or (kind == "sideways" and example.size):
-                return
-            kind = "exif"
-        source.findings.doubt(kind, f"{source.name(index)} {sentence}")
+    def __call__(self, index: int, example: Example, longest: int | None = None) -> np.ndarray:
+        """An example's whole image. `longest` is as for `decode_any`."""
+        if not isinstance(example.image, bytes):
+            return example.image
+        try:
+            return decode_any(example.image, self._options, self._scale, example, longest)
+        except InputError as error:
+            raise named(error, self._source.name(index)) from None
 
-    image = example.image
-    return decode_any(image, options, doubt, longest) if isinstance(image, bytes) else image
+
+def named(error: InputError, name: str) -> InputError:
+    """Puts an example's name in place of the "it" that an error starts with."""
+    text = str(error)
+    return InputError(name + text.removeprefix("it")) if text.startswith("it ") else error
 
 
 def decode_any(
     data: bytes,
     options: SourceOptions,
-    doubt: depth.Doubt = lambda kind, sentence: None,
+    scale: Scale | None = None,
+    example: Example | None = None,
     longest: int | None = None,
 ) -> np.ndarray:
-    """The whole of any file that Pillow opens, as (H, W, 3) uint8 unless `keep_pixels` is set."""
+    """The whole of any file that Pillow opens, as (H, W, 3) uint8 unless `keep_pixels` is set.
+
+    A sound file that needs an option raises an `InputError` that starts with "it". A JPEG whose
+    longer side is four times `longest` or more comes shrunk to that, from a draft.
+    """
     if not data:
         raise BrokenImage("the file is empty")
+    with failing_as_broken(data):
+        layers, orientation = _stored(data, options, longest)
+    return as_wanted(finished(layers, options, scale or Scale()), orientation, options, example)
+
+
+def opened_layers(image: Image.Image, options: SourceOptions) -> tuple[Layers, int]:
+    """Of a Pillow image of the user's, with the EXIF orientation that is still to be applied."""
+    with failing_as_broken(image):
+        check_pixels(image.height, image.width, options)
+        if options.keep_pixels:
+            return Layers(pillow_pixels.as_it_is(image)), orientation_of(image)
+        return pillow_pixels.layers_of(image), orientation_of(image)
+
+
+def finished(layers: Layers, options: SourceOptions, scale: Scale) -> np.ndarray:
+    if options.keep_pixels:
+        return stored_pixels.for_devices(layers.colours)
+    levels = scale.to_levels(layers.colours, options.pixel_range)
+    return alpha.laid_over(levels, layers.alpha, options.background)
+
+
+def _stored(data: bytes, options: SourceOptions, longest: int | None) -> tuple[Layers, int]:
+    """A file's pixels the way up that they are stored, and its EXIF orientation."""
     try:
-        with failing_as_broken(data):
-            if options.keep_pixels and (stored := stored_pixels.decode(data, options)) is not None:
-                return stored_pixels.for_devices(stored)
-            image = open_image(data)
-            if longest and image.format in ("JPEG", "MPO") and max(image.size) >= 4 * longest:
-                check_pixels(image.height, image.width, options)
-                image = _drafted(image, longest)
-            deep_colour = depth.is_deep_colour(image)
-            pixels = _pixels(image, options, doubt)
-            if deep_colour and options.pixel_range:
-                depth.read_low_bytes(image := open_image(data))
-                pixels = pixels.astype(np.uint16) << 8 | _pixels(image, options, doubt)
-            elif deep_colour:
-                depth.doubt_if_dim(int(pixels.max()) << 8 | 255, doubt)
-            return _finished(pixels, options, doubt)
-    except BrokenImage as error:
-        if "MAX_TEXT" in str(error) and len(bare := pngs.without_metadata(data)) < len(data):
-            return decode_any(bare, options, doubt)  # a large colour profile, which is not used
-        raise
+        return _read(data, options, longest)
+    except ValueError as error:
+        if "MAX_TEXT" not in str(error):
+            raise
+        return _read(pngs.without_metadata(data), options, longest)  # a large colour profile
+
+
+def _read(data: bytes, options: SourceOptions, longest: int | None) -> tuple[Layers, int]:
+    if options.keep_pixels and (tiff := stored_pixels.tiff(data, options)):
+        return Layers(tiff[0]), tiff[1]
+    if options.keep_pixels and (png := stored_pixels.deep_png(data, options)) is not None:
+        return Layers(png), orientation_of(open_image(data)) if pngs.may_be_turned(data) else 1
+    image = open_image(data)
+    check_pixels(image.height, image.width, options)
+    if longest and image.format in ("JPEG", "MPO") and max(image.size) >= 4 * longest:
+        return opened_layers(_drafted(image, longest), options)[0], orientation_of(image)
+    # Pillow turns a TIFF as it loads it, and then forgets the tag.
+    applied = orientation_of(image) if image.format == "TIFF" else 1
+    if not options.keep_pixels:
+        again = functools.partial(open_image, data)
+        layers = pillow_pixels.layers_of_file(image, again, exact=bool(options.pixel_range))
+    else:
+        layers = Layers(pillow_pixels.as_it_is(image))
+    if applied == 1:
+        return layers, orientation_of(image)
+    opacity = None if layers.alpha is None else as_stored(layers.alpha, applied)
+    return Layers(as_stored(layers.colours, applied), opacity), applied
+
+
+def _deep_colours(source: Source, options: SourceOptions, index: int) -> Iterator[np.ndarray]:
+    example = source.read(index)
+    for data in [frame() for frame in some_frames(example.frames)] or [example.image]:
+        if isinstance(data, bytes):
+            with failing_as_broken(data):
+                deep = pillow_pixels.is_deep(open_image(data)) and _stored(data, options, None)
+            if deep:
+                yield deep[0].colours
 
 
 def _drafted(image: Image.Image, longest: int) -> Image.Image:
     width, height = (max(1, round(side * longest / max(image.size))) for side in image.size)
     draft = image.draft(None, (2 * width, 2 * height))  # its last row and column may be partial
     return image.resize((width, height), Image.Resampling.BICUBIC, draft and draft[1])
-
-
-def decode_opened(image: Image.Image, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
-    """As `decode_any`, for a Pillow image of the user's."""
-    with failing_as_broken(image):
-        return _finished(_pixels(image, options, doubt), options, doubt)
 
 
 @contextlib.contextmanager
@@ -93,32 +141,6 @@ def failing_as_broken(given: bytes | Image.Image) -> Iterator[None]:
         raise BrokenImage(f"cannot be decoded: {error}") from None
 
 
-def _finished(pixels: np.ndarray, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
-    if options.keep_pixels:
-        return stored_pixels.for_devices(np.atleast_3d(pixels))
-    if pixels.dtype != np.uint8:
-        pixels = depth.to_levels(pixels, options.pixel_range, doubt)
-    return pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, axis=-1)
-
-
-def _pixels(image: Image.Image, options: SourceOptions, doubt: depth.Doubt) -> np.ndarray:
-    """RGB without alpha, or the values of a deep grey image, which convert() would clip."""
-    check_pixels(image.height, image.width, options)
-    image.load()
-    if options.exif and (turned := upright(image)) is not image:
-        doubt(
-            "turned" if turned.size == image.size else "sideways",
-            "is turned or mirrored by its EXIF orientation, and its boxes or mask are taken as "
-            "drawn after that. If they were drawn on the stored pixels, set exif=False.",
-        )
-        image = turned
-    if "transparency" in image.info:  # convert() would apply it, or warn
-        image = image.copy()
-        del image.info["transparency"]
-    as_it_is = depth.is_deep_grey(image) or (options.keep_pixels and image.mode in _KEPT_MODES)
-    return np.asarray(image if as_it_is else image.convert("RGB"))
-
-
 def open_image(data: bytes) -> Image.Image:
     try:
         return Image.open(io.BytesIO(data))
@@ -128,12 +150,3 @@ def open_image(data: bytes) -> Image.Image:
             if accepts and accepts(data[:16]) is True:
                 return factory(io.BytesIO(data), "")
         raise
-
-
-def upright(image: Image.Image) -> Image.Image:
-    try:
-        return (
-            ImageOps.exif_transpose(image) if image.getexif().get(0x0112) in range(2, 9) else image
-        )
-    except Exception:  # damaged metadata does not make the picture unusable
-        return image

@@ -1,73 +1,108 @@
-"""Pixels of 16 or 32 bits, or floats, as 8-bit levels."""
+"""Pixels of 16 or 32 bits, or floats, as 8-bit levels, on one scale for a whole source."""
 
-import re
-import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 
 import numpy as np
-from PIL import Image
 
 from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.spread import spread_over
+from jaxaug.errors import InputError
 
-Doubt = Callable[[str, str], None]
-"""Takes a kind of doubt, and a sentence about the file that starts with its verb."""
+Ends = tuple[float, float]
+"""The values of black and white."""
 
-_DIMMEST_PEAK = 2**14  # a camera of up to 14 bits stays under it
-_LAYOUT = re.compile(r";16([BLN])")
-
-
-def is_deep_grey(image: Image.Image) -> bool:
-    return image.mode == "F" or image.mode.startswith("I")
-
-
-def is_deep_colour(image: Image.Image) -> bool:
-    """Whether Pillow gives only the top 8 of each channel's 16 bits. Ask before it has loaded."""
-    tiles = getattr(image, "tile", None) or ()
-    return not is_deep_grey(image) and any(_LAYOUT.search(str(tile[3])) for tile in tiles[:1])
-
-
-def read_low_bytes(image: Image.Image) -> None:
-    """Makes a deep colour image load the lower 8 bits, by telling Pillow the other byte order."""
-
-    def swapped(layout: str) -> str:
-        big = {"B": True, "L": False, "N": sys.byteorder == "big"}
-        return _LAYOUT.sub(lambda match: ";16L" if big[match[1]] else ";16B", layout)
-
-    tiles = []
-    for tile in image.tile:  # type: ignore[attr-defined]
-        alone = isinstance(tile.args, str)
-        arguments = swapped(tile.args) if alone else (swapped(tile.args[0]), *tile.args[1:])
-        tiles.append(tile._replace(args=arguments))
-    image.tile = tiles  # type: ignore[attr-defined]
+DIMMEST_PEAK = 2**14
+"""Of 16-bit pixels. A camera of up to 14 bits stays under it."""
+# For each kind of number: the usual values of white, each with the lowest peak that shows it.
+_WHITES = {
+    "uint16": {65535: DIMMEST_PEAK},
+    "float": {255: 64},
+    "narrow": {255: 2},
+    "wide": {255: 2, 65535: DIMMEST_PEAK},
+}
 
 
-def doubt_if_dim(peak: int, doubt: Doubt) -> None:
-    if 0 < peak < _DIMMEST_PEAK:
-        white = 2 ** max(8, peak.bit_length() + peak.bit_length() % 2) - 1
-        doubt(
-            "dim",
-            f"has pixels of 16 bits or more, but none over {white}, and bits 8 to 15 are kept: it "
-            f"is almost black. Set pixel_range to [0, {white}], or to [0, 65535] if that is right.",
+class Scale:
+    """Which value is white in a source. It looks at the source only once an image needs that.
+
+    `stored` gives an example's colours as they are stored. With no arguments, an image is alone.
+    """
+
+    def __init__(
+        self, length: int = 0, stored: Callable[[int], Iterable[np.ndarray]] = lambda index: ()
+    ) -> None:
+        self._length, self._stored = length, stored
+        self._peaks: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def to_levels(self, values: np.ndarray, ends: Ends | None) -> np.ndarray:
+        """As uint8. An error starts with "it"."""
+        if values.dtype == np.uint8:
+            return values
+        if values.dtype == bool:
+            return values * np.uint8(255)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise BrokenImage(f"it has {_described(values)}, and some are NaN or infinite")
+        if ends:
+            return stretched(values, ends)
+        return (values >> 8 if self._white(values) == 65535 else values).astype(np.uint8)
+
+    def _white(self, values: np.ndarray) -> int:
+        kind, lowest, highest = _kind(values), values.min().item(), values.max().item()
+        if lowest == highest == 0:  # black on any scale
+            return 255
+        peak = highest
+        if len(_WHITES[kind]) > 1:  # the image must not choose between two scales on its own
+            peak = max(self._peak(kind), min(highest, 255))
+        elif not _white_for(kind, highest):
+            peak = max(self._peak(kind), highest)
+        white = _white_for(kind, peak)
+        if white and lowest >= 0 and highest <= white:
+            return white
+        others = f", where other images are of 0 to {white}" if white and lowest >= 0 else ""
+        raise InputError(
+            f"it has {_described(values)} from {lowest:g} to {highest:g}{others}. Set pixel_range "
+            f"to the values of black and white{_example(lowest, max(peak, highest))}."
         )
 
+    def _peak(self, kind: str) -> float:
+        with self._lock:
+            if kind not in self._peaks:
+                peak = 0.0
+                for values in spread_over(self._length, self._stored):
+                    if values.dtype != np.uint8 and _kind(values) == kind:
+                        peak = max(peak, float(values[np.isfinite(values)].max(initial=0)))
+                    if peak >= max(_WHITES[kind].values()):
+                        break
+                self._peaks[kind] = peak
+            return self._peaks[kind]
 
-def to_levels(values: np.ndarray, ends: tuple[float, float] | None, doubt: Doubt) -> np.ndarray:
-    """`ends` are the values of black and white. With none, only the usual ranges are taken."""
-    floats = values.dtype.kind == "f"
-    kind = f"{8 * values.itemsize}-bit {'float' if floats else 'integer'} pixels"
-    if floats and not np.isfinite(values).all():
-        raise BrokenImage(f"it has {kind}, and some are NaN or infinite")
-    lowest, highest = values.min().item(), values.max().item()
-    found = f"{kind} from {lowest:g} to {highest:g}"
-    if ends:
-        if lowest < ends[0] or highest > ends[1]:
-            doubt("clipped", f"has {found}, which are clipped to pixel_range={list(ends)}.")
-        levels = (values.astype(np.float64) - ends[0]) * (255 / (ends[1] - ends[0]))
-        return levels.clip(0, 255).round().astype(np.uint8)
-    if lowest < 0 or highest > (255 if floats else 65535) or (floats and 0 < highest <= 1):
-        raise BrokenImage(f"it has {found}. Set pixel_range to the values of black and white")
-    if floats:
-        doubt("floats", f"has {found}, taken as levels of 0..255. Set pixel_range to say which.")
-        return values.astype(np.uint8)
-    doubt_if_dim(highest, doubt)
-    return (values >> 8).astype(np.uint8)
+
+def stretched(values: np.ndarray, ends: Ends) -> np.ndarray:
+    """As uint8. Values beyond the ends are clipped."""
+    levels = (values.astype(np.float64) - ends[0]) * (255 / (ends[1] - ends[0]))
+    return levels.clip(0, 255).round().astype(np.uint8)
+
+
+def _kind(values: np.ndarray) -> str:
+    if values.dtype.kind == "f":
+        return "float"
+    if values.itemsize > 2:
+        return "wide"
+    return "uint16" if values.dtype.kind == "u" else "narrow"
+
+
+def _white_for(kind: str, peak: float) -> int | None:
+    return next((white for white, least in _WHITES[kind].items() if least <= peak <= white), None)
+
+
+def _described(values: np.ndarray) -> str:
+    return f"{8 * values.itemsize}-bit {'float' if values.dtype.kind == 'f' else 'integer'} pixels"
+
+
+def _example(lowest: float, peak: float) -> str:
+    if lowest < 0 or peak > 65535:
+        return ""
+    white = next(white for bits in (1, 8, 10, 12, 14, 16) if peak <= (white := 2**bits - 1))
+    return f", such as [0, {white}]"

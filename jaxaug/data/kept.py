@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from jaxaug.data.crops import Box, Placement
-from jaxaug.data.decode import decode_example
+from jaxaug.data.decode import Decoder
 from jaxaug.data.options import LoaderOptions, SourceOptions
 from jaxaug.data.sources.base import BrokenImage, Form, Source, first_readable
 
@@ -14,10 +14,8 @@ from jaxaug.data.sources.base import BrokenImage, Form, Source, first_readable
 def pixel_form(source: Source, options: SourceOptions) -> Form:
     """That of the first image that can be read."""
 
-    def decoded(index: int) -> np.ndarray:
-        return decode_example(source, index, source.read(index), options)
-
-    [pixels] = first_readable(decoded, source.name, len(source), 1)
+    decode = Decoder(source, options)
+    [pixels] = first_readable(lambda i: decode(i, source.read(i)), source.name, len(source), 1)
     return pixels.shape[2:], pixels.dtype.type
 
 

@@ -25,8 +25,12 @@ def plain_size(data: bytes) -> tuple[int, int] | None:
     whole = height and width and data.endswith(b"IEND\xaeB`\x82")
     if not (whole and bits == 8 and colour_type in (_GREY, _RGB)):
         return None
-    marked = any(mark in data for mark in (b"tRNS", b"eXIf", b"Raw profile", b"tiff:Orientation"))
-    return None if marked else (height, width)
+    return None if b"tRNS" in data or may_be_turned(data) else (height, width)
+
+
+def may_be_turned(data: bytes) -> bool:
+    """False for a PNG that surely has no EXIF orientation."""
+    return b"eXIf" in data or b"Raw profile" in data or b"tiff:Orientation" in data
 
 
 def deep_size(data: bytes) -> tuple[int, int] | None:

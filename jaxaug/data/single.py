@@ -4,23 +4,29 @@ import os
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from jaxaug.data import order, stored_pixels
+from jaxaug.data import order
 from jaxaug.data.crops import Output
-from jaxaug.data.decode import decode_any
+from jaxaug.data.decode import decode_any, named
+from jaxaug.data.depth import Scale
 from jaxaug.data.options import SizedOptions, stages_of
 from jaxaug.data.sources.base import BrokenImage, read_file
+from jaxaug.data.sources.item_images import image_of
 from jaxaug.data.worksheet import Tables, Worksheet
-from jaxaug.errors import InputError, warn
+from jaxaug.errors import InputError
 
 
 def read_image(
-    image: str | os.PathLike[str] | np.ndarray, *, size: int | tuple[int, int], **options: Any
+    image: str | os.PathLike[str] | Image.Image | np.ndarray,
+    *,
+    size: int | tuple[int, int],
+    **options: Any,
 ) -> np.ndarray:
     """Crops one image as evaluation does, to (height, width, channels) uint8.
 
     Args:
-        image: a file's path, or (H, W, 3) uint8 pixels.
+        image: a file's path, a Pillow image or an array, which is read as `load` reads it.
         size: of the output, as (height, width) or one number.
         **options: those of `load`, such as `crop`, `crop_fraction` and `interpolation`.
 
@@ -29,28 +35,18 @@ def read_image(
         (16, 24, 3)
     """
     checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.read_image")
-    if isinstance(image, str | os.PathLike):
-        try:
-            image = _decoded(os.fspath(image), checked)
-        except BrokenImage as error:
-            raise InputError(f"{image}: {error}.") from None
-    pixels, form = np.asarray(image), ((checked.channels,), np.dtype(np.uint8))
-    if checked.keep_pixels and pixels.ndim == 3 and pixels.size and pixels.dtype.kind in "biuf":
-        pixels = stored_pixels.for_devices(pixels)
-        form = (pixels.shape[2],), pixels.dtype
-    elif pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
-        raise InputError(f"Expected (H, W, 3) uint8 pixels, got {pixels.dtype} {pixels.shape}.")
+    path = os.fspath(image) if isinstance(image, str | os.PathLike) else None
+    try:
+        given = image_of(image, checked, Scale()) if path is None else read_file(path)
+        pixels = decode_any(given, checked) if isinstance(given, bytes) else given
+    except BrokenImage as error:
+        raise InputError(f"{path or 'The image'}: {error}.") from None
+    except InputError as error:
+        raise named(error, path or "The image") from None
     output = Output(stages_of(checked.size)[-1].size, checked, False)
-    out = np.empty((1, *output.size, *form[0]), form[1])
+    channels = pixels.shape[2] if checked.keep_pixels else checked.channels
+    out = np.empty((1, *output.size, channels), pixels.dtype)
     sheet = Worksheet(Tables([output]), [out], np.zeros((1, 1, order.CROP_UNIFORMS)))
     if broken := sheet.fill({0: pixels}, lambda _: pixels):
         raise InputError(f"The image: {broken[0]}.")
     return out[0]
-
-
-def _decoded(path: str, options: SizedOptions) -> np.ndarray:
-    def doubt(kind: str, sentence: str) -> None:
-        if kind not in ("turned", "sideways"):  # which matters only to boxes
-            warn(f"{path} {sentence}")
-
-    return decode_any(read_file(path), options, doubt)

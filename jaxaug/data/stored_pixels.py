@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxaug import limits
-from jaxaug.data import pngs
+from jaxaug.data import orientation, pngs
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage, check_pixels
 from jaxaug.data.tf_setup import tf
@@ -19,14 +19,12 @@ _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _KEPT = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float16", "float32")))
 
 
-def decode(data: bytes, options: SourceOptions) -> np.ndarray | None:
-    """(H, W, C), or None for a file of which Pillow loses nothing."""
-    if data.startswith(_TIFF):
-        return _tiff(data, options)
-    if size := pngs.deep_size(data):
-        check_pixels(*size, options)
-        return tf.io.decode_png(data, dtype=tf.uint16).numpy()
-    return None
+def deep_png(data: bytes, options: SourceOptions) -> np.ndarray | None:
+    """(H, W, C), or None for any file but a 16-bit PNG of several channels."""
+    if not (size := pngs.deep_size(data)):
+        return None
+    check_pixels(*size, options)
+    return tf.io.decode_png(data, dtype=tf.uint16).numpy()
 
 
 def for_devices(pixels: np.ndarray) -> np.ndarray:
@@ -60,8 +58,13 @@ def _logged_errors_raised() -> Iterator[None]:
         raise BrokenImage(f"cannot be decoded: {grave[0].rpartition('> ')[2]}")
 
 
-def _tiff(data: bytes, options: SourceOptions) -> np.ndarray | None:
-    """Samples, planes and pages all count as channels. Pages of another size are thumbnails."""
+def tiff(data: bytes, options: SourceOptions) -> tuple[np.ndarray, int] | None:
+    """(H, W, C) and the orientation. None for any file but a TIFF, or one that is left to Pillow.
+
+    Samples, planes and pages all count as channels. Pages of another size are thumbnails.
+    """
+    if not data.startswith(_TIFF):
+        return None
     import tifffile  # takes a while
 
     with _logged_errors_raised(), tifffile.TiffFile(io.BytesIO(data)) as file:
@@ -74,6 +77,7 @@ def _tiff(data: bytes, options: SourceOptions) -> np.ndarray | None:
         shape, page = first.shape, first.keyframe
         if page.photometric not in (kinds.MINISBLACK, kinds.RGB) or page.bitspersample < 8:
             return None  # a palette, or other values that are not the picture's own
+        turn = file.pages.first.tags.valueof(orientation.TAG, 1)
         sides = [first.axes.index(axis) for axis in "YX"]
         if first.kind == "shaped" and first.axes == "QYX" and shape[2] < min(shape[:2]):
             sides = [0, 1]  # by default tifffile writes each row of an (H, W, C) array as a page
@@ -91,4 +95,4 @@ def _tiff(data: bytes, options: SourceOptions) -> np.ndarray | None:
     pixels = np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
     if pixels.dtype.kind not in "iuf":
         raise BrokenImage(f"it has pixels of {pixels.dtype}")
-    return pixels
+    return pixels, int(turn) if isinstance(turn, int) else 1

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from jaxaug.data import clips
-from jaxaug.data.decode import decode_example
+from jaxaug.data.decode import Decoder
 from jaxaug.data.options import SourceOptions, usable_cores
 from jaxaug.data.sources.base import BrokenImage, Example, Source, check_pixels
 from jaxaug.errors import InputError
@@ -25,16 +25,17 @@ def survey(
 ) -> Iterator[tuple[int, Result | BrokenImage | InputError]]:
     """Yields in order what `work(index, example, pixels)` gives, or why an example is unusable.
 
-    `longest` is as for `decode_example`. Of a clip, `work` gets the first frame.
+    `longest` is as for `decode_any`. Of a clip, `work` gets the first frame.
     """
+    decode = Decoder(source, options)
 
     def one(index: int) -> tuple[int, Result | BrokenImage | InputError]:
         try:
             example = source.read(index)
             in_full = example.size or example.mask or example.boxes_in_pixels
-            pixels = decode_example(source, index, example, options, None if in_full else longest)
+            pixels = decode(index, example, None if in_full else longest)
             for frame in example.frames[1:]:
-                other = decode_example(source, index, example._replace(image=frame()), options)
+                other = decode(index, example._replace(image=frame()))
                 clips.check_sizes([pixels.shape[:2], other.shape[:2]])
             check_pixels(len(pixels), pixels.shape[1], options)
             example = source.fitted(index, example, *pixels.shape[:2])

@@ -37,7 +37,9 @@ class Tables:
         self.outputs, self.options = outputs, outputs[0].options
         self.views = np.array([output.row() for output in outputs], VIEW)
         self.distorted = [v for v, output in enumerate(outputs) if output.crop == "distorted_box"]
-        exif = EXIF_IGNORED if not self.options.exif else EXIF_LEFT if annotated else EXIF_APPLIED
+        exif = EXIF_LEFT if annotated else EXIF_APPLIED
+        if self.options.exif is False:
+            exif = EXIF_IGNORED
         most = min(self.options.max_pixels, 2**62)
         self.settings = np.array(
             [(exif, most, self.options.draft, bool(libjpeg.LIBRARY))], SETTINGS

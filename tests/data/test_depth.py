@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 import pytest
-from support import said, touch_images, whole
+from PIL import Image
+from support import encoded, said, touch_images, whole
 
+import jaxaug
 from jaxaug import InputError
 
 RAMP = np.tile(np.linspace(0, 1, 32), (32, 1))
@@ -27,10 +29,9 @@ def saved(tmp_path):
     "how", [["a.png"], ["a.tif"], ["a.tif", cv2.IMWRITE_TIFF_COMPRESSION, 1]], ids=str
 )
 def test_12_bits_in_16(saved, caplog, picture, how):
-    root = saved(how[0], values := np.uint16(picture * 4095), *how[1:])
-    assert np.all(whole(root)[1]["image"][0] == np.atleast_3d(values >> 8))
-    [warning] = said(caplog)
-    assert how[0] in warning and "Set pixel_range to [0, 4095]" in warning
+    root = saved(how[0], np.uint16(picture * 4095), *how[1:])
+    with pytest.raises(InputError, match=rf"{how[0]} has 16-bit .*pixel_range.*\[0, 4095\]"):
+        whole(root, on_error="skip")
     image = whole(root, pixel_range=(0, 4095))[1]["image"][0]
     assert np.abs(image - np.atleast_3d(picture) * 255).max() < 0.6 and not said(caplog)
 
@@ -46,24 +47,89 @@ def test_all_16_bits_give_the_top_8_without_a_word(saved, caplog):
         (np.float32, 0, 1),
         (np.float32, -1, 1),
         (np.float32, 0, 900),
+        (np.float32, 0, 3),
         (np.int32, 0, 10**6),
         (np.int16, -999, 999),
     ],
 )
 def test_other_ranges_are_named_until_they_are_given(saved, caplog, kind, low, high):
     root = saved("scan.tif", kind(low + RAMP * (high - low)))
-    with pytest.raises(InputError, match=r"scan\.tif: it has \d+-bit \w+ pixels .*pixel_range"):
-        whole(root)
+    with pytest.raises(InputError, match=r"scan\.tif has \d+-bit \w+ pixels .*pixel_range"):
+        whole(root, on_error="skip")
     image = whole(root, pixel_range=(low, high))[1]["image"][0]
     assert np.abs(image[..., 1] - RAMP * 255).max() < 0.7 and not said(caplog)
-    whole(root, pixel_range=(low, high / 2))
-    assert "clipped" in said(caplog)[0]
+    clipped = whole(root, pixel_range=(low, (low + high) / 2))[1]["image"][0]
+    assert np.abs(clipped[..., 1] - np.minimum(RAMP * 510, 255)).max() < 1 and not said(caplog)
 
 
 def test_floats_of_0_to_255_stay_levels(saved, caplog):
     image = whole(saved("a.tif", np.float32(RAMP * 255)))[1]["image"][0]
     assert np.array_equal(image[..., 0], np.uint8(np.float32(RAMP * 255)))
-    assert "float pixels" in said(caplog)[0]
+    assert not said(caplog)
+
+
+def peaks(images, **options):
+    return whole(images, **options)[1]["image"].max(axis=(1, 2, 3)).tolist()
+
+
+def tiff(values):
+    return encoded(values, "TIFF")
+
+
+def png_in_colour(values):
+    return cv2.imencode(".png", np.dstack([values] * 3))[1].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "given", "expected"),
+    [
+        *((np.uint16, form, [1000, 0, 60000], [3, 0, 234]) for form in (tiff, png_in_colour)),
+        *((np.uint16, form, [250, 60000], [0, 234]) for form in (np.asarray, Image.fromarray)),
+        *((np.int32, form, [250, 60000], [0, 234]) for form in (np.asarray, tiff)),
+        (np.int64, np.asarray, [1, 20, 255], [1, 20, 255]),
+        (np.float32, np.asarray, [1, 20, 255], [1, 20, 255]),
+    ],
+)
+def test_a_dark_image_has_the_scale_of_its_source(kind, form, given, expected, caplog):
+    images = [form(kind(RAMP * peak)) for peak in given]
+    assert peaks(images) == expected == peaks(images[::-1], threads=1, batch_size=1)[::-1]
+    assert not said(caplog)
+
+
+def test_a_dark_16_bit_file_is_checked_and_packed_as_it_is_loaded(tmp_path):
+    for name, peak in (("a", 1000), ("b", 60000)):
+        touch_images(tmp_path, f"set/cells/{name}.png", pixels=np.uint16(RAMP * peak))
+    assert not jaxaug.data.check(tmp_path / "set").broken
+    jaxaug.data.pack(tmp_path / "set", tmp_path / "pack", mode="raw")
+    assert peaks(tmp_path / "pack") == peaks(tmp_path / "set") == [3, 234]
+    with pytest.raises(InputError, match=r"a\.png has 16-bit .*pixel_range"):
+        jaxaug.data.read_image(tmp_path / "set/cells/a.png", size=8)
+    (tmp_path / "set/cells/b.png").unlink()
+    assert "pixel_range" in jaxaug.data.check(tmp_path / "set").broken.popitem()[1]
+    with pytest.raises(InputError, match="pixel_range"):
+        jaxaug.data.pack(tmp_path / "set", tmp_path / "other", on_error="skip")
+
+
+def test_a_clip_that_starts_dark_has_one_scale():
+    clip = np.int32([RAMP * 250, RAMP * 60000])
+    assert whole([{"video": clip}])[1]["video"].max(axis=(2, 3, 4)).tolist() == [[0, 234]]
+
+
+def test_an_image_that_contradicts_the_scale_of_the_others_is_named():
+    images = np.int32([RAMP * 250] * 300)
+    images[10] = RAMP * 60000  # which is not among those that settle the scale
+    with pytest.raises(InputError, match=r"item 10 has .*other images are of 0 to 255"):
+        whole({"image": images}, on_error="skip")
+    assert peaks({"image": images}, pixel_range=(0, 65535))[9:11] == [1, 233]
+
+
+@pytest.mark.parametrize(
+    "values", [np.int64(RAMP > 0.5), np.int16(RAMP * 32767), np.int32(RAMP * 4095)]
+)
+def test_whole_numbers_of_no_usual_range_need_it_stated(values):
+    with pytest.raises(InputError, match=r"item 0 has .*pixel_range"):
+        whole([values])
+    assert peaks([values], pixel_range=(0, int(values.max()))) == [255]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +145,8 @@ def test_floats_that_make_no_picture_are_named(saved, values, message):
 def test_a_large_colour_profile_is_passed_over(tmp_path):
     pixels = np.full((32, 32, 4), 200, np.uint8)
     touch_images(tmp_path, "cells/a.png", pixels=pixels, icc_profile=bytes(2 << 20))
-    assert np.all(whole(tmp_path)[1]["image"] == 200)
+    assert np.all(whole(tmp_path, background=None)[1]["image"] == 200)
+    assert np.all(whole(tmp_path)[1]["image"] == 212)
 
 
 def test_heic_is_named_whatever_its_suffix(tmp_path, caplog):

@@ -26,7 +26,8 @@ def as_pillow_shows(path):
     image = ImageOps.exif_transpose(Image.open(path))
     if image.mode == "I;16":
         return np.repeat(np.asarray(image)[..., None] >> 8, 3, axis=-1)
-    return np.asarray(image.convert("RGBA"))[..., :3]
+    white = Image.new("RGBA", image.size, "white")
+    return np.asarray(Image.alpha_composite(white, image.convert("RGBA")))[..., :3]
 
 
 def test_every_file_that_pillow_opens_loads_as_pillow_shows_it(tmp_path):

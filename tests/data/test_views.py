@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from support import difference, encoded, joined, load, noise, shared_data, tagged
+from support import difference, encoded, joined, load, noise, said, shared_data, tagged
 
 import jaxaug
 from jaxaug import InputError
@@ -103,9 +103,9 @@ def test_frames_start_anywhere_in_training_and_lie_in_the_middle_in_evaluation()
     assert joined(load(source, **options), "video")[0, :, 0, 0, 0].tolist() == [1, 5, 9]
 
 
-def test_a_short_clip_repeats_its_last_frame_with_a_warning(caplog):
+def test_a_short_clip_repeats_its_last_frame(caplog):
     video = joined(load([(clip(2), 0)], frames=4), "video")
-    assert video[0, :, 0, 0, 0].tolist() == [0, 1, 1, 1] and "item 0 has 2 frames" in caplog.text
+    assert video[0, :, 0, 0, 0].tolist() == [0, 1, 1, 1] and not said(caplog)
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,7 @@ def test_a_short_clip_repeats_its_last_frame_with_a_warning(caplog):
         ([(clip(2), 0)] * 20 + [(clip(3), 0)], "item 20 has 3 frames"),
         ([{"video": [tagged(0), tagged(0, (9, 9))]}], "item 0: it has frames of 24x20 and of 9x9"),
         ([{"video": [encoded(tagged(0)), b"text"]}], "item 0: not an image"),
+        ([{"video": clip(4).transpose(3, 0, 1, 2)}], r"item 0 .*Transpose it to \(T, H, W, C\)"),
         ([{"video": "film.mp4"}], "decodes no video files"),
         ([{"video": clip(2), "mask": np.zeros((40, 48), np.uint8)}], "no clips with masks"),
     ],
@@ -197,6 +198,15 @@ def test_an_image_with_other_channels_or_bits_than_the_first_is_named():
     assert len(jaxaug.data.check(source, keep_pixels=True).broken) == 2
     with pytest.raises(InputError, match="set keep_pixels"):
         load(source)
+
+
+@pytest.mark.parametrize("shape", [(13, 20, 24), (200, 20, 20)])
+def test_many_bands_before_the_rows_are_refused(shape):
+    bands = np.ones(shape, np.uint16)
+    with pytest.raises(InputError, match=r"item 0 .*Transpose them to \(H, W, C\)"):
+        load([bands], keep_pixels=True, on_error="skip")
+    for given in (bands.transpose(1, 2, 0), tiff(bands, **PLANES)):
+        assert load([given], keep_pixels=True)[0]["image"].shape[-1] == shape[0]
 
 
 def test_a_tiff_whose_pages_go_in_a_circle_is_named():

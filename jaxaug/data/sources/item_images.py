@@ -3,17 +3,21 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from jaxaug.data import depth, stored_pixels
-from jaxaug.data.decode import decode_opened
+from jaxaug.data import alpha, stored_pixels
+from jaxaug.data.decode import failing_as_broken, finished, open_image, opened_layers
+from jaxaug.data.depth import Scale
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import BrokenImage, read_file
-from jaxaug.errors import brief
+from jaxaug.data.orientation import as_wanted
+from jaxaug.data.pillow_pixels import Layers
+from jaxaug.data.sources.base import BrokenImage, Example, read_file
+from jaxaug.data.spread import some_frames
+from jaxaug.errors import InputError, brief
 
 # A Pillow image reads its file on first use, which two threads must not do at once.
 _LOCKS = [threading.Lock() for _ in range(61)]
@@ -49,33 +53,85 @@ def fetched(value: Any, root: str | None) -> Any:
     return value
 
 
-def image_of(value: Any, options: SourceOptions, doubt: depth.Doubt) -> bytes | np.ndarray:
-    """A file's bytes, or pixels: (H, W, 3) uint8, unless `keep_pixels` is set."""
+def path_of(value: Any) -> str | None:
+    """Of an image that is given by its path alone."""
+    if isinstance(value, Mapping) and not value.get("bytes"):
+        value = value.get("path")
+    return os.fsdecode(value) if isinstance(value, str | os.PathLike) else None
+
+
+def image_of(
+    value: Any, options: SourceOptions, scale: Scale, example: Example | None = None
+) -> bytes | np.ndarray:
+    """A file's bytes, or pixels: (H, W, 3) uint8, unless `keep_pixels` is set.
+
+    `example` has the image's boxes and mask. An error starts with "it".
+    """
     if isinstance(value := fetched(value, options.root), bytes):
         return value
     if isinstance(value, Image.Image):
         with lock_of(value):
-            return decode_opened(value, options, doubt)
-    pixels = as_array(value, "image")
-    many = pixels.size and pixels.ndim == 3 and min(pixels.shape[::2]) > 4
+            layers, orientation = opened_layers(value, options)
+        return as_wanted(finished(layers, options, scale), orientation, options, example)
+    pixels = _with_channels(as_array(value, "image"), options)
     if options.keep_pixels:
-        if many and len(pixels) < min(pixels.shape[1:]):
-            doubt("channels", f"has pixels of shape {pixels.shape}, which is taken as (H, W, C).")
-        return stored_pixels.for_devices(pixels if many else channels_last(pixels))
-    if many:
+        return stored_pixels.for_devices(pixels)
+    layers = Layers(_colours(pixels))
+    if pixels.shape[2] in (2, 4) and options.background is not None:
+        to_levels = functools.partial(scale.to_levels, ends=options.pixel_range)
+        opacity = alpha.from_last_channel(pixels[..., -1], options.pixel_range, to_levels)
+        layers = layers._replace(alpha=opacity)
+    return np.ascontiguousarray(finished(layers, options, scale))
+
+
+def stored_colours(value: Any, clip: bool, options: SourceOptions) -> Iterator[np.ndarray]:
+    """For a `Scale`: of an image, or of a few frames of a clip. Files have a scale of their own."""
+    for image in some_frames(value) if clip and _is_frames(value) else [value]:
+        if isinstance(image, Image.Image):
+            with lock_of(image):
+                layers = opened_layers(image, options)[0]
+            yield layers.colours
+        elif not (is_picture(image) or path_of(image)):
+            yield _colours(_with_channels(as_array(image, "image"), options))
+
+
+def size_of(value: Any, options: SourceOptions) -> tuple[int, ...] | None:
+    """The (height, width) of an image, or of a clip's first frame. None if it is broken."""
+    try:
+        value = fetched(value[0] if is_clip(value) and len(value) else value, options.root)
+        if isinstance(value, bytes):
+            with failing_as_broken(value):
+                value = open_image(value)
+        if isinstance(value, Image.Image):
+            return value.height, value.width
+        return _with_channels(as_array(value, "image"), options).shape[:2]
+    except (BrokenImage, InputError):
+        return None
+
+
+def _with_channels(pixels: np.ndarray, options: SourceOptions) -> np.ndarray:
+    if not (pixels.size and pixels.ndim == 3 and min(pixels.shape[::2]) > 4):
+        return channels_last(pixels)
+    if not options.keep_pixels:
         raise BrokenImage(
             f"it has pixels of shape {pixels.shape}, and not (H, W, 1 to 4). For more channels, "
             "set keep_pixels"
         )
-    pixels = channels_last(pixels)[..., :3]
-    if pixels.dtype.kind == "b":
-        pixels = pixels * np.uint8(255)
-    wide = pixels.dtype.kind in "iu" and pixels.itemsize > 2 and not options.pixel_range
-    if wide and pixels.min() >= 0 and pixels.max() <= 255:  # plain levels, in NumPy's default type
-        pixels = pixels.astype(np.uint8)
-    if pixels.dtype != np.uint8:
-        pixels = depth.to_levels(pixels, options.pixel_range, doubt)
-    return np.ascontiguousarray(pixels if pixels.shape[2] == 3 else pixels[..., :1].repeat(3, 2))
+    first, second, third = pixels.shape
+    if first < min(second, third) or first != second == third:
+        raise InputError(
+            f"it has pixels of shape {pixels.shape}, whose axes look like (C, H, W). Transpose "
+            "them to (H, W, C), or give a TIFF file, which names its axes."
+        )
+    return pixels
+
+
+def _colours(pixels: np.ndarray) -> np.ndarray:
+    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+
+
+def _is_frames(value: Any) -> bool:
+    return (is_clip(value) or getattr(value, "ndim", 0) == 3) and len(value) > 0
 
 
 def is_clip(value: Any) -> bool:
@@ -93,13 +149,20 @@ def is_clip(value: Any) -> bool:
 class Frames(Sequence[Callable[[], bytes | np.ndarray]]):
     """A clip's frames, of which only those that are called are read."""
 
-    def __init__(self, clip: Any, options: SourceOptions, doubt: depth.Doubt) -> None:
-        if not (is_clip(clip) or getattr(clip, "ndim", 0) == 3) or not len(clip):
+    def __init__(self, clip: Any, options: SourceOptions, scale: Scale) -> None:
+        if not _is_frames(clip):
             raise BrokenImage(
                 f"it has {brief(clip)} as its clip, and not a list of images or a (T, H, W, C) "
                 "array. jaxaug decodes no video files"
             )
-        self._clip, self._options, self._doubt = clip, options, doubt
+        shape: Any = getattr(clip, "shape", ())
+        colours_first = len(shape) == 4 and shape[0] == 3 and shape[1] not in (1, 3)
+        if colours_first and shape[3] > 4 and not options.keep_pixels:
+            raise InputError(
+                f"it has a clip of shape {tuple(shape)}, whose axes look like (C, T, H, W). "
+                "Transpose it to (T, H, W, C)."
+            )
+        self._clip, self._options, self._scale = clip, options, scale
 
     def __len__(self) -> int:
         return len(self._clip)
@@ -107,7 +170,7 @@ class Frames(Sequence[Callable[[], bytes | np.ndarray]]):
     def __getitem__(self, number: Any) -> Any:
         if isinstance(number, slice):
             return [self[each] for each in range(len(self))[number]]
-        return functools.partial(image_of, self._clip[number], self._options, self._doubt)
+        return functools.partial(image_of, self._clip[number], self._options, self._scale)
 
 
 def as_array(value: Any, what: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """An item's label: a class, several classes, numbers or text."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from jaxaug.data.sources.base import TEXT, Form, check_label, numbered_classes
 from jaxaug.data.sources.class_names import class_name, in_order, renumbering
 from jaxaug.data.sources.rows import Rows
 from jaxaug.errors import InputError, brief, suggest
+
+_FEW_LABELS = 20  # among fewer, each class may well have one example
+_SENTENCE = 4  # words
 
 
 def _plain(value: Any) -> Any:
@@ -42,7 +45,7 @@ class Labels:
         self._options, tried = options, [_plain(value) for value in tried if value is not None]
         own = rows.feature(key).get("names")
         own = [str(name) for name in own] if isinstance(own, list) else None
-        self.type = label_type or options.label_type or _type_of(tried, bool(own))
+        self.type = label_type or options.label_type or _type_of(rows.title, tried, bool(own))
         self.form: Form = TEXT if self.type == "text" else ((), np.int32)
         self.class_names: list[str] | None = None
         self._renumbered: list[int] | None = None
@@ -60,7 +63,8 @@ class Labels:
             self._renumbered = renumbering(rows.title, own, given)
         named = any(isinstance(x, str) for value in tried for x in _entries(value))
         if not names and (named or not count):
-            names = _found_classes(rows, key, options, findings)
+            stated = bool(label_type or options.label_type)
+            names = _found_classes(rows, key, options, findings, stated)
         if not names and count and not named:
             names = numbered_classes(count)
         if not names and (named or self.type == "multi"):
@@ -112,7 +116,7 @@ class Labels:
         return self._renumbered[label] if self._renumbered else label
 
 
-def _type_of(tried: Sequence[Any], declared_classes: bool) -> str:
+def _type_of(title: str, tried: Sequence[Any], declared_classes: bool) -> str:
     lengths = {len(value) for value in tried if isinstance(value, list)}
     entries = [entry for value in tried for entry in _entries(value)]
     if declared_classes or any(isinstance(entry, str) for entry in entries):
@@ -121,7 +125,14 @@ def _type_of(tried: Sequence[Any], declared_classes: bool) -> str:
         return "float"
     if lengths <= {1}:  # Keras gives classes as (N, 1)
         return "class"
-    return "multi" if len(lengths) > 1 or _is_hot(tried, None) else "float"
+    if len(lengths) > 1 or _is_hot(tried, None):
+        return "multi"
+    if entries and all(isinstance(entry, int) and entry >= 0 for entry in entries):
+        raise InputError(
+            f"{title} has labels like {brief(tried[0])}. Set label_type to 'multi' if they are "
+            "lists of classes, or to 'float' if they are numbers to predict."
+        )
+    return "float"
 
 
 def _is_hot(tried: Sequence[Any], count: int | None) -> bool:
@@ -152,16 +163,29 @@ def _target_names(
 
 
 def _found_classes(
-    rows: Rows, key: str, options: SourceOptions, findings: Findings
+    rows: Rows, key: str, options: SourceOptions, findings: Findings, stated: bool
 ) -> list[str] | None:
     """From the whole column. A value that is no class is named when its example is read."""
     if (column := rows.column(key)) is None:
         return None
-    entries = (entry for value in column for entry in _entries(_plain(value)))
+    entries = [entry for value in column for entry in _entries(_plain(value))]
     found = {entry for entry in entries if isinstance(entry, str | int | float)}
     if names := {class_name(entry) for entry in found if isinstance(entry, str)}:
+        if not stated and _are_captions(names, len(entries)):
+            raise InputError(
+                f"{rows.title} has {len(names)} different labels among {len(entries)}, such as "
+                f"{brief(min(names))}. Set label_type to 'text' if they are captions or ids, or "
+                "to 'class' or 'multi' if they are classes."
+            )
         return in_order(names, rows.title, options, findings)
     numbers = (x - options.label_offset for x in found if not isinstance(x, str))
     return numbered_classes(
         int(max((x for x in numbers if 0 <= x < limits.CLASSES), default=0)) + 1
     )
+
+
+def _are_captions(names: Collection[str], count: int) -> bool:
+    """Classes repeat. Sentences must do so more often than short names, to count as classes."""
+    if np.median([len(name.split()) for name in names]) >= _SENTENCE:
+        return 5 * len(names) >= count
+    return count >= _FEW_LABELS and len(names) > 0.8 * count

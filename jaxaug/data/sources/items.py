@@ -1,24 +1,33 @@
 """Rows as a source: finds the image, the label, any mask or boxes, and the other fields."""
 
+import contextlib
 import functools
-from collections.abc import Mapping, Sequence
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxaug.corners import as_corners, in_order
+from jaxaug.data.decode import named
+from jaxaug.data.depth import Scale
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources import item_fields, item_images, masks
-from jaxaug.data.sources.base import BrokenImage, Example, Source, first_readable, is_dropped
-from jaxaug.data.sources.detections import MAX_BOXES
+from jaxaug.data.sources import item_boxes, item_fields, item_images
+from jaxaug.data.sources.base import BrokenImage, Example, Source, first_readable
+from jaxaug.data.sources.file_ids import ids_of_files
 from jaxaug.data.sources.item_labels import Labels
+from jaxaug.data.sources.item_splits import Split
+from jaxaug.data.sources.masks import Masks
 from jaxaug.data.sources.rows import Rows
+from jaxaug.data.sources.split_names import is_split_column
 from jaxaug.errors import InputError, check_choice, suggest
 
 _TRIED = 16  # the first rows, which tell the fields and their shapes
 _IMAGE_KEYS = ("image", "img", "jpg", "png", "video", "frames", "path", "file_name", "x")
 _LABEL_KEYS = ("label", "labels", "cls", "class", "target", "y")
+
+Item = Mapping[str, Any]
 
 
 class Items(Source):
@@ -32,8 +41,42 @@ class Items(Source):
         self._rows, self._options, self.findings = rows, options, findings
         if not len(rows):
             return
-        tried = first_readable(rows.__getitem__, rows.name, len(rows), _TRIED)
-        keys = list(dict.fromkeys(key for item in tried for key in item if isinstance(key, str)))
+        tried = _first_items(rows)
+        later = _later_items(rows, tried, options)
+        self._keys = dict.fromkeys(key for item in tried + later for key in item)
+        keys = [key for key in self._keys if isinstance(key, str)]
+        self._find_parts(rows, keys, tried + later)
+        parts = {self._image, self._label, self._mask, self._box_labels, "boxes"}
+        self._split = Split(rows, tried, [key for key in keys if key not in parts], options)
+        self.takes_split = bool(self._split.key)
+        if self._split.rows is not rows:
+            self._rows = self._split.rows
+            tried = _first_items(self._rows)
+        tried += later
+        self._prepare_images(tried)
+
+        def labels(key: str, label_type: str | None = None) -> Labels:
+            """From all the rows, so that every split has the same classes."""
+            values = [item.get(key) for item in tried]
+            return Labels(rows, key, values, options, class_names, findings, label_type)
+
+        self._boxes = None
+        if "boxes" in keys:
+            own = labels(self._box_labels, "class") if self._box_labels else None
+            self._boxes = item_boxes.Boxes(options, self._box_labels, own)
+            self.max_boxes, self.class_names = self._boxes.most, own.class_names if own else None
+        elif options.max_boxes:
+            raise InputError(f"max_boxes is set, but no item of {rows.title} has 'boxes'.")
+        fields = item_fields.Tried(rows.title, tried, self._image, options)
+        if self._label:
+            fields.check_label(self._label)
+            self._labels = own = labels(self._label)
+            self.label_type, self.label_form, self.class_names = own.type, own.form, own.class_names
+        self.fields = fields.layout({*parts, *self._set_aside()})
+
+    def _find_parts(self, rows: Rows, keys: list[str], tried: list[Item]) -> None:
+        """Which fields are the image, the mask, the label and the boxes' labels."""
+        options = self._options
 
         def find(option: str, given: Any, usual: Sequence[str], typed: list[str]) -> str | None:
             if given:
@@ -53,32 +96,42 @@ class Items(Source):
         if not (image := image or find("image_feature", None, _IMAGE_KEYS, [])):
             hint = suggest("image", keys)
             raise InputError(f"{rows.title} has no field 'image'. Set image_feature. {hint}")
-        self._image, self._label, self.has_masks = image, None, bool(self._mask)
-        clips: list[Any] = [item.get(image) for item in tried]
-        if image in ("video", "frames") or any(map(item_images.is_clip, clips)):
-            sized = (x for x in clips if item_images.is_clip(x) or getattr(x, "ndim", 0) == 3)
-            self.clip_lengths = frozenset(filter(None, map(len, sized))) or frozenset([1])
+        self._image, self._label = image, None
+        self._box_labels = item_boxes.labels_key(tried, options) if "boxes" in keys else None
         if options.label_type not in ("none", "boxes"):
-            usual = [key for key in _LABEL_KEYS if key not in (*pictures, self._mask)]
-            named = options.label_feature or options.label_column
-            self._label = find("label_feature", named, usual, rows.keys_of_type("ClassLabel"))
+            taken = (image, self._mask, self._box_labels)
+            usual = [key for key in _LABEL_KEYS if key not in taken]
+            typed = [key for key in rows.keys_of_type("ClassLabel") if key not in taken]
+            typed = [key for key in typed if not is_split_column(key, ())]
+            given_label = options.label_feature or options.label_column
+            self._label = find("label_feature", given_label, usual, typed)
+        self.has_labels, self.has_masks = bool(self._label), bool(self._mask)
 
-        def labels(key: str, label_type: str | None = None) -> Labels:
-            values = [item.get(key) for item in tried]
-            return Labels(rows, key, values, options, class_names, findings, label_type)
+    def _prepare_images(self, tried: list[Item]) -> None:
+        # These hold the rows and not `self`, or the rows would last until a garbage collection.
+        rows, options, image, mask = self._rows, self._options, self._image, self._mask or ""
+        values: list[Any] = [item.get(image) for item in tried]
+        self._are_paths = all(map(item_images.path_of, values))
+        if clip := image in ("video", "frames") or any(map(item_images.is_clip, values)):
+            sized = (x for x in values if item_images.is_clip(x) or getattr(x, "ndim", 0) == 3)
+            self.clip_lengths = frozenset(filter(None, map(len, sized))) or frozenset([1])
 
-        self.has_labels, self._box_labels = bool(self._label), None
-        if "boxes" in keys:
-            self.max_boxes = options.max_boxes or MAX_BOXES
-            if "box_labels" in keys:
-                self._box_labels = labels("box_labels", "class")
-                self.class_names = self._box_labels.class_names
-        if self._label:
-            self._labels = own = labels(self._label)
-            self.label_type, self.label_form, self.class_names = own.type, own.form, own.class_names
+        def colours(index: int) -> Iterator[np.ndarray]:
+            return item_images.stored_colours(rows[index].get(image), clip, options)
+
+        self._scale = Scale(len(rows), colours)
+        self._read_mask = Masks(len(rows), lambda index: rows[index].get(mask), options)
+
+    def _set_aside(self) -> list[str]:
+        """The usual fields that the user's options have replaced, or turned off."""
+        options = self._options
+        replaced = {
+            "image": options.image_feature or options.path_column,
+            "mask": options.mask_feature,
+            "label": options.label_feature or options.label_column or options.label_type == "boxes",
+        }
         unwanted = _LABEL_KEYS if options.label_type == "none" else ()
-        used = {image, self._label, self._mask, "boxes", "box_labels", *unwanted}
-        self.fields = item_fields.layout_of(rows.title, tried, used, options.fields, findings)
+        return [*unwanted, *(key for key, option in replaced.items() if option)]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -101,61 +154,85 @@ class Items(Source):
             try:
                 labels[index] = self._labels(value)
             except InputError as error:
-                raise self._named(index, error) from None
+                raise named(error, self.name(index)) from None
         return labels
+
+    def file_ids(self) -> np.ndarray | None:
+        if len(self) and self._are_paths and (column := self._rows.column(self._image)) is not None:
+            paths = [path for value in column if (path := item_images.path_of(value))]
+            if len(paths) == len(column):
+                return ids_of_files(os.path.join(self._options.root or "", path) for path in paths)
+        return self._rows.file_ids()
 
     def read(self, index: int) -> Example:
         item = self._rows[index]
-        doubt = functools.partial(self._doubt, index)
-        image, frames = item.get(self._image), None
-        if self.clip_lengths:
-            image = (frames := item_images.Frames(image, self._options, doubt))[0]()
-        elif type(image) is not bytes:
-            image = item_images.image_of(image, self._options, doubt)
         try:
-            example = Example(image, self._labels(item.get(self._label)) if self._label else 0)
-            if frames:
-                example = example._replace(frames=frames)
-            if self.fields:
-                forms = self.fields.items()
-                fields = {key: item_fields.checked(key, item.get(key), x) for key, x in forms}
-                example = example._replace(fields=fields)
-            if self.max_boxes:
-                example = self._with_boxes(example, item, index)
+            if not item.keys() <= self._keys.keys():
+                self._check_late_keys(item)
+            self._split.check(item)
+            return self._example(item, index)
         except InputError as error:
-            raise self._named(index, error) from None
-        if self._mask:
-            draw = functools.partial(masks.mask_of, item.get(self._mask), self._options, doubt)
-            example = example._replace(mask=draw)
-        return example
+            raise named(error, self.name(index)) from None
 
-    def _with_boxes(self, example: Example, item: Mapping[str, Any], index: int) -> Example:
-        options, given = self._options, item_images.as_array(item.get("boxes"), "'boxes'")
-        if given.size and (given.ndim != 2 or given.shape[1] != 4 or not np.isfinite(given).all()):
-            raise BrokenImage(f"its boxes are not (N, 4) finite numbers: they are {given.shape}")
-        boxes = as_corners(given.reshape(-1, 4).astype(float), options.box_format or "xyxy")
-        if len(boxes) > (self.max_boxes or 0):
-            raise InputError(f"it has {len(boxes)} boxes, over max_boxes={self.max_boxes}.")
-        in_pixels, reach = options.box_units == "pixels", np.abs(boxes).max(initial=0)
-        if (0 < reach <= 1 and np.any(boxes % 1)) if in_pixels else reach > 2:
-            raise InputError(f"it has boxes that reach {reach:g}: set box_units to their units.")
-        if np.any(boxes[:, 2:] < boxes[:, :2]):
-            self._doubt(index, "order", "has a box with a negative side. Is box_format right?")
-        if not in_pixels and is_dropped(in_order(boxes)).any():
-            self.doubt_dropped(index)
-        labels = [0] * len(boxes)
-        if self._box_labels:
-            stored = np.ravel(np.asarray(item.get("box_labels", ()))).tolist()
-            labels = [self._box_labels.number(label) for label in stored]
-        if len(labels) != len(boxes):
-            raise BrokenImage(f"it has {len(boxes)} boxes, but {len(labels)} labels for them")
+    def _example(self, item: Item, index: int) -> Example:
+        image: Any = item.get(self._image)
+        example = Example(image, self._labels(item.get(self._label)) if self._label else 0)
+        if self.fields:
+            forms = self.fields.items()
+            fields = {key: item_fields.checked(key, item.get(key), x) for key, x in forms}
+            example = example._replace(fields=fields)
+        if self._boxes:
+            example = self._boxes.added_to(example, item)
+        if self._mask:
+            name = functools.partial(self.name, index)
+            draw = functools.partial(self._read_mask, item.get(self._mask), name)
+            example = example._replace(mask=draw)
+        if self.clip_lengths:
+            frames = item_images.Frames(image, self._options, self._scale)
+            return example._replace(image=frames[0](), frames=frames)
+        if type(image) is bytes:
+            return example
         return example._replace(
-            boxes=in_order(boxes), box_labels=np.array(labels, np.int32), boxes_in_pixels=in_pixels
+            image=item_images.image_of(image, self._options, self._scale, example)
         )
 
-    def _doubt(self, index: int, kind: str, sentence: str) -> None:
-        if kind not in ("turned", "sideways") or self._mask or self.max_boxes:
-            self.findings.doubt(kind, f"{self.name(index)} {sentence}")
+    def _check_late_keys(self, item: Item) -> None:
+        """Refuses what the first items did not have, unless the options leave it out."""
+        aside = self._set_aside()
+        for key, value in item.items():
+            if key in self._keys or key in aside or item_fields.is_harmless(key, [value]):
+                continue
+            if key in ("boxes", "box_labels") and not self._boxes:
+                cure = "Set max_boxes, to say that the source has boxes."
+            elif key == "mask":
+                cure = "Give every item a mask, or set mask_feature='mask' and on_error='skip'."
+            elif key in _LABEL_KEYS and not self._label:
+                cure = "Give every item a label, or set label_type='none' to go without."
+            elif key == "box_labels" or is_split_column(key, ()):
+                cure = "Give it to every item."
+            elif self._options.fields is None:
+                cure = item_fields.LEAVE_OUT
+            else:
+                continue
+            raise InputError(f"it has {key!r}, which the first items lack. {cure}")
 
-    def _named(self, index: int, error: InputError) -> InputError:
-        return InputError(self.name(index) + str(error).removeprefix("it"))
+
+def _first_items(rows: Rows) -> list[Item]:
+    return first_readable(rows.__getitem__, rows.name, len(rows), _TRIED)
+
+
+def _later_items(rows: Rows, first: list[Item], options: SourceOptions) -> list[Item]:
+    """Those with fields that the `first` lack: all in a list, and any that an option promises."""
+    later = rows.with_new_keys({key for item in first for key in item})
+    promised = {"boxes": options.max_boxes, "mask": options.mask_feature == "mask"}
+    for key in filter(promised.__getitem__, promised):
+        if not any(key in item for item in first + later):
+            later += itertools.islice(_items_with(rows, key), 1)
+    return later
+
+
+def _items_with(rows: Rows, key: str) -> Iterator[Item]:
+    for index in range(len(rows)):
+        with contextlib.suppress(BrokenImage):
+            if key in (item := rows[index]):
+                yield item

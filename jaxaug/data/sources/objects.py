@@ -1,14 +1,18 @@
 """The user's own objects as rows: arrays, and anything with `__len__` and `__getitem__`."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from jaxaug.data.sources.base import BrokenImage
+from jaxaug.data.sources.file_ids import ids_of_files
+from jaxaug.data.sources.item_boxes import states_its_format
+from jaxaug.data.sources.item_images import path_of
 from jaxaug.data.sources.rows import Rows
 from jaxaug.errors import InputError, InputTypeError, brief, reason_of
 
@@ -18,6 +22,8 @@ def rows_of(source: Any) -> Rows:
     shapes = [getattr(part, "shape", ()) for part in source[:3]] if type(source) is tuple else []
     if len(shapes) == 2 and len(shapes[0]) > 2 and shapes[0] != shapes[1] and len(shapes[1]) < 3:
         source = {"image": source[0], "label": source[1]}
+    elif list(map(len, shapes)) == [4, 3]:
+        source = {"image": source[0], "mask": source[1]}
     if hasattr(source, "iloc"):  # a pandas table, whose [] takes a column's name
         source = {str(name): values.to_numpy() for name, values in source.items()}
     datasets = sys.modules.get("datasets")
@@ -59,6 +65,8 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
         renamed = {"labels": "box_labels"} if "boxes" in target else {}
         fields: Any = {renamed.get(key, key): x for key, x in target.items()}
         return {"image": image, **fields}
+    if states_its_format(target):
+        return {"image": image, "boxes": target}
     is_mask = isinstance(target, Image.Image) or getattr(target, "ndim", 0) > 1
     return {"image": image, "mask" if is_mask else "label": target}
 
@@ -109,6 +117,23 @@ class _Indexed(Rows):
                 return None
 
         return [value(item) for item in self._data]
+
+    def with_new_keys(self, known: Set[Any]) -> list[Mapping[str, Any]]:
+        found, known = [], set(known)
+        for given in self._data if self._in_memory else ():
+            with contextlib.suppress(BrokenImage):
+                if not (item := _as_dict(given)).keys() <= known:
+                    found.append(item)
+                    known |= item.keys()
+        return found
+
+    def file_ids(self) -> np.ndarray | None:
+        samples = getattr(self._data, "samples", None)  # as torchvision's ImageFolder has
+        if not isinstance(samples, list) or len(samples) != len(self):
+            return None
+        paths = [path_of(sample[0]) if isinstance(sample, tuple) else None for sample in samples]
+        files = [path for path in paths if path and (os.path.isabs(path) or os.path.exists(path))]
+        return ids_of_files(files) if len(files) == len(self) else None
 
 
 def _with_path(name: str, image: Any) -> str:

@@ -142,5 +142,5 @@ class ExtraRecords(Records):
             changes["keypoints"] = extras._points(len(example.boxes)).decode(points, _KEYPOINTS)
         if extras.masks:
             data = None if mask is None else mask.tobytes()
-            changes["mask"] = functools.partial(masks.mask_of, data, self._wanted, lambda *_: None)
+            changes["mask"] = functools.partial(masks.mask_of, data, self._wanted)
         return example._replace(**changes)

@@ -1,8 +1,10 @@
 """A table of examples whose columns have no meaning yet: what `Items` makes a source of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from types import MappingProxyType
 from typing import Any
+
+import numpy as np
 
 
 class Rows:
@@ -25,6 +27,14 @@ class Rows:
 
     def column(self, key: str) -> Sequence[Any] | None:
         """All of a column's values, if they can be had without reading the images."""
+        return None
+
+    def with_new_keys(self, known: Set[Any]) -> list[Mapping[str, Any]]:
+        """The first row with each key that is not `known`, if finding them reads no image."""
+        return []
+
+    def file_ids(self) -> np.ndarray | None:
+        """As `Source.file_ids`, for rows that are files or lie in files."""
         return None
 
     def read_in_blocks(self, block: int, kept: int) -> bool:

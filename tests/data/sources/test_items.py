@@ -100,7 +100,7 @@ IMAGES = {
     "struct": {"bytes": encoded(PIXELS), "path": None},
     "pillow": Image.fromarray(PIXELS),
     "channels first": PIXELS.transpose(2, 0, 1),
-    "alpha": np.dstack([PIXELS, PIXELS[..., :1]]),
+    "alpha": np.dstack([PIXELS, np.full((5, 6), 255, np.uint8)]),
     "int64": PIXELS.astype(int),
     "uint16": PIXELS.astype(np.uint16) * 257,
 }
@@ -140,6 +140,7 @@ def test_arrays_and_memory_maps(folder, tmp_path):
         ([(PIXELS, 0, 1)], "item 0: it has 3 parts"),
         ([(PIXELS, 0, 1)] * 99, "item 0: it has 3 parts.* None of the first 64 can be read"),
         ([(PIXELS, 0), (noise(9, 9, 9), 0)], r"item 1: .*shape \(9, 9, 9\)"),
+        ([(PIXELS, [0, 2]), (PIXELS, [1, 2])], r"like \[0, 2\].*'multi'.*'float'"),
         ([(PIXELS, 0), (PIXELS, -1)], "item 1 has label -1"),
         ([(PIXELS, 0), (PIXELS, None)], "item 1 has the label None"),
         ([(PIXELS, 0.5), (PIXELS, np.nan)], "item 1 has the label nan"),
@@ -165,7 +166,8 @@ def test_an_exception_of_the_users_comes_back_with_the_index_and_its_traceback()
     ("labels", "options", "label_type", "expected"),
     [
         ([0.25, 10.75], {}, "float", [0.25, 10.75]),
-        ([[34, 120], [7, 9]], {}, "float", [[34, 120], [7, 9]]),
+        ([[34, 120], [7, 9]], {"label_type": "float"}, "float", [[34, 120], [7, 9]]),
+        ([[34, 120], [-7, 9]], {}, "float", [[34, 120], [-7, 9]]),
         ([[0, 2], []], {}, "multi", [[1, 0, 1], [0, 0, 0]]),
         ([[0, 2], [1, 2]], {"label_type": "multi"}, "multi", [[1, 0, 1], [0, 1, 1]]),
         (np.array([[0, 1, 1], [1, 0, 0]]), {}, "multi", [[0, 1, 1], [1, 0, 0]]),
@@ -187,12 +189,15 @@ def test_other_fields_pass_through_but_none_that_a_crop_would_make_wrong(caplog)
         | {"depth": np.ones((20, 20)), "tags": [1] * n}
         for n in range(3)
     ]
-    fields = whole(items)[1]
+    with pytest.raises(InputError, match=r"'depth'.*may lie on the image"):
+        whole(items)
+    with pytest.raises(InputError, match=r"'tags'.*its shape differs.*set fields"):
+        whole([item | {"depth": 1} for item in items])
+    fields = whole([item | {"depth": 1, "tags": 2} for item in items])[1]
+    assert fields.pop("depth").all() and fields.pop("tags").all()
     assert fields.keys() == {"image", "id", "pose", "text", "valid"}
     assert fields["id"][2] == 2**40 + 2 and fields["pose"][:, 0].tolist() == [0, 1, 2]
     assert fields["text"].tolist() == ["", "é", "éé"]
-    [warning] = said(caplog)
-    assert "'depth' is left out" in warning and "'tags' is left out" in warning
     [placed] = jaxaug.prefetch(load(items, fields=["text"]))
     assert placed["text"][1] == "é" and placed["image"].ndim == 5 and not said(caplog)
 
@@ -286,10 +291,13 @@ def test_a_tars_members_are_fields_and_no_name_becomes_a_path(tmp_path, monkeypa
     sample |= {"txt": "é".encode(), "mask.png": encoded(PIXELS[..., 0]), "pyd": b"no pickle"}
     keys = ["../up", f"{tmp_path}/full", "long/" * 40 + "a"]
     path = write_tar("a.tar", [(f"{key}.{x}", sample[x]) for key in keys for x in sample])
-    loader = jaxaug.data.load(path, batch_size=3, size=(5, 6), training=False, crop="fixed")
+    with pytest.raises(InputError, match=r"'pyd'.*set fields"):
+        load(path)
+    options = {"size": (5, 6), "crop": "fixed", "fields": ["age", "txt"]}
+    loader = jaxaug.data.load(path, batch_size=3, training=False, **options)
     [batch] = loader
     assert [batch[name][2] for name in ("label", "age", "txt")] == [3, 1.5, "é"]
-    assert np.array_equal(batch["mask"][1], PIXELS[..., 0]) and "'pyd'" in said(caplog)[0]
+    assert np.array_equal(batch["mask"][1], PIXELS[..., 0]) and not said(caplog)
     assert [loader.name(index) for index in range(3)] == [f"a.tar, sample {key}" for key in keys]
     assert sorted(x.name for x in tmp_path.rglob("*")) == ["a.tar", "in"]
 
