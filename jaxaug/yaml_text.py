@@ -1,8 +1,9 @@
 """YAML 1.2, in which 1e-3 is a number, read within limits."""
 
+import re
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.constructor import SafeConstructor
 
 from jaxaug import limits
@@ -20,13 +21,23 @@ class _DatesAsText(SafeConstructor):
 _DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def parse_yaml(text: str, origin: str) -> Any:
-    """`origin` says in an error where the text came from."""
+def parse_yaml(
+    text: str, origin: str, text_keys: re.Pattern[str] | None = None, key: str = ""
+) -> Any:
+    """`origin` says in an error where the text came from.
+
+    Under a dotted key that matches `text_keys`, a value stays as it is written: a folder 2024.10
+    is not the number 2024.1. `key` is that of the whole text.
+    """
     try:
         _check_limits(text, origin)
         reader = YAML(typ="safe", pure=True)
         reader.Constructor = _DatesAsText
-        return reader.load(text)
+        if (root := reader.compose(text)) is None:
+            return None
+        if text_keys:
+            _mark_as_text(root, key, text_keys)
+        return reader.constructor.construct_document(root)
     except InputError:
         raise
     except Exception as error:  # a value such as `!!int x` raises what Python's own int() does
@@ -34,6 +45,17 @@ def parse_yaml(text: str, origin: str) -> Any:
         where = f"{origin}, line {mark.line + 1}" if mark else origin
         problem = getattr(error, "problem", None) or reason_of(error)
         raise NotYaml(f"{where}: not valid YAML: {problem}.") from None
+
+
+def _mark_as_text(node: nodes.Node, key: str, text_keys: re.Pattern[str]) -> None:
+    if isinstance(node, nodes.MappingNode):
+        for name, value in node.value:
+            _mark_as_text(value, f"{key}.{name.value}".removeprefix("."), text_keys)
+    elif isinstance(node, nodes.SequenceNode):
+        for value in node.value:
+            _mark_as_text(value, key, text_keys)
+    elif text_keys.fullmatch(key) and str(node.tag).endswith((":int", ":float", ":bool")):
+        node.tag = "tag:yaml.org,2002:str"
 
 
 def _check_limits(text: str, origin: str) -> None:

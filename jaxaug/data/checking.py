@@ -11,8 +11,9 @@ import numpy as np
 
 from jaxaug.data import kept
 from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import Example, is_dropped
-from jaxaug.data.sources.opening import open_source
+from jaxaug.data.overlap import check_apart
+from jaxaug.data.sources.base import Example, Source, is_dropped
+from jaxaug.data.sources.opening import open_source, title_of
 from jaxaug.data.survey import labels_of, survey
 from jaxaug.errors import InputError, printable
 from jaxaug.progress import progress
@@ -31,7 +32,6 @@ class Report:
     broken: dict[str, str]
     """The reason for each unusable image, row, entry or shard, by its name."""
     ignored: Sequence[str]
-    warnings: Sequence[str] = ()
     dropped_boxes: int = 0
     """Those with no area inside their image."""
     val: "Report | None" = None
@@ -76,7 +76,6 @@ class Report:
         if self.dropped_boxes:
             lines.append(f"{self.dropped_boxes} boxes are dropped, with no area in their image.")
         lines += _listing("files are ignored, as no images or in no class", self.ignored)
-        lines += [f"Warning: {message}" for message in self.warnings]
         return lines + [f"Broken: {name}: {reason}" for name, reason in self.broken.items()]
 
 
@@ -115,16 +114,21 @@ def check(
         ({}, [])
     """
     checked = SourceOptions.parse(options, "check")
-    report = _report(source, checked, class_names)
+    opened = open_source(source, checked, class_names, enforce=False)
+    report = _report(opened, checked)
     if val is None:
         return report
     own = {"root": val_root or checked.root, "mask_root": val_mask_root or checked.mask_root}
     checked = SourceOptions.parse(options | own | {"split": None}, "check").with_usual_split("val")
-    return dataclasses.replace(report, val=_report(val, checked, class_names))
+    held_out = open_source(val, checked, class_names, enforce=False)
+    try:
+        check_apart(opened, held_out)
+    except InputError as error:
+        held_out.findings.refuse(title_of(val), str(error))
+    return dataclasses.replace(report, val=_report(held_out, checked))
 
 
-def _report(source: Any, options: SourceOptions, class_names: Sequence[str] | None) -> Report:
-    opened = open_source(source, options, class_names, enforce=False)
+def _report(opened: Source, options: SourceOptions) -> Report:
     usual = None
     if options.keep_pixels:
         with contextlib.suppress(InputError):  # each is reported below
@@ -154,5 +158,5 @@ def _report(source: Any, options: SourceOptions, class_names: Sequence[str] | No
     by_name = collections.Counter[str]()
     for label, name in names.items():
         by_name[name] += counts[label]
-    sides, doubts = np.array(sizes, int).reshape(-1, 2), list(opened.findings.doubts.values())
-    return Report(dict(by_name), sides, broken, opened.ignored, doubts, dropped)
+    sides = np.array(sizes, int).reshape(-1, 2)
+    return Report(dict(by_name), sides, broken, opened.ignored, dropped)

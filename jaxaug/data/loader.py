@@ -116,12 +116,13 @@ def load(
         start_step: the first batch. Nothing before it is read.
         shard_index: which share of each batch this is. By default, this JAX process's index.
         shard_count: how many shares there are. By default, the number of JAX processes.
-        class_names: the classes in label order. Give validation those of training.
+        class_names: the classes in label order. A validation split has by default those of the
+            training split beside it, as val/ has those of train/. Give any other training's.
         dtype: of the images: uint8, which leaves them as they are, or a float dtype, which does
             not scale them.
-        crop: by default "random_resized" in training and "resize_center" in evaluation. Also
-            "random_clamped" (BYOL's), "distorted_box", "fixed" (no resampling), "letterbox" and
-            "stretch".
+        crop: by default "random_resized" in training and "resize_center" in evaluation, or
+            "letterbox" for a source with boxes or masks. Also "random_clamped" (BYOL's),
+            "distorted_box", "fixed" (no resampling) and "stretch".
         area: (lowest, highest) of a random crop's share of the image.
         aspect: (lowest, highest) of a random crop's width over its height.
         min_object_covered: for "distorted_box": a box with a smaller share of the image, 0 to 1,
@@ -152,7 +153,7 @@ def load(
         num_classes: for TFRecords and lists with numbers as labels, so that those are checked.
         flat: takes a folder that has images directly in it as one class.
         class_order: how class names are sorted: as "text", so that 10 is before 2, or by the
-            "number"s in them. By default as text, with a warning if all of them are numbers.
+            "number"s in them. By default as numbers if all are whole numbers, and else as text.
         label_offset: is subtracted from each stored label: 1 for labels that count from 1.
         root: the folder that the paths in a list or a COCO file start from.
         path_column: the name in a list's header of the column of paths.
@@ -161,13 +162,15 @@ def load(
             or "none". "boxes" is for a list with a row for each box. A list's default is "class".
         label_separator: for "multi" in a list: what stands between the labels in a cell.
         fields: the other columns to pass on. By default none of a list, and all of other tables.
-        split: of a YOLO or VOC set. By default "train" or "val", as `training` says.
+        split: of a YOLO or VOC set, or of a table with a column of splits. By default "train" or
+            "val", as `training` says. "all" takes every row of a table.
         image_feature: the name of the image in a TFRecord, a TFDS set, a table or an item.
         label_feature: likewise, of the label.
         box_feature: in a TFRecord, the prefix of the boxes' xmin, ymin, xmax and ymax.
         box_label_feature: in a TFRecord, the name of the boxes' labels.
         box_columns: in a list, the four columns of a box, or the one that has all four numbers.
-        box_format: of the boxes in a list or an item: "xyxy", "xywh" or "cxcywh".
+        box_format: of the boxes in a list or an item: "xyxy", "xywh" or "cxcywh". COCO, VOC and
+            YOLO files have their own by default.
         box_units: of those boxes: "pixels", or "fractions" of the sides.
         box_origin: the number of the first pixel: by default 1 in VOC's files, and 0 in a list.
         max_boxes: how many rows each image's boxes are padded to. By default 100.
@@ -211,7 +214,12 @@ def load(
     if training:
         check_order_options(checked)
     usual_split = "train" if training or checked.val_fraction else "val"
-    opened = open_source(source, checked.with_usual_split(usual_split), class_names)
+    opened = source
+    if not isinstance(source, Source):
+        opened = open_source(source, checked.with_usual_split(usual_split), class_names)
+    centred = checked.model_dump(include={"crop_fraction", "crop_first"}, exclude_defaults=True)
+    if opened.has_targets and not (training or checked.crop or centred):
+        checked = checked.model_copy(update={"crop": "letterbox"})  # a crop would lose objects
     if checked.read_block:
         lanes = math.ceil(min(order.LANES, batch_size) / shard_count)
         opened.read_in_blocks(checked.read_block, kept=2 * lanes + 8)
@@ -233,6 +241,8 @@ class Loader:
     Attributes:
         class_names: in label order, or the names of a float label's numbers. None where they are
             not known, as for TFRecords that were given no classes.
+        flip_pairs: the keypoints that trade places in a mirror, from YOLO's `flip_idx` or from
+            COCO's names. Give them to `jaxaug.Targets`.
         num_examples: in the split, over all shards.
         has_labels: whether a batch has a "label".
         label_type: what that is: "class", "multi", "float" or "text"; or "none".
@@ -250,6 +260,7 @@ class Loader:
     def __init__(self, source: Source, plan: Plan, start_step: int) -> None:
         self._source, self._plan, self._assembler = source, plan, plan.assembler(source)
         self.class_names = source.class_names
+        self.flip_pairs = list(source.flip_pairs)
         self.has_labels = source.has_labels
         self.label_type = source.label_type if source.has_labels else "none"
         self.num_examples = len(self._assembler.members)

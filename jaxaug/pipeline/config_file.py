@@ -2,6 +2,7 @@
 
 import importlib.resources
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,11 @@ from jaxaug.yaml_text import NotYaml, parse_yaml
 # Two ways to say one thing: setting either drops what a base said with the other.
 _RIVALS = {"steps": "epochs", "warmup_steps": "warmup_epochs", "val": "val_fraction"}
 _RIVALS |= {second: first for first, second in _RIVALS.items()}
+# Paths and names. `jaxaug check` and `pack` take the keys of `data` without that prefix.
+_TEXT_KEYS = re.compile(
+    r"extends|model\.weights|data\.(train|val)|(data\.)?"
+    r"(\w*root|\w*split|data_dir|class_names|fields|\w+_(columns?|feature|suffix|separator))"
+)
 
 
 def shipped_folder() -> Path:
@@ -29,7 +35,7 @@ def read_config(name: str | Path, above: Sequence[Path] = ()) -> dict[str, Any]:
         raise InputError(f"{path} extends more than {limits.CONFIG_DEPTH} files in a row.")
     if path.stat().st_size > 4 * limits.CONFIG_CHARACTERS:
         raise InputError(f"{path} has over {limits.CONFIG_CHARACTERS} characters: is it a config?")
-    content = parse_yaml(read_text(path), str(path))
+    content = parse_yaml(read_text(path), str(path), _TEXT_KEYS)
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold keys and values, such as 'data:' and 'train:'.")
     base = content.pop("extends", None)
@@ -56,7 +62,7 @@ def overridden(config: dict[str, Any], overrides: Sequence[str]) -> dict[str, An
         if key.count(".") >= limits.CONFIG_DEPTH:
             raise InputError(f"The key {brief(key)} has over {limits.CONFIG_DEPTH} parts.")
         try:
-            value = parse_yaml(text, key)
+            value = parse_yaml(text, key, _TEXT_KEYS, key)
         except NotYaml:  # such as a glob that starts with a star
             value = text
         # In a path, " #" starts no comment and ": " no mapping.

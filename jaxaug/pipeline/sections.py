@@ -3,9 +3,11 @@
 JAX is imported only where it is used, so that a mistyped key is answered at once.
 """
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import pydantic
@@ -13,7 +15,7 @@ from pydantic import Field
 
 import jaxaug
 from jaxaug import limits
-from jaxaug.data.options import Interpolation, LoaderOptions, Size, Sizes, stages_of
+from jaxaug.data.options import Interpolation, LoaderOptions, Size, Sizes, SourceOptions, stages_of
 from jaxaug.errors import InputError, check_choice, users_exception
 from jaxaug.importing import data_set
 from jaxaug.pipeline.config_file import shipped_folder
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
     from jaxaug.core.transform import Transform
     from jaxaug.data.loader import Loader
+    from jaxaug.data.sources.base import Source
     from jaxaug.ops.checks import Scalar
 
 _SHIPPED = "shipped:"
@@ -36,6 +39,7 @@ SourceName = Annotated[str, Field(coerce_numbers_to_str=True)]
 class DataConfig(LoaderOptions):
     train: SourceName | None = None
     val: SourceName | None = None
+    class_names: list[SourceName] | None = None
     size: Sizes = (224, 224)
     eval_size: Size | None = None
     eval_crop: Literal["resize_center", "fixed", "letterbox", "stretch"] | None = None
@@ -70,19 +74,64 @@ class DataConfig(LoaderOptions):
         options["split"] = self.split if self.val_fraction else self.val_split
         return options | {"root": self.val_root or self.root, "read_block": None, "views": None}
 
-    def loader(self, training: bool, **arguments: Any) -> "Loader":
-        key = "train" if training or self.val_fraction else "val"
-        source = getattr(self, key)
+    def loader(self, training: bool, source: "Source | None" = None, **arguments: Any) -> "Loader":
+        """`source` is one that `open` has given already."""
         if source is None:
+            source = self.open(training, arguments.get("class_names"))
+        options = self.options(training)
+        if source.has_targets and not (training or self.eval_crop) and self.crop == "fixed":
+            options["crop"] = "letterbox"  # a window in the centre would lose objects
+        with self._naming(training):
+            return jaxaug.data.load(source, training=training, **options, **arguments)
+
+    def open(self, training: bool, class_names: Sequence[str] | None = None) -> "Source":
+        from jaxaug.data.sources.opening import open_source
+
+        key = self._key(training)
+        if (name := getattr(self, key)) is None:
             raise InputError(f"data.{key} is required: add data.{key}=SOURCE to the command.")
-        if source.startswith(_SHIPPED):
-            source = str(shipped_folder() / source.removeprefix(_SHIPPED))
+        if name.startswith(_SHIPPED):
+            name = str(shipped_folder() / name.removeprefix(_SHIPPED))
+
+        def opened(**changes: Any) -> "Source":
+            options = self.options(training) | changes
+            own = SourceOptions(**{x: options[x] for x in SourceOptions.model_fields})
+            return open_source(given, own.with_usual_split(key), class_names or self.class_names)
+
+        with self._naming(training):
+            given = data_set(name)
+            if key == "val" and self.root and not self.val_root:
+                return _beside_or_under_root(opened)
+            return opened()
+
+    def _key(self, training: bool) -> str:
+        return "train" if training or self.val_fraction else "val"
+
+    @contextlib.contextmanager
+    def _naming(self, training: bool) -> Iterator[None]:
         try:
-            return jaxaug.data.load(
-                data_set(source), training=training, **self.options(training), **arguments
-            )
+            yield
         except InputError as error:
-            raise InputError(f"data.{key}: {error}") from users_exception(error)
+            raise InputError(f"data.{self._key(training)}: {error}") from users_exception(error)
+
+
+def _beside_or_under_root(opened: Callable[..., "Source"]) -> "Source":
+    """Validation's paths start from its own file or from training's root, whichever has them."""
+    try:
+        beside = opened(root=None)
+    except InputError:
+        return opened()
+    try:
+        under_root = opened()
+    except InputError:
+        return beside
+    first, second = beside.name(0), under_root.name(0)
+    if os.path.realpath(first) != os.path.realpath(second):
+        raise InputError(
+            f"its first image could be {first}, or {second} under data.root. Set data.val_root to "
+            "the folder that its paths start from."
+        )
+    return under_root
 
 
 class NormalizeConfig(Schema):
@@ -156,6 +205,11 @@ class PipelineConfig(Schema):
     def range_option(self) -> dict[str, Any]:
         """For `augment_batch`, whose default depends on the dtype."""
         return {"value_range": self.value_range} if self.value_range else {}
+
+    def targets_for(self, loader: "Loader") -> "jaxaug.Targets":
+        """The `targets` section, over what the loader's source says of itself."""
+        known = {"box_units": "pixels", "flip_pairs": loader.flip_pairs}
+        return jaxaug.Targets(**known | self.targets)
 
     def steps_for(self, epochs: float, num_examples: int) -> int:
         steps = math.ceil(round(epochs * num_examples / self.train.batch_size, 6))

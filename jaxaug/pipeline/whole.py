@@ -10,11 +10,12 @@ import numpy as np
 from jax.sharding import Sharding
 
 import jaxaug
-from jaxaug.core.targets import Targets
 from jaxaug.core.values import check_labels
-from jaxaug.errors import check_choice
+from jaxaug.data.overlap import check_apart
+from jaxaug.data.sources.base import Source
+from jaxaug.errors import InputError, check_choice
 from jaxaug.pipeline.config_file import overridden, read_config
-from jaxaug.pipeline.sections import PipelineConfig, RunLength
+from jaxaug.pipeline.sections import DataConfig, PipelineConfig, RunLength
 from jaxaug.prefetch import batch_sharding, is_text, prefetch
 
 _AXIS = "devices"
@@ -37,7 +38,7 @@ def load(
         overrides: texts of the form "dotted.key=value".
         training: if false, it makes one pass over `data.val`, with `normalize` but not `augment`.
         start_step: the first batch. Nothing before it is read.
-        class_names: the classes in label order. Give validation those of training.
+        class_names: the classes in label order. By default those of `data.train`, in both splits.
         sharding: as in `jaxaug.prefetch`: makes the batches global arrays for jit.
 
     Example:
@@ -52,6 +53,27 @@ def load(
         values["train"] = {key: train[key] for key in RunLength.model_fields if key in train}
     checked = PipelineConfig.parse(values, os.fspath(config))
     return Pipeline(checked, training, start_step, class_names, sharding)
+
+
+def _source(data: DataConfig, training: bool, class_names: Sequence[str] | None) -> Source:
+    """Where the config has two splits, they get one numbering and must share no example."""
+    if not (data.train and data.val):
+        return data.open(training, class_names)
+    sources = {}
+    try:
+        sources[True] = data.open(True, class_names)
+        sources[False] = data.open(False, sources[True].class_names)
+    except InputError as error:
+        if training in sources:  # validation's fault is told when that is loaded
+            return sources[training]
+        if training or sources:
+            raise
+        if not (class_names or data.class_names):
+            cure = "To evaluate without it, give class_names."
+            raise InputError(f"{error} {cure}") from error.__cause__
+        return data.open(False, class_names)
+    check_apart(sources[True], sources[False])
+    return sources[training]
 
 
 class Pipeline:
@@ -78,8 +100,13 @@ class Pipeline:
     ) -> None:
         self.config, self._training = config, training
         self._sharding = None if sharding is None else batch_sharding(sharding)
-        arguments = {"seed": config.seed, "start_step": start_step, "class_names": class_names}
-        self.loader = config.data.loader(training, batch_size=config.train.batch_size, **arguments)
+        self.loader = config.data.loader(
+            training,
+            _source(config.data, training, class_names),
+            batch_size=config.train.batch_size,
+            seed=config.seed,
+            start_step=start_step,
+        )
         self._classes = len(self.loader.class_names or ()) or None
         self._has_classes = self.loader.label_type == "class"
         self._finish = (
@@ -98,7 +125,8 @@ class Pipeline:
                 yield self._renamed(self._finish(batch, np.int32(step)) | texts)
 
     def _finished(self, batch: dict[str, Any], step: jax.Array) -> dict[str, Any]:
-        config, loader, targets = self.config, self.loader, Targets(**self.config.targets)
+        config, loader = self.config, self.loader
+        targets = config.targets_for(loader)
         transform: jaxaug.Transform = config.normalize.transform()
         if self._training:
             total = config.total_steps(loader.num_examples)

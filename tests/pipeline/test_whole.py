@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 from pycocotools.coco import COCO
-from support import joined, load, shared_data, tiny_config
+from support import joined, load, shared_data, tiny_config, touch_images
 
 import jaxaug
 from jaxaug import InputError
@@ -129,3 +129,35 @@ def test_a_config_normalises_deep_pixels_by_its_range(tmp_path):
     (path := tmp_path / "deep.yaml").write_text(json.dumps(config))
     [batch] = jaxaug.pipeline.load(path, training=False)
     assert np.allclose(batch["image"][0, 0], (pixels / 4095 - np.arange(5) / 10) * 2, atol=1e-5)
+
+
+def test_a_flip_swaps_the_keypoints_that_yolos_flip_idx_pairs(tmp_path):
+    (touch_images(tmp_path, "images/a.png") / "labels").mkdir()
+    (tmp_path / "labels/a.txt").write_text("0 0.5 0.5 0.9 0.9 0.75 0.5 2 0.125 0.5 2")
+    description = {"train": "images", "names": ["face"], "kpt_shape": [2, 3], "flip_idx": [1, 0]}
+    (tmp_path / "data.yaml").write_text(json.dumps(description))
+    config = {
+        "data": {"train": str(tmp_path / "data.yaml"), "size": 32, "crop": "stretch"},
+        "augment": [{"type": "HorizontalFlip", "p": 1}],
+        "train": {"batch_size": 4},
+    }
+    (path := tmp_path / "pose.yaml").write_text(json.dumps(config))
+    batch = next(iter(jaxaug.pipeline.load(path, ["data.keypoints=true"])))
+    assert batch["keypoints"][0, 0, 0, :, 0].round().tolist() == [28, 8]
+
+
+@pytest.mark.parametrize("crop", [None, "fixed", "distorted_box"])
+def test_a_config_evaluates_boxes_whole(coco, crop):
+    changes = [f"data.val={coco / 'instances.json'}", "data.size=64", f"data.crop={crop or 'null'}"]
+    [batch] = jaxaug.pipeline.load("coco_detection", changes, training=False).loader
+    objects = json.loads((coco / "instances.json").read_text())["annotations"]
+    assert batch["box_valid"].sum() == sum(not x["iscrowd"] for x in objects)
+
+
+@pytest.mark.parametrize("name", ["2024.10", "007", "1e3", "0x10", "true"])
+def test_a_folder_named_like_a_number_is_that_folder(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(touch_images(tmp_path, f"{name}/cat/a.png"))
+    (tmp_path / "empty.yaml").write_text("seed: 1")
+    (tmp_path / "named.yaml").write_text(f"data:\n  train: {name}\n  class_names: [1.10, cat]")
+    assert jaxaug.pipeline.load("empty.yaml", [f"data.train={name}"]).loader.class_names == ["cat"]
+    assert jaxaug.pipeline.load("named.yaml").loader.class_names == ["1.10", "cat"]

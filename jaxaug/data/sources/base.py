@@ -152,6 +152,11 @@ class Source:
     findings: Findings
     """Set by whoever opens the source."""
 
+    @property
+    def has_targets(self) -> bool:
+        """Whether an example has boxes, keypoints or a mask, which lie on its image."""
+        return bool(self.max_boxes or self.has_masks)
+
     def __len__(self) -> int:
         raise NotImplementedError
 
@@ -239,6 +244,10 @@ class Paths:
         folder = os.path.join(self.root, "")
         for path in self.text.decode(errors="surrogateescape").split("\0")[:-1]:
             yield path if path.startswith(os.sep) else folder + path
+
+    def only(self, indices: np.ndarray) -> "Paths":
+        names = self.text.decode(errors="surrogateescape").split("\0")
+        return Paths(self.root, (names[index] for index in indices.tolist()))
 
     def addresses(self, indices: np.ndarray) -> np.ndarray:
         """Where in memory each path starts, without the root."""

@@ -2,12 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import numbered_classes
-from jaxaug.errors import InputError, suggest
+from jaxaug.errors import InputError, brief, suggest
+
+_WHOLE_NUMBER = re.compile(r"[+-]?\d{1,100}")
+_MISSING = re.compile(
+    r"|nan|<?na>?|#?n/a|#na|null|\\n|\?+|-+|#(value!|ref!|name\?|null!|num!|div/0!)", re.IGNORECASE
+)
 
 
 def class_name(text: str) -> str:
@@ -16,25 +21,49 @@ def class_name(text: str) -> str:
 
 
 def in_order(
-    names: Collection[str], source: str, options: SourceOptions, findings: Findings
+    names: Collection[str],
+    source: str,
+    options: SourceOptions,
+    findings: Findings,
+    place: Callable[[str], str] | None = None,
 ) -> list[str]:
-    as_text = sorted(names)
-    spellings: dict[str, str] = {}
+    """Sorts the names that were found in `source`, and refuses those that are no classes.
+
+    `place` says where a name stands, if there is more to say than `source`.
+    """
+    as_text, spellings = sorted(names), dict[str, str]()
+    # In a set of letters and signs, "a" is not "A", and "?" is a class.
+    characters = 2 * sum(len(name) == 1 for name in as_text) > len(as_text) > 9
     for name in as_text:
-        if (twin := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
-            message = f"{source}: {twin!r} and {name!r} are two classes. If not, spell them alike."
-            findings.doubt("spelling", message)
+        where = place(name) if place else source
+        if characters and len(name) == 1:
+            continue
+        if is_missing(name):
+            findings.refuse(
+                where,
+                f"{brief(name)} stands for a missing label. Label those images or remove them; "
+                "if it is a class, give class_names.",
+            )
+        elif (twin := spellings.setdefault(_bare(name), name)) != name:
+            findings.refuse(
+                where,
+                f"{brief(twin)} and {brief(name)} look like one class. Spell them alike; if they "
+                "are two, give class_names.",
+            )
     if options.class_order == "number":
         return sorted(as_text, key=_by_numbers)
-    if options.class_order is None and all(map(str.isdecimal, as_text)):
-        pairs = enumerate(zip(as_text, sorted(as_text, key=_by_numbers), strict=True))
-        for label, name in ((label, one) for label, (one, other) in pairs if one != other):
-            findings.doubt(
-                "order",
-                f"{source}: the classes are sorted as text, so {name!r} has the label {label}. "
-                "Set class_order to 'number' or give class_names; 'text' keeps this order.",
-            )
+    if options.class_order is None and all(map(_WHOLE_NUMBER.fullmatch, as_text)):
+        return sorted(as_text, key=int)
     return as_text
+
+
+def is_missing(name: str) -> bool:
+    """Whether it is what pandas, R, a database or a spreadsheet writes for no value."""
+    return bool(_MISSING.fullmatch(name.strip()))
+
+
+def _bare(name: str) -> str:
+    return str(int(name)) if _WHOLE_NUMBER.fullmatch(name) else " ".join(name.casefold().split())
 
 
 def renumbering(source: str, own: Sequence[str], wanted: Sequence[str]) -> list[int] | None:

@@ -2,13 +2,16 @@
 
 import array
 import collections
+import json
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxaug import limits
+from jaxaug.corners import as_corners
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import coco_masks, coco_schema, locating
@@ -17,6 +20,7 @@ from jaxaug.data.sources.coco_schema import Annotation, Category, Entries, Image
 from jaxaug.data.sources.detections import Detections
 from jaxaug.errors import InputError, brief, suggest
 
+_LEFT = re.compile(r"(left)|(?<![a-z])l(?![a-z])")
 _REFUSED = -1
 """In place of the index or the label of an entry that is refused, so that it is told only once."""
 
@@ -26,7 +30,7 @@ def open_coco(
 ) -> Detections:
     content = coco_schema.read_file(path)
     categories = Entries(path, "categories", content.categories, findings)
-    names, label_of = _classes(path, categories, class_names, findings)
+    names, label_of = _classes(categories, class_names)
     if options.masks and len(names) >= IGNORED:
         raise InputError(f"{path} has {len(names)} classes; masks hold {IGNORED - 1}.")
     listed = Entries(path, "images", content.images, findings)
@@ -38,7 +42,7 @@ def open_coco(
             objects.add(place, annotation)
         except InputError as error:
             annotations.refuse(place, str(error))
-    table = objects.table(path, annotations, findings)
+    table = objects.table(path, findings)
     paths = _paths(path, [image.file_name for image in images], options, findings)
     for index, earlier in _repeated_files(paths, table):
         reason = f"file_name {paths[index]!r} is also that of id {brief(images[earlier].id)}"
@@ -50,31 +54,41 @@ def open_coco(
         return coco_masks.class_map(regions.get(index, ()), *sizes[index].tolist())
 
     extras = objects.keypoints(), draw_mask if options.masks else None
-    return Detections(paths, sizes, table, names, options.max_boxes, findings, *extras)
+    source = Detections(paths, sizes, table, names, options, findings, *extras)
+    if source.keypoint_count:
+        source.flip_pairs = _flip_pairs(categories)
+    return source
 
 
-def _classes(
-    path: str, entries: Entries, given: Sequence[str] | None, findings: Findings
-) -> tuple[list[str], dict[Any, int]]:
+def classes_in_coco(path: str) -> list[str]:
+    """Those that `open_coco` would find. It reads nothing but the categories."""
+    findings = Findings()
+    entries = Entries(path, "categories", coco_schema.read_categories(path), findings)
+    return _classes(entries, None)[0]
+
+
+def _flip_pairs(categories: Entries) -> list[tuple[int, int]]:
+    """By the keypoints' names, such as left_eye and right_eye, where all categories agree."""
+    found = set()
+    for _, category in categories.read(Category):
+        if isinstance(category.keypoints, list) and category.keypoints:
+            names = [str(name).lower() for name in category.keypoints]
+            mirrored = (_LEFT.sub(lambda x: "right" if x[1] else "r", name) for name in names)
+            pairs = ((i, names.index(x)) for i, x in enumerate(mirrored) if x in names)
+            found.add(tuple(pair for pair in pairs if pair[0] != pair[1]))
+    return list(found.pop()) if len(found) == 1 else []
+
+
+def _classes(entries: Entries, given: Sequence[str] | None) -> tuple[list[str], dict[Any, int]]:
     """The class names, in the order of the ids unless they are given, and each id's label."""
-    name_of, place_of, as_text = dict[Any, str](), dict[Any, int](), True
+    name_of, place_of = dict[Any, str](), dict[Any, int]()
     for place, category in entries.read(Category):
         own, name = same_id(category.id), str(category.name)
         if name_of.setdefault(own, name) != name:
             entries.refuse(place, f"{name!r} has the id of {name_of[own]!r}.")
-        place_of[own], as_text = place, as_text and isinstance(category.id, str)
+        place_of[own] = place
     ids = sorted(name_of, key=lambda own: (isinstance(own, str), own))
     names, label_of = [name_of[own] for own in ids], dict.fromkeys(entries.refused_ids, _REFUSED)
-    if given is None and as_text and ids != sorted(ids, key=str):
-        order = "the category ids are text, and are sorted as the numbers that they are"
-        findings.doubt("order", f"{path}: {order}. Give class_names for another order.")
-    for name, count in collections.Counter(names).most_common(1):
-        if count > 1 and given is None:
-            findings.doubt(
-                "names",
-                f"{path}: {count} categories have the name {name!r}, and each is a class of its "
-                "own. To make them one, give class_names with that name once.",
-            )
     if given is None or list(given) == names:
         return names, label_of | {own: label for label, own in enumerate(ids)}
     labels, counts = {name: label for label, name in enumerate(given)}, collections.Counter(given)
@@ -120,7 +134,7 @@ class _Objects:
         self._points, self._point_counts = array.array("f"), array.array("i")
         self._count_of_label: dict[int, int] = {}
         self._regions = collections.defaultdict[int, list[Any]](list)
-        self._bare: list[int] = []  # the places of those with no segmentation
+        self._any_outlined = False
 
     def add(self, place: int, annotation: Annotation) -> None:
         if annotation.iscrowd and not self._options.masks:
@@ -129,26 +143,31 @@ class _Objects:
         label = _looked_up("category_id", annotation.category_id, self._label_of, "categories")
         if _REFUSED in (index, label):
             return
-        x, y, width, height = (
-            (0, 0, 0, 0) if annotation.iscrowd else coco_schema.BOX(annotation.bbox)
-        )
+        box = (0, 0, 0, 0) if annotation.iscrowd else coco_schema.BOX(annotation.bbox)
         if self._options.masks:
-            self._add_region(place, annotation, index, label, abs(width * height))
+            self._add_region(place, annotation, index, label, box)
         if not annotation.iscrowd:
             if self._options.keypoints:
                 self._add_points(coco_schema.KEYPOINTS(annotation.keypoints) or [], label)
-            self._rows.extend((index, label, x, y, x + width, y + height))
+            self._rows.extend((index, label, *box))
 
     def _add_region(
-        self, place: int, annotation: Annotation, index: int, label: int, box_area: float
+        self, place: int, annotation: Annotation, index: int, label: int, box: Sequence[float]
     ) -> None:
-        image, crowd = self._images[index], bool(annotation.iscrowd)
-        if len(coco_masks.checked_shape(annotation.segmentation, image.height, image.width)):
-            rank = -crowd, -(coco_schema.AREA(annotation.area) or box_area), place
-            value = IGNORED if crowd else label + 1
-            self._regions[index].append((rank, value, bytes(annotation.segmentation)))
-        else:
-            self._bare.append(place)
+        """An object with no outline is not background, so its box is unknown ground, as a crowd."""
+        image, shape = self._images[index], bytes(annotation.segmentation)
+        outlined = bool(len(coco_masks.checked_shape(shape, image.height, image.width)))
+        self._any_outlined |= outlined
+        if not outlined:
+            corners = self._corners(np.array(box, float)).reshape(2, 2)
+            (x0, y0), (x1, y1) = corners.clip(0, [image.width, image.height]).tolist()
+            shape = json.dumps([[x0, y0, x1, y0, x1, y1, x0, y1]]).encode()
+        unknown = bool(annotation.iscrowd) or not outlined
+        rank = -unknown, -(coco_schema.AREA(annotation.area) or abs(box[2] * box[3])), place
+        self._regions[index].append((rank, IGNORED if unknown else label + 1, shape))
+
+    def _corners(self, boxes: np.ndarray) -> np.ndarray:
+        return as_corners(boxes, self._options.box_format or "xywh")
 
     def _add_points(self, values: list[float | None], label: int) -> None:
         count, rest = divmod(len(values), 3)
@@ -164,19 +183,14 @@ class _Objects:
         self._points.extend(values)  # type: ignore[arg-type]
         self._point_counts.append(count)
 
-    def table(self, path: str, annotations: Entries, findings: Findings) -> np.ndarray:
+    def table(self, path: str, findings: Findings) -> np.ndarray:
         """A row for each box, as `Detections` takes them. Also looks at the file as a whole."""
         table = np.frombuffer(self._rows).reshape(-1, 6)
+        table[:, 2:] = self._corners(table[:, 2:])
         if len(table) and np.abs(table[:, 2:]).max() <= 1.5 and np.any(table[:, 2:] % 1):
             findings.refuse(path, "every bbox is within a pixel: give pixels, not shares of 0..1.")
-        if self._options.masks and not self._regions and not findings.refused:
+        if self._options.masks and not self._any_outlined and not findings.refused:
             findings.refuse(path, "masks are asked for, but no annotation has a segmentation.")
-        elif self._bare:
-            first, count = annotations.name(self._bare[0]), len(self._bare)
-            found = f"{count} objects have no segmentation, and are background in the mask"
-            findings.doubt("bare", f"{found}. The first is {first}.")
-        if not len(table):
-            findings.doubt("empty", f"{path} has no annotations with a box.")
         return table
 
     def regions(self) -> dict[int, list[coco_masks.Region]]:

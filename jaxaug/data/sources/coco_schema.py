@@ -39,6 +39,7 @@ class Image(Struct, gc=False):
 class Category(Struct):
     id: Id
     name: str | int | float
+    keypoints: Any = None
 
 
 class Annotation(Struct):
@@ -75,15 +76,27 @@ KEYPOINTS = Field("keypoints", list[Coordinate | None] | None)
 SEGMENTATION = Field("segmentation", list[list[Coordinate] | Coordinate] | RunLengths | None)
 
 
+class _Categories(Struct):
+    categories: list[Raw]
+
+
 def read_file(path: str) -> File:
+    return _read(path, File)
+
+
+def read_categories(path: str) -> list[Raw]:
+    return _read(path, _Categories).categories
+
+
+def _read(path: str, kind: type[Entry]) -> Entry:
     text = read_text(path)
     try:
         try:
-            return msgspec.json.decode(text, type=File)
+            return msgspec.json.decode(text, type=kind)
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:  # Python's json writes NaN, which is no JSON
-            return msgspec.json.decode(_TEXT_OR_NAN.sub(lambda x: x[1] or "null", text), type=File)
+            return msgspec.json.decode(_TEXT_OR_NAN.sub(lambda x: x[1] or "null", text), type=kind)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise InputError(f"{path} is not a COCO detection file: {_reason(error)}") from None
 

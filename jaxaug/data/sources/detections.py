@@ -8,13 +8,15 @@ import numpy as np
 from jaxaug import limits
 from jaxaug.corners import in_order
 from jaxaug.data.findings import Findings
-from jaxaug.data.sources.base import Example, Paths, Source, is_dropped, read_file
+from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.base import Example, Paths, Source, read_file
 from jaxaug.data.sources.file_ids import ids_of_files
 from jaxaug.errors import InputError
 from jaxaug.files import read_text
 
 MAX_BOXES = 100  # COCO's own images have at most 93
 _OVERHANG = 0.1  # of a side; labelling tools allow a little
+_ODD_SHARE = 0.2
 
 
 def check_label_file(path: str) -> None:
@@ -44,7 +46,7 @@ class Detections(Source):
         sizes: np.ndarray,
         objects: np.ndarray,
         class_names: list[str],
-        max_boxes: int | None,
+        options: SourceOptions,
         findings: Findings,
         keypoints: np.ndarray | None = None,
         draw_mask: Callable[[int], np.ndarray] | None = None,
@@ -66,22 +68,22 @@ class Detections(Source):
         self._boxes = in_order(given)
         if keypoints is not None:
             self._keypoints, self.keypoint_count = keypoints[by_image], keypoints.shape[1]
-        self.max_boxes, counts = max_boxes or MAX_BOXES, np.diff(self._starts)
+        self.max_boxes, counts = options.max_boxes or MAX_BOXES, np.diff(self._starts)
         if counts.max(initial=0) > self.max_boxes:
             findings.refuse(
                 self.name(int(counts.argmax())),
                 f"it has {counts.max()} boxes: raise max_boxes, now {self.max_boxes}, to that.",
             )
-        dropped = is_dropped(self._boxes) & measured
-        over = np.any(np.abs(self._boxes - 0.5) > 0.5 + _OVERHANG, axis=1) & ~dropped & measured
-        for what, found in {
-            "have a negative width or height, and are put in order": (given != self._boxes).any(1),
-            "have no area inside their image, and are dropped": dropped,
-            "reach far over their image's edge, and are clipped. Is their format another": over,
-        }.items():
-            if found.any():
-                first, end = self.name(owners[found.argmax()]), "?" if found is over else "."
-                findings.doubt(what, f"{found.sum()} boxes, the first on {first}, {what}{end}")
+        # A few odd boxes are slips of the hand. Many are boxes of another format.
+        over = np.any(np.abs(self._boxes - 0.5) > 0.5 + _OVERHANG, axis=1) & measured
+        odd = over | (given != self._boxes).any(axis=1)
+        if not options.box_format and odd.sum() > max(1, _ODD_SHARE * len(odd)):
+            findings.refuse(
+                self.name(owners[odd.argmax()]),
+                f"it has a box with a negative side or far over its edge, as {odd.sum()} of the "
+                f"{len(odd)} boxes are. Set box_format to what their numbers are: 'xyxy', 'xywh' "
+                "or 'cxcywh'.",
+            )
 
     def __len__(self) -> int:
         return len(self.paths)

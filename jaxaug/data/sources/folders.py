@@ -1,7 +1,7 @@
 """Image files in a folder with a sub-folder for each class, in any folder, or by a glob."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from PIL import Image
 
@@ -10,10 +10,14 @@ from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import layouts
 from jaxaug.data.sources.base import IMAGE_SUFFIXES, Files, Paths, unlabelled
 from jaxaug.data.sources.class_names import class_name, in_order
-from jaxaug.errors import InputError, suggest
+from jaxaug.errors import InputError, suggest, warn
 from jaxaug.progress import progress
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found", "$recycle.bin"}
+_OTHER_PICTURES = (
+    *(".heif", ".hif", ".jxl", ".dcm", ".dicom", ".exr", ".hdr", ".svg"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"),
+)
 
 
 def open_folder(
@@ -36,40 +40,85 @@ def open_folder(
     for entry in top:
         if entry.is_dir() and folders[class_name(entry.name)] is not entry:
             findings.refuse(entry.path, "another folder has this name, with its accents apart.")
-    if class_names is None:
-        layouts.check_folder_names(root, list(folders), findings)
+    questioned = class_names is None and options.label_type != "class"
+    if questioned:
+        layouts.check_folder_names(root, list(folders))
     names = list(class_names or in_order(folders, root, options, findings))
     label_of = {class_name(name): label for label, name in enumerate(names)}
-    paths, labels = [], []
+    paths, labels, inside = [], [], dict[str, set[str]]()
     beside = [entry.path for entry in top if not entry.is_dir()]
     ignored = beside.copy()
     with progress("Listing", len(folders), "class folders") as advance:
         for name, folder in sorted(folders.items()):
             if name not in label_of:
-                findings.refuse(
-                    folder.path, f"it is not one of the classes. {suggest(name, names)}"
-                )
+                hint = suggest(name, names)
+                if options.mask_root:
+                    hint = "If the masks are the only labels, set label_type to 'none'."
+                findings.refuse(folder.path, f"it is not one of the classes. {hint}")
                 continue
-            for path in _walk(root, folder.name, {os.path.realpath(root)}):
-                if _counts(root, path):
-                    paths.append(path)
-                    labels.append(label_of[name])
-                else:
-                    ignored.append(os.path.join(root, path))
+            images, others = _sorted_out(root, _walk(root, folder.name, {os.path.realpath(root)}))
+            paths += images
+            labels += [label_of[name]] * len(images)
+            ignored += [os.path.join(root, path) for path in others]
+            if images:
+                parents = {path.rpartition(os.sep)[0] for path in images}
+                inside[name] = {f"{parent}{os.sep}".split(os.sep)[1] for parent in parents}
             advance()
-    if class_names is None and len(set(labels)) == 1:
-        layouts.check_only_class(root, names[labels[0]], paths[-1], beside, findings)
-    layouts.check_ignored(ignored, findings)
+    if questioned:
+        layouts.check_contents(root, inside, beside, findings)
+    _check_none_is_lost(beside, _unreadable(ignored, root, paths), options, findings)
     source = Files(Paths(root, paths), labels, names)
     source.ignored = ignored
     return source
 
 
+def class_folders(root: str) -> list[str]:
+    return [class_name(entry.name) for entry in _entries(root) if entry.is_dir()]
+
+
 def images_under(root: str) -> Paths:
-    """At any depth, in the order of their names."""
+    """At any depth, in the order of their names, with those that Pillow cannot read."""
     with progress("Listing"):
-        found = (path.removeprefix(f".{os.sep}") for path in _walk(root, os.curdir, set()))
-        return Paths(root, (path for path in found if _counts(root, path)))
+        found = [path.removeprefix(f".{os.sep}") for path in _walk(root, os.curdir, set())]
+        images, others = _sorted_out(root, found)
+        left_out = set(others).difference(_unreadable(others, "", images))
+        return Paths(root, (path for path in found if path not in left_out))
+
+
+def pictures_among(paths: Sequence[str]) -> list[str]:
+    """By their names alone. Pictures that Pillow cannot read are among them."""
+    images = [path for path in paths if path.lower().endswith(IMAGE_SUFFIXES)]
+    return images and images + _unreadable(paths, "", images)
+
+
+def _sorted_out(root: str, paths: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The images, and the other files."""
+    images, others = list[str](), list[str]()
+    for path in paths:
+        (images if _counts(root, path) else others).append(path)
+    return images, others
+
+
+def _unreadable(files: Sequence[str], root: str, images: Sequence[str]) -> list[str]:
+    """Pictures in a format that Pillow lacks, but for a raw file that has its JPEG beside it."""
+    found = [path for path in files if path.lower().endswith(_OTHER_PICTURES)]
+    stems = found and {os.path.splitext(os.path.join(root, path))[0] for path in images}
+    return [path for path in found if os.path.splitext(path)[0] not in stems]
+
+
+def _check_none_is_lost(
+    beside: Sequence[str], unreadable: Sequence[str], options: SourceOptions, findings: Findings
+) -> None:
+    loose = [path for path in beside if _counts("", path)]
+    for lost, cause in (
+        (loose, "in no class folder. Move it into one, or out"),
+        (unreadable, "in a format that Pillow does not read. Convert it to JPEG or PNG"),
+    ):
+        more = f" (like {len(lost) - 1} more pictures)" * (len(lost) > 1)
+        if lost and options.on_error == "skip":
+            warn(f"Skipped {lost[0]}{more}: it is {cause}.")
+        elif lost:
+            findings.refuse(lost[0], f"it{more} is {cause}; or set on_error to 'skip'.")
 
 
 def open_matches(
@@ -88,6 +137,10 @@ def open_matches(
     folders = [class_name(os.path.basename(os.path.dirname(os.path.abspath(x)))) for x in found]
     if len(set(folders)) == 1 and folders[0] not in (class_names or ()):
         return unlabelled(paths)
+    if class_names is None and options.label_type != "class":
+        layouts.check_folder_names(pattern, sorted(set(folders)))
+    if not options.split:
+        layouts.check_one_split(pattern, paths, findings)
     names = list(class_names or in_order(set(folders), pattern, options, findings))
     label_of = {class_name(name): label for label, name in enumerate(names)}
     for name in sorted(set(folders) - label_of.keys()):

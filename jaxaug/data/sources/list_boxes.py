@@ -109,15 +109,8 @@ def detections(
             (stated >= 1) & (stated <= limits.OUTPUT_PIXELS), 1, keepdims=True
         )
     objects = np.column_stack([owners, labels, boxes])[has_box & (labels >= 0)]
-    return Detections(
-        Paths("", index_of_path),
-        sizes,
-        objects,
-        names,
-        options.max_boxes,
-        table.findings,
-        shares=shares,
-    )
+    files = Paths("", index_of_path)
+    return Detections(files, sizes, objects, names, options, table.findings, shares=shares)
 
 
 def _numbers(table: Table, box: list[int]) -> np.ndarray:
@@ -141,14 +134,12 @@ def _classes(
     """The names, and each row's label, or -1."""
     if not label:
         return list(given or ["object"]), np.zeros(len(has_box), int)
-    cells, first_lines = table.cells[label[0]], dict[str, int]()
+    cells = table.cells[label[0]]
     for row in np.flatnonzero(has_box).tolist():
-        if cells[row]:
-            first_lines.setdefault(cells[row], int(table.lines[row]))
-        else:
+        if not cells[row]:
             table.refuse(row, "its box has no class.")
-    if not first_lines:
+    column = table.only(np.flatnonzero(has_box)).labels(label[0], one_for_an_image=False)
+    if not column.first_lines:
         return list(given or ["object"]), np.full(len(cells), -1)
-    column = list_labels.Column(table.path, table.title(label[0]), first_lines, 0)
     names, numbers = list_labels.classes(column, options, given, table.findings)
     return names, np.array([numbers.get(cell, -1) for cell in cells])

@@ -8,6 +8,7 @@ from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import IMAGE_SUFFIXES
 from jaxaug.data.sources.item_fields import check_field_name
 from jaxaug.data.sources.list_labels import TITLES, plain
+from jaxaug.data.sources.split_names import is_split_name
 from jaxaug.data.sources.table import Row, looks_like_a_file
 from jaxaug.errors import InputError, brief, check_choice
 
@@ -35,7 +36,10 @@ def index_of(title: str, header: Sequence[str], option: str) -> int:
     return header.index(check_choice(option, title, header))
 
 
-def columns_of(path: str, first: Row, root: str, options: SourceOptions) -> Columns:
+def columns_of(
+    path: str, first: Row, second: Sequence[str], root: str, options: SourceOptions
+) -> Columns:
+    """Takes the first row, which may be a header, and the cells of the second."""
     (line, cells), label_type = first, options.label_type or "class"
     place, filled = f"{path}, line {line}", [i for i, cell in enumerate(cells) if cell]
     if len(filled) < 2 and label_type in ("class", "float", "text"):
@@ -56,6 +60,9 @@ def columns_of(path: str, first: Row, root: str, options: SourceOptions) -> Colu
     labels = named("label_column") or usual((*_OTHER_TITLES.get(label_type, ()), *TITLES))
     if label_type == "boxes":
         labels = named("label_column") or usual((*TITLES, *_OTHER_TITLES["boxes"]))
+    if not options.label_column and _is_the_rows_number(labels, cells, second):
+        labels = usual([title for title in TITLES if title != "index"])
+        filled = [i for i in filled if plain(cells[i]) != "index"]
     if len(filled) <= 2:
         paths = paths or [i for i in filled if i not in labels][:1]
         labels = labels or [i for i in filled if i not in paths and label_type != "boxes"][:1]
@@ -69,6 +76,14 @@ def columns_of(path: str, first: Row, root: str, options: SourceOptions) -> Colu
         raise InputError("With several label_column names, set label_type to 'multi' or 'float'.")
     fields = dict(zip(map(check_field_name, options.fields or ()), named("fields"), strict=True))
     return Columns(paths[0], labels, cells, fields)
+
+
+def _is_the_rows_number(labels: list[int], header: list[str], cells: Sequence[str]) -> bool:
+    """Whether "index" is as pandas writes it, and no class: first, or beside a column of names."""
+    if not labels or plain(header[labels[0]]) != "index":
+        return False
+    words = [x for x in cells if x[:1].isalpha() and not looks_like_a_file(x)]
+    return labels[0] == 0 or any(not is_split_name(word) for word in words)
 
 
 def _without_header(place: str, cells: list[str], path: int, options: SourceOptions) -> Columns:

@@ -1,5 +1,6 @@
 """A list's label column as classes, if that is what it holds."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from jaxaug import limits
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import IMAGE_SUFFIXES, check_label, numbered_classes
-from jaxaug.data.sources.class_names import class_name, in_order
+from jaxaug.data.sources.class_names import class_name, in_order, is_missing
+from jaxaug.data.sources.split_names import is_split_name
 from jaxaug.errors import InputError, brief, suggest
 
 TITLES = ("label", "class", "class_name", "target", "category", "index", "class_id")
@@ -20,11 +22,11 @@ _SEVERAL = re.compile(r"[\[{(].*[\]})]|\d+([\s,;|]+\d+(\.\d+)?){2,}|\d+[\s;|]+\d
 _PARTS = re.compile(r"\s*[,;|+/]\s*|\s+")
 _FILE_ENDINGS = (*IMAGE_SUFFIXES, ".xml", ".txt", ".json", ".npy", ".mat", ".gz", ".nii")
 _NO_LABEL_TITLE = re.compile(
-    r"split|set|subset|k?fold|width|height|size|url|date|time(stamp)?|caption|text|description"
+    r"split|set|subset|k?fold|width|height|size|url|date|time(stamp)?|idx?|row(_\w+)?|#"
+    r"|unnamed:_\d+|level_0|(image|img|file|photo|sample)_?id"
     r"|encoded_?pixels|rle|mask(_\w+)?|b?box(es)?|prediction_?string"
 )
-_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
-_BLANKS = {"nan", "na", "n/a", "#n/a", "null", "?", "-"}
+_CAPTION_TITLES = ("caption", "text", "description", "sentence", "prompt", "comment")
 _FEWEST_ROWS = 10  # from which on a new label in every row is no accident
 _SUGGESTIONS = 20
 
@@ -35,6 +37,7 @@ class Column(NamedTuple):
     first_lines: dict[str, int]
     """By each label as it is written, the first line that has it."""
     rows: int
+    """How many there are, where each is an image with one label. Otherwise 0."""
 
     def place(self, label: str) -> str:
         return f"{self.path}, line {self.first_lines[label]}"
@@ -48,11 +51,12 @@ def classes(
     column: Column, options: SourceOptions, given: Sequence[str] | None, findings: Findings
 ) -> tuple[list[str], dict[str, int]]:
     """The class names, and the number of each label as written that is not refused."""
-    texts = column.first_lines
+    if not (texts := column.first_lines):
+        return list(given or ()), {}
     matches = {text: _WHOLE_NUMBER.fullmatch(text) for text in texts}
     stored = {text: int(match[1]) for text, match in matches.items() if match}
     label_of = {class_name(name): label for label, name in enumerate(given or ())}
-    if given is None and not options.num_classes:
+    if given is None and not options.num_classes and options.label_type != "class":
         _question(column, stored, options, findings)
     # Folders may be named 1, 2, 10: then such a label is that class, not a position.
     named = not options.label_offset and all(class_name(text) in label_of for text in texts)
@@ -60,7 +64,10 @@ def classes(
     if (len(stored) == len(texts) and not named) or (given is None and mostly_numbers):
         return _numbered(column, stored, options, given, findings)
     if given is None:
-        given = in_order({*map(class_name, texts)}, column.path, options, findings)
+        written = {class_name(text): text for text in reversed(texts)}
+        given = in_order(
+            written, column.path, options, findings, lambda x: column.place(written[x])
+        )
         label_of = {name: label for label, name in enumerate(given)}
     unknown = [text for text in texts if class_name(text) not in label_of]
     for count, text in enumerate(unknown):
@@ -92,12 +99,13 @@ def _numbered(
         except InputError as error:
             findings.refuse(column.place(text), str(error))
     highest = max(numbers, key=numbers.__getitem__, default=None)
-    if highest and not count and numbers[highest] >= max(1000, 20 * len(numbers)):
-        findings.doubt(
-            "sparse",
-            f"{column.place(highest)}: the label {highest} makes {numbers[highest] + 1} classes, "
-            f"of which {len(numbers)} are used. If the labels are ids, give them as class_names; "
-            "if not, set num_classes.",
+    sparse = highest and numbers[highest] >= max(1000, 20 * len(numbers))
+    if highest and sparse and not count and options.label_type != "class":
+        findings.refuse(
+            column.place(highest),
+            f"the label {highest} would make {numbers[highest] + 1} classes, of which "
+            f"{len(numbers)} are used. If the labels are ids, give them as class_names; if not, "
+            "set num_classes.",
         )
     return list(given or numbered_classes(count or max(numbers.values(), default=0) + 1)), numbers
 
@@ -105,23 +113,21 @@ def _numbered(
 def _question(
     column: Column, stored: dict[str, int], options: SourceOptions, findings: Findings
 ) -> None:
-    """What is surely no label is refused, unless the user has named the column."""
-    cure = "Set label_column to the column of labels, or give class_names if these are classes."
-    for label, what in _surely_not_labels(column, stored):
-        reason = f"{brief(label)} in the label column looks like {what}. {cure}"
-        if options.label_column:
-            findings.doubt("labels", f"{column.place(label)}: {reason}")
-        else:
-            findings.refuse(column.place(label), reason)
-        return
-    for label, what in _doubtful_labels(column):
-        message = f"{column.place(label)}: {brief(label)} is a class, but looks like {what}. {cure}"
-        findings.doubt(f"labels like {what}", message)
+    """Refuses a column that holds something else than classes, or may well."""
+    doubts = _not_classes(column, stored)
+    if not options.label_column:
+        doubts = itertools.chain(doubts, _not_the_label_column(column, stored))
+    for label, what in itertools.islice(doubts, 1):
+        findings.refuse(
+            column.place(label),
+            f"{brief(label)} in the label column looks like {what}. Set label_column to the "
+            "column of labels; or, if each of these is a class, set label_type to 'class'.",
+        )
 
 
-def _surely_not_labels(column: Column, stored: dict[str, int]) -> Iterator[tuple[str, str]]:
+def _not_classes(column: Column, stored: dict[str, int]) -> Iterator[tuple[str, str]]:
     """A label, and what it is instead."""
-    texts, title = list(column.first_lines), plain(column.title or "")
+    texts = list(column.first_lines)
     files = [text for text in texts if text.lower().endswith(_FILE_ENDINGS)]
     if 2 * len(files) > len(texts):
         yield files[0], "the path of a mask or another file"
@@ -130,25 +136,33 @@ def _surely_not_labels(column: Column, stored: dict[str, int]) -> Iterator[tuple
     fractions = [text for text in texts if text not in stored and _FRACTION.fullmatch(text)]
     if len(fractions) >= len(stored) and len(fractions) + len(stored) == len(texts):
         yield fractions[0], "a measurement, which label_type='float' reads, and not like a class"
-    if _NO_LABEL_TITLE.fullmatch(title):
-        yield texts[0], f"no class, under the title {column.title!r}"
-    if {text.lower() for text in texts} <= _SPLITS and len(texts) > 1 and title not in TITLES:
-        yield texts[0], "the name of a split"
-
-
-def _doubtful_labels(column: Column) -> Iterator[tuple[str, str]]:
-    texts, title = column.first_lines, plain(column.title or "")
-    joined = {text: parts for text in texts if len(parts := _PARTS.split(text)) > 1}
+    if not column.rows:  # of boxes, or of cells that have been parted already
+        return
+    joined = {x: parts for x in texts if not is_missing(x) and len(parts := _PARTS.split(x)) > 1}
+    wordy = [text for text, parts in joined.items() if len(parts) > 2]
+    titled = plain(column.title or "") in _CAPTION_TITLES
+    mostly_new = len(texts) >= max(_FEWEST_ROWS, 0.9 * column.rows)
+    if titled or (mostly_new and 2 * len(wordy) > len(texts)):
+        yield texts[0], "a caption, which label_type='text' reads"
     few_words = len({part for parts in joined.values() for part in parts}) < len(joined)
     for text, parts in joined.items():
-        if few_words or "|" in text or ";" in text or all(part in texts for part in parts):
-            yield text, "several labels"
-    for text in texts:
-        if text.lower() in _BLANKS:
-            yield text, "a missing label"
-    if len(texts) == column.rows:
-        counting = [*texts] in ([str(n + first) for n in range(len(texts))] for first in (0, 1))
-        if title == "index" and counting and len(texts) > 2:
-            yield next(iter(texts)), "a row's number"
-        elif len(texts) >= _FEWEST_ROWS and title not in TITLES:
-            yield next(iter(texts)), "an id or a caption, since no two rows have the same"
+        if few_words or "|" in text or ";" in text or all(x in column.first_lines for x in parts):
+            yield text, "several labels, which label_type='multi' reads"
+
+
+def _not_the_label_column(column: Column, stored: dict[str, int]) -> Iterator[tuple[str, str]]:
+    """As `_not_classes`, for what naming the column settles."""
+    texts, title = list(column.first_lines), plain(column.title or "")
+    if _NO_LABEL_TITLE.fullmatch(title):
+        yield texts[0], f"no class, under the title {column.title!r}"
+    if len(texts) > 1 and all(map(is_split_name, texts)) and title not in TITLES:
+        yield texts[0], "the name of a split"
+    if len(texts) != column.rows or title in set(TITLES) - {"index"}:
+        return
+    if len(stored) < len(texts):
+        if len(texts) >= _FEWEST_ROWS:
+            yield texts[0], "an id, since no two rows have the same"
+    elif len(texts) >= (3 if title else _FEWEST_ROWS) and max(stored.values()) < 2 * len(texts):
+        yield texts[0], "a row's number, since no two rows have the same"
+    elif len(texts) >= _FEWEST_ROWS and title not in ("", "index"):
+        yield texts[0], "an id, since no two rows have the same"

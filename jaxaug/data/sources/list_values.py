@@ -37,6 +37,19 @@ class Table(NamedTuple):
     def refuse(self, row: int, reason: str) -> None:
         self.findings.refuse(f"{self.path}, line {self.lines[row]}", reason)
 
+    def only(self, rows: np.ndarray) -> "Table":
+        cells = {column: [own[row] for row in rows.tolist()] for column, own in self.cells.items()}
+        return self._replace(lines=self.lines[rows], cells=cells)
+
+    def labels(self, column: int, one_for_an_image: bool = True) -> list_labels.Column:
+        """Of the cells that are not empty."""
+        first_lines = dict[str, int]()
+        for cell, line in zip(self.cells[column], self.lines.tolist(), strict=True):
+            first_lines.setdefault(cell, line)
+        first_lines.pop("", None)
+        title = self.header[column] if self.header else None
+        return list_labels.Column(self.path, title, first_lines, len(self.lines) * one_for_an_image)
+
     def numbers(
         self, column: int, cells: Sequence[str] | None = None, blanks: bool = False
     ) -> np.ndarray:
@@ -122,6 +135,26 @@ def _named_in_one_cell(
     return Labels(((len(names),), np.float32), names, at, np.array([x in known for x in cells]))
 
 
+def joined_by_file(labels: Labels, files: np.ndarray) -> Labels:
+    """Where a file has a row for each of its labels, the first row gets them all.
+
+    Rows that only repeat one another stay, since they ask to see the file more often.
+    """
+    owners = np.unique(files, return_inverse=True)[1]
+    rows_of, sound = dict[int, list[int]](), labels.sound.copy()
+    for row in np.flatnonzero(sound & (np.bincount(owners)[owners] > 1)).tolist():
+        rows_of.setdefault(owners[row], []).append(row)
+    joined = {}
+    for rows in rows_of.values():
+        if np.ptp([labels.at(row) for row in rows], axis=0).any():
+            joined[rows[0]], sound[rows[1:]] = rows, False
+
+    def at(row: int) -> np.ndarray:
+        return np.max([*map(labels.at, joined[row])], 0) if row in joined else labels.at(row)
+
+    return labels._replace(at=at, sound=sound)
+
+
 def field_of(table: Table, column: int) -> np.ndarray:
     """Whole numbers, floats with NaN for an empty cell, or else text."""
     cells = table.cells[column]
@@ -169,4 +202,4 @@ class ListedValues(Files):
 
 
 def only(paths: Paths, rows: np.ndarray) -> Paths:
-    return paths if len(rows) == len(paths) else Paths("", (paths[row] for row in rows))
+    return paths if len(rows) == len(paths) else paths.only(rows)

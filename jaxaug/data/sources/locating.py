@@ -30,9 +30,12 @@ def locator(
                 path for path in map(locate, names) if os.path.isfile(os.path.join(root, path))
             ]
             if found or not names:
-                if given and found and _is_outside(found[0], root):
-                    message = f"{place}: root={root!r} has no effect on the full path {found[0]}."
-                    findings.doubt("root", message)
+                if given and found and (twin := _twin_under(root, found[0])):
+                    findings.refuse(
+                        place,
+                        f"the full path {found[0]} is not under root, which has {twin}. Write "
+                        "the paths from root, or leave root out.",
+                    )
                 return root, locate
     missing = os.path.join(roots[0], _speller(names, roots[0], given)(names[0]))
     raise InputError(
@@ -40,8 +43,13 @@ def locator(
     )
 
 
-def _is_outside(path: str, root: str) -> bool:
-    return os.path.isabs(path) and not path.startswith(os.path.join(os.path.abspath(root), ""))
+def _twin_under(root: str, path: str) -> str | None:
+    """For a full path: another file that its end names from `root`, as after a copy."""
+    if not os.path.isabs(path) or path.startswith(os.path.join(os.path.abspath(root), "")):
+        return None
+    parts = path.split(os.sep)
+    twins = (os.path.join(root, *parts[start:]) for start in range(1, len(parts)))
+    return next((x for x in twins if os.path.isfile(x) and not os.path.samefile(x, path)), None)
 
 
 def _speller(names: Sequence[str], root: str, given: bool) -> Locate:

@@ -8,23 +8,23 @@ from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import packed, storage, tfds, voc
 from jaxaug.data.sources.base import IMAGE_SUFFIXES, Source
-from jaxaug.data.sources.coco import open_coco
-from jaxaug.data.sources.folders import open_folder, open_matches
+from jaxaug.data.sources.class_names import in_order
+from jaxaug.data.sources.coco import classes_in_coco, open_coco
+from jaxaug.data.sources.folders import class_folders, open_folder, open_matches, pictures_among
 from jaxaug.data.sources.items import Items
-from jaxaug.data.sources.lists import open_list
+from jaxaug.data.sources.lists import classes_in_list, open_list
 from jaxaug.data.sources.masks import WithMasks
 from jaxaug.data.sources.objects import rows_of
 from jaxaug.data.sources.record_files import RecordFiles
 from jaxaug.data.sources.records import Records
+from jaxaug.data.sources.split_names import ALL
 from jaxaug.data.sources.tars import Tars
+from jaxaug.data.sources.training_twin import training_twin
 from jaxaug.data.sources.yolo import open_yolo
 from jaxaug.errors import InputError, InputTypeError, brief
 
-_BY_ENDING = {
-    (".csv", ".tsv", ".txt", ".lst", ".list"): open_list,
-    (".json",): open_coco,
-    (".yaml", ".yml"): open_yolo,
-}
+_LISTS, _YAML = (".csv", ".tsv", ".txt", ".lst", ".list"), (".yaml", ".yml")
+_BY_ENDING = {_LISTS: open_list, (".json",): open_coco, _YAML: open_yolo}
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 _PARQUET = (".parquet", ".pq")
 
@@ -53,7 +53,10 @@ def open_source(
         raise InputError(f"A path cannot hold a zero byte: {title}, from {options.root}.")
     try:
         if isinstance(source, str | os.PathLike):
-            opened = _open(os.path.expanduser(source), options, class_names, findings)
+            path = os.path.expanduser(source)
+            opened = _open(path, options, class_names, findings)
+            if not class_names and not findings.refused:
+                opened = _numbered_as_training(opened, path, options, findings)
         else:
             opened = Items(rows_of(source), options, class_names, findings)
         opened.findings = findings
@@ -73,8 +76,12 @@ def open_source(
 def _check(opened: Source, title: str, options: SourceOptions) -> None:
     """Refuses an option that the source has not been able to follow."""
     if not len(opened):
-        ignored = opened.findings.doubts.get("ignored", "")
-        raise InputError(f"{title} holds no images. {ignored}".strip())
+        raise InputError(f"{title} holds no images.")
+    if options.split not in (None, ALL) and not opened.takes_split:
+        raise InputError(
+            f"{title} has no splits, so split={options.split!r} cannot be followed. Give that "
+            "split's own source, or hold a part out with val_fraction."
+        )
     if options.masks and not opened.has_masks:
         raise InputError(f"{title} gives no masks. For a folder of them, set mask_root.")
     if options.keypoints and not opened.keypoint_count:
@@ -89,6 +96,43 @@ def _check(opened: Source, title: str, options: SourceOptions) -> None:
         raise InputError(
             f"{title} has {len(names)} classes, but num_classes is {options.num_classes}."
         )
+
+
+def _numbered_as_training(
+    opened: Source, path: str, options: SourceOptions, findings: Findings
+) -> Source:
+    """Opens a validation or test split again, if training's beside it has other classes."""
+    if not opened.class_names or opened.label_type == "float" or isinstance(opened, Records):
+        return opened
+    if not (twin := training_twin(path)):
+        return opened
+    try:
+        names = _classes_in(twin, options.model_copy(update={"split": ALL}))
+    except InputError:  # it is something else than this source's training split
+        return opened
+    if not names or names == opened.class_names:
+        return opened
+    origin = f"The classes are those of {twin}: for others, give class_names."
+    try:
+        renumbered = _open(path, options, names, findings)
+    except InputError as error:
+        raise InputError(f"{error} {origin}") from None
+    for place in list(findings.refused):
+        findings.refuse(place, origin)
+    return opened if findings.refused else renumbered  # `check` counts the unknown classes too
+
+
+def _classes_in(path: str, options: SourceOptions) -> list[str] | None:
+    """By the quickest way. None where each split states all of its classes."""
+    if path.lower().endswith(_LISTS):
+        return classes_in_list(path, options)
+    if path.lower().endswith(".json"):
+        return classes_in_coco(path)
+    if path.lower().endswith(_YAML) or storage.exists(os.path.join(path, packed.MANIFEST)):
+        return None
+    if os.path.isdir(path) and not voc.annotation_files(path, options):
+        return None if options.flat else in_order(class_folders(path), path, options, Findings())
+    return _open(path, options.model_copy(update={"root": None}), None, Findings()).class_names
 
 
 def _open(
@@ -128,7 +172,7 @@ def _open_matches(
 
     if not paths:
         raise storage.nothing_at(pattern)
-    if images := ending_in(IMAGE_SUFFIXES):
+    if images := pictures_among(paths):
         return open_matches(pattern, images, *rest)
     if files := ending_in(_PARQUET):
         from jaxaug.data.sources.parquet import Parquet  # pyarrow takes a while to import
@@ -137,5 +181,5 @@ def _open_matches(
     if files := ending_in(_TARS):
         return Items(Tars(pattern, files, findings), *rest)
     if files := ending_in((".xml",)):
-        return voc.open_voc(pattern, files, *rest)
+        return voc.open_voc(pattern, voc.VocFiles(files), *rest)
     return Records(RecordFiles(paths, findings), options, class_names)

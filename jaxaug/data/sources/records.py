@@ -13,7 +13,6 @@ from jaxaug.data.sources.base import (
     Example,
     Source,
     check_label,
-    is_dropped,
     numbered_classes,
 )
 from jaxaug.data.sources.record_files import RecordFiles
@@ -142,8 +141,6 @@ class Records(Source):
             raise InputError(
                 f"{self.name(index)} has boxes in pixels; they must be shares of 0..1."
             )
-        if is_dropped(boxes).any():
-            self.doubt_dropped(index)
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 
 

@@ -31,6 +31,11 @@ def is_split_name(name: object) -> bool:
     return usual_spelling(name) in SPELLINGS
 
 
+def may_be_split_column(title: str, first_values: Collection[Any]) -> bool:
+    """Whether `is_split_column` is worth asking, which needs the whole column."""
+    return is_split_column(title, ()) or any(map(is_split_name, first_values))
+
+
 def is_split_column(title: str, values: Collection[Any]) -> bool:
     """By its title, or else by its values. Ask only of a column that is not the label."""
     if _plain(title) in ("split", "data_split", "partition") or _FLAG.fullmatch(_plain(title)):
@@ -45,7 +50,7 @@ def rows_in_split(
     source: str, title: str, values: Sequence[Any], options: SourceOptions
 ) -> np.ndarray:
     """The numbers of the rows that the split column `title` puts in the wanted split."""
-    names = {value: _split_of(title, value) for value in set(values)}
+    names = {value: split_of(title, value) for value in set(values)}
     present, wanted = sorted(set(names.values())), usual_spelling(options.wanted_split)
     # A file with one split in it was chosen for that split.
     if wanted == ALL or (len(present) == 1 and not options.split):
@@ -64,7 +69,7 @@ def rows_in_split(
     return np.flatnonzero([names[value] == wanted for value in values])
 
 
-def _split_of(title: str, value: Any) -> str:
+def split_of(title: str, value: Any) -> str:
     """Empty where the row has none."""
     name = "" if value is None else usual_spelling(value)
     if not (flag := _FLAG.fullmatch(_plain(title))):

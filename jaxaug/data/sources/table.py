@@ -15,6 +15,10 @@ _QUOTED = re.compile(r'(?:^|(?<=[\t;,])) *"(?:[^"]|"")*" *(?=[\t;,]|$)', re.MULT
 _FILE_END = re.compile(r"\.[A-Za-z]\w{1,4}$")
 _IMAGE_CELL = re.compile(r"\.(?:jpe?g|png|bmp|gif|webp|tiff?)\b", re.IGNORECASE)
 _IMAGE_END = re.compile(rf"{_IMAGE_CELL.pattern}(?=\s|$)", re.IGNORECASE)
+_ONE_WORD_AFTER = re.compile(
+    rf"{_IMAGE_CELL.pattern}[ \t]+\S+[ \t]*$", re.IGNORECASE | re.MULTILINE
+)
+_NUMBER = re.compile(r"[-+\d.,]+")
 _MOST_TITLES = 5
 
 
@@ -30,7 +34,9 @@ def read_rows(path: str, label_type: str = "class") -> Iterator[Row]:
     if mark := declared[1] if declared else _separator(text):
         rows = _parsed(path, lines, mark)
     else:
-        rows = enumerate((_at_spaces(line, label_type) for line in lines), 1)
+        # Where some line has one word after its image, more words are a name and not columns.
+        names = label_type == "class" and bool(_ONE_WORD_AFTER.search(text))
+        rows = enumerate((_at_spaces(line, label_type, names) for line in lines), 1)
     above = True
     for line, cells in itertools.islice(rows, bool(declared), None):
         cells = [cell.strip() for cell in cells]
@@ -41,10 +47,15 @@ def read_rows(path: str, label_type: str = "class") -> Iterator[Row]:
                 yield line, cells
 
 
-def _at_spaces(line: str, label_type: str) -> list[str]:
-    """A path may have spaces. A class's name has none, and other labels follow the extension."""
+def _at_spaces(line: str, label_type: str, spaced_names: bool) -> list[str]:
+    """A path may have spaces, so the labels are what follows its extension."""
     if label_type == "class":
-        return line.rsplit(None, 1)
+        *_, ending = None, *_IMAGE_END.finditer(line.rstrip())
+        words = line[ending.end() :].split() if ending and spaced_names else []
+        if not ending or len(words) < 2:
+            return line.rsplit(None, 1)
+        numbers = all(map(_NUMBER.fullmatch, words[:2]))
+        return [line[: ending.end()], *(words if numbers else [" ".join(words)])]
     ending = _IMAGE_END.search(line)
     cells = [line[: ending.end()], line[ending.end() :]] if ending else line.split(None, 1)
     return cells if label_type == "text" else [*cells[:1], *"".join(cells[1:]).split()]

@@ -1,5 +1,6 @@
 """Pascal VOC's XML files, in its own folders or beside their images."""
 
+import contextlib
 import math
 import os
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import defusedxml.ElementTree
 import numpy as np
 
 from jaxaug import limits
+from jaxaug.corners import as_corners
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import locating, storage
@@ -31,8 +33,14 @@ class _Annotation(NamedTuple):
     boxes: list[list[float]]
 
 
-def annotation_files(folder: str, options: SourceOptions) -> list[str]:
-    """Those of a folder in VOC's layout, for `options.split`. None of any other folder."""
+class VocFiles(NamedTuple):
+    wanted: Sequence[str]
+    of_other_splits: Sequence[str] | None = None
+    """None where there are no splits."""
+
+
+def annotation_files(folder: str, options: SourceOptions) -> VocFiles | None:
+    """Those of a folder in VOC's layout. None for any other folder."""
     entries = {name.lower(): name for name in os.listdir(folder)}
     inside = os.path.join(folder, entries["annotations"]) if "annotations" in entries else folder
     names = sorted(os.listdir(inside)) if os.path.isdir(inside) else []
@@ -42,15 +50,16 @@ def annotation_files(folder: str, options: SourceOptions) -> list[str]:
     if inside == folder and (
         options.flat or any(x[0] != "." and os.path.isdir(os.path.join(folder, x)) for x in names)
     ):
-        return []  # a folder of classes may have any file beside them
+        return None  # a folder of classes may have any file beside them
     sets = os.path.join(folder, entries.get("imagesets", "ImageSets"))
     if not files or not os.path.isdir(sets):
-        return list(files.values())
+        return VocFiles(list(files.values())) if files else None
     split = options.wanted_split
     for listing in (os.path.join(sets, "Main", f"{split}.txt"), os.path.join(sets, f"{split}.txt")):
         if os.path.isfile(listing):
             ids = [line.strip() for line in read_text(listing).splitlines() if line.strip()]
-            return [files.get(x) or os.path.join(inside, f"{x}.xml") for x in ids]
+            wanted = [files.get(x) or os.path.join(inside, f"{x}.xml") for x in ids]
+            return VocFiles(wanted, sorted(set(files.values()).difference(wanted)))
     known = [
         os.path.basename(x)[:-4] for x in storage.matching(os.path.join(sets, "Main", "*.txt"))
     ]
@@ -60,15 +69,15 @@ def annotation_files(folder: str, options: SourceOptions) -> list[str]:
 
 def open_voc(
     source: str,
-    files: Sequence[str],
+    files: VocFiles,
     options: SourceOptions,
     class_names: Sequence[str] | None,
     findings: Findings,
 ) -> Detections:
     read: dict[str, _Annotation] = {}
     images, find = [], locating.ImageFinder()
-    with progress("Reading labels", len(files), "files") as advance:
-        for file in dict.fromkeys(files):
+    with progress("Reading labels", len(files.wanted), "files") as advance:
+        for file in dict.fromkeys(files.wanted):
             try:
                 annotation = _parse(file)
                 images.append(_image_of(file, annotation.file_name, options, find))
@@ -77,6 +86,8 @@ def open_voc(
                 findings.refuse(file, str(error))
             advance()
     found = {name for annotation in read.values() for name in annotation.names}
+    if not class_names:  # so that a split that lacks a class has the same numbers
+        found |= _classes_in(files.of_other_splits or ())
     names = list(class_names or in_order(found, source, options, findings))
     label_of, rows = {class_name(name): label for label, name in enumerate(names)}, []
     for index, (file, annotation) in enumerate(read.items()):
@@ -87,14 +98,24 @@ def open_voc(
                 hint = suggest(name, names) if len(findings.refused) < 20 else ""
                 findings.refuse(file, f"it has the unknown class {brief(name)}. {hint}")
     table = np.array(rows, float).reshape(-1, 6)
-    origin = 1 if options.box_origin is None else options.box_origin
-    if options.box_origin is None and np.any(table[:, 2:] < 1):
-        origin = 0
-        message = "a corner is below 1, so pixels are taken to count from 0, not from VOC's 1"
-        findings.doubt("origin", f"{source}: {message}. Set box_origin to say which.")
+    table[:, 2:] = as_corners(table[:, 2:], options.box_format or "xyxy")
+    # VOC counts pixels from 1, and a corner below that shows a tool that counts from 0.
+    origin = np.all(table[:, 2:] >= 1) if options.box_origin is None else options.box_origin
     table[:, 2:4] -= origin  # the last pixel is inside the box, so that edge stays
     sizes = np.array([annotation.size for annotation in read.values()], int).reshape(-1, 2)
-    return Detections(Paths("", images), sizes, table, names, options.max_boxes, findings)
+    detections = Detections(Paths("", images), sizes, table, names, options, findings)
+    detections.takes_split = files.of_other_splits is not None
+    return detections
+
+
+def _classes_in(files: Sequence[str]) -> set[str]:
+    found = set()
+    with progress("Reading the other splits' classes", len(files), "files") as advance:
+        for file in files:
+            with contextlib.suppress(InputError):  # it is named when its own split is opened
+                found.update(_parse(file).names)
+            advance()
+    return found
 
 
 def _parse(file: str) -> _Annotation:

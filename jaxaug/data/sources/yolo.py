@@ -3,6 +3,7 @@
 import array
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
@@ -12,17 +13,18 @@ import pydantic
 from jaxaug import limits
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import Names, SourceOptions
-from jaxaug.data.sources import folders
+from jaxaug.data.sources import folders, locating, storage
 from jaxaug.data.sources.base import Paths, check_label, numbered_classes
 from jaxaug.data.sources.class_names import renumbering
 from jaxaug.data.sources.detections import Detections, read_label_file
+from jaxaug.data.sources.split_names import SPELLINGS, usual_spelling
 from jaxaug.errors import InputError, brief
 from jaxaug.files import read_text
 from jaxaug.progress import progress
 from jaxaug.schema import Schema
 from jaxaug.yaml_text import parse_yaml
 
-_SPLIT_NAMES = {"val": ("val", "valid", "validation")}
+_TEXT_KEYS = re.compile(r"(path|train|val|test|names)(\..*)?")
 
 
 class _Description(Schema):
@@ -34,6 +36,18 @@ class _Description(Schema):
     kpt_shape: (
         tuple[Annotated[int, pydantic.Field(ge=1, le=limits.KEYPOINTS)], Literal[2, 3]] | None
     ) = None
+    flip_idx: list[int] | None = None
+
+    def flip_pairs(self, path: str) -> list[tuple[int, int]]:
+        order, count = self.flip_idx or [], self.kpt_shape[0] if self.kpt_shape else 0
+        if order and (
+            sorted(order) != [*range(count)] or [order[i] for i in order] != sorted(order)
+        ):
+            raise InputError(
+                f"{path}: flip_idx must give the mirrored twin of each of the {count} keypoints, "
+                f"got {brief(order)}."
+            )
+        return [(point, twin) for point, twin in enumerate(order) if point < twin]
 
     def class_names(self, path: str) -> list[str]:
         names = self.names or numbered_classes(self.nc or 0)
@@ -49,7 +63,7 @@ class _Description(Schema):
 def open_yolo(
     path: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
 ) -> Detections:
-    content = parse_yaml(read_text(path), path)
+    content = parse_yaml(read_text(path), path, _TEXT_KEYS)
     description = _Description.parse(content, path)
     own = description.class_names(path)
     labels = (class_names and renumbering(path, own, class_names)) or range(len(own))
@@ -58,38 +72,70 @@ def open_yolo(
         for entry in _split(path, content, options)
         for image in _images(path, entry, description, options)
     ]
-    rows, points, labelled = array.array("d"), array.array("f"), 0
+    rows, points, background = array.array("d"), array.array("f"), []
+    box_format = options.box_format or "cxcywh"
     with progress("Reading labels", len(images), "files") as advance:
         for index, image in enumerate(images):
             advance()
-            if not os.path.lexists(file := _label_file(image)):  # an image of the background
+            if not os.path.lexists(file := _label_file(image)):
+                background.append(image)
                 continue
-            labelled += 1
             for line, text in enumerate(read_label_file(file, findings).splitlines(), 1):
                 try:
                     if text.strip():
-                        stored, corners, keypoints = _object(text, description.kpt_shape)
+                        stored, corners, keypoints = _object(
+                            text, description.kpt_shape, box_format
+                        )
                         label = labels[check_label(stored, len(own), options, lambda: "it")]
                         rows.extend((index, label, *corners))
                         points.extend(keypoints)
                 except InputError as error:
                     findings.refuse(f"{file}, line {line}", str(error))
-    if images and not labelled:
+    _check_background(background, description, findings)
+    if images and len(background) == len(images):
         findings.refuse(path, f"no image has a label file, such as {_label_file(images[0])}.")
-    elif 2 * labelled < len(images):
-        bare = f"{len(images) - labelled} of {len(images)} images have no label file"
-        findings.doubt("bare", f"{path}: {bare}, and are taken as background.")
     table, shape = np.array(rows).reshape(-1, 6), description.kpt_shape
     wanted = np.array(points).reshape(-1, shape[0], 3) if shape and options.keypoints else None
     sizes, names = np.zeros((len(images), 2), int), list(class_names or own)
-    return Detections(
-        Paths("", images), sizes, table, names, options.max_boxes, findings, wanted, shares=True
-    )
+    files = Paths("", images)
+    source = Detections(files, sizes, table, names, options, findings, wanted, shares=True)
+    source.takes_split = True
+    if options.keypoints:
+        source.flip_pairs = description.flip_pairs(path)
+    return source
+
+
+def _check_background(images: Sequence[str], description: _Description, findings: Findings) -> None:
+    """Takes images with no label file. Boxes that belong to no image may well be theirs."""
+    find = locating.ImageFinder()
+    by_folder = {os.path.dirname(_label_file(image)): image for image in reversed(images)}
+    for folder, image in by_folder.items():
+        for file in storage.matching(os.path.join(folder, "*")):
+            stem, ending = os.path.splitext(os.path.basename(file))
+            usual = ending == ".txt" and find(os.path.dirname(image), stem)
+            if ending.lower() == ".txt" and not usual and _holds_boxes(file, description):
+                findings.refuse(
+                    file,
+                    f"it has the boxes of no image, and {image} has no label file. Rename it as "
+                    "its image is named, or give each background image an empty label file.",
+                )
+
+
+def _holds_boxes(file: str, description: _Description) -> bool:
+    first_line = read_label_file(file, Findings()).strip().partition("\n")[0]
+    try:
+        _object(first_line, description.kpt_shape, "cxcywh")
+    except InputError:  # such as the classes.txt of a labelling tool
+        return False
+    return True
 
 
 def _split(path: str, content: dict[str, Any], options: SourceOptions) -> list[str]:
     split = options.wanted_split
-    key = next((key for key in _SPLIT_NAMES.get(split, [split]) if content.get(key)), None)
+    key = next(
+        (key for key in (split, *SPELLINGS.get(usual_spelling(split), ())) if content.get(key)),
+        None,
+    )
     try:
         return pydantic.TypeAdapter(Names).validate_python(content.get(key))  # type: ignore[arg-type]
     except pydantic.ValidationError:
@@ -130,7 +176,9 @@ def _label_file(image: str) -> str:
     return f"{stem}.txt" if not os.path.lexists(usual) and os.path.isfile(f"{stem}.txt") else usual
 
 
-def _object(text: str, shape: tuple[int, int] | None) -> tuple[int, list[float], list[float]]:
+def _object(
+    text: str, shape: tuple[int, int] | None, box_format: str
+) -> tuple[int, list[float], list[float]]:
     """A line's class, its box's corners, and x, y and the visibility of each keypoint."""
     try:
         label, *values = (float(word.replace(",", ".")) for word in text.split())
@@ -146,9 +194,12 @@ def _object(text: str, shape: tuple[int, int] | None) -> tuple[int, list[float],
     if extra and not shape:
         xs, ys = values[::2], values[1::2]
         return int(label), [min(xs), min(ys), max(xs), max(ys)], []
-    x, y, width, height = values[:4]
+    x, y, width, height = values[:4]  # without NumPy, which is slow for one box
+    if box_format == "cxcywh":
+        x, y = x - width / 2, y - height / 2
+    corners = values[:4] if box_format == "xyxy" else [x, y, x + width, y + height]
     points = []
     for start in range(4, len(values), shape[1]) if shape else ():
         point = values[start : start + (shape[1] if shape else 0)]
         points += [*point[:2], point[2] if len(point) > 2 else float(min(point) >= 0 < max(point))]
-    return int(label), [x - width / 2, y - height / 2, x + width / 2, y + height / 2], points
+    return int(label), corners, points

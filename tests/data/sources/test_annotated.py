@@ -140,6 +140,17 @@ def test_a_bad_line_of_yolos_is_named(yolo, line, message):
         load(yolo(f"0 0.5 0.5 0.1 0.1\n{line}"), 1)
 
 
+def test_boxes_that_belong_to_no_image_do_not_leave_one_as_background(yolo):
+    source = yolo("0 0.5 0.5 0.25 0.5")
+    (source.parent / "train/labels/classes.txt").write_text("duck\n7")
+    assert len(whole(source, split="train")[1]["boxes"]) == 2
+    (source.parent / "train/labels/b.png.txt").write_text("0 0.5 0.5 0.25 0.5")
+    with pytest.raises(InputError, match=r"b\.png\.txt has the boxes of no image, and .*b\.png"):
+        whole(source, split="train")
+    (source.parent / "train/labels/b.txt").touch()
+    assert boxes_of(whole(source, split="train")[1]) == [[[12, 8, 20, 24]], []]
+
+
 def test_vocs_files_beside_their_images_as_labelling_tools_write_them(tmp_path, caplog):
     touch_images(tmp_path, "a.png", "b.PNG")
     (tmp_path / "a.xml").write_text(voc_text("C:\\old.jpg", (0, 0), [("swan", (5, 9, 20, 28))]))
@@ -149,7 +160,6 @@ def test_vocs_files_beside_their_images_as_labelling_tools_write_them(tmp_path, 
     (tmp_path / "b.xml").write_text(voc_text("b.PNG", (32, 32), [("duck", (0, 3, 8, 8))]))
     names, fields = whole(tmp_path)
     assert names == ["duck", "swan"] and boxes_of(fields)[1] == [[0, 3, 8, 8]]
-    assert "box_origin" in said(caplog)[0]
 
 
 @pytest.mark.parametrize(

@@ -113,33 +113,54 @@ def test_categories_are_told_apart_by_their_ids(write, caplog):
     path = write({"categories.0.name": 30, "categories.1.name": 30})
     names, fields = whole(path)
     assert names == ["30", "30"] and fields["box_labels"][0, :2].tolist() == [0, 1]
-    assert "2 categories have the name '30'" in said(caplog)[0]
     assert whole(path, class_names=names)[1]["box_labels"][0, :2].tolist() == [0, 1]
     assert whole(path, class_names=["x", "30"])[1]["box_labels"][0, :2].tolist() == [1, 1]
     assert whole(write({"categories.0.id": "2", "categories.1.id": "10"}))[0] == ["duck", "swan"]
-    assert "sorted as the numbers" in said(caplog)[0]
+    assert not said(caplog)
 
 
 @pytest.mark.parametrize(
-    ("box", "expected", "warning"),
+    ("box", "expected"),
     [
-        ([20, 28, -16, -20], [[4, 8, 20, 28]], "are put in order"),
-        ([4, 8, 0, 20], [], "are dropped"),
-        ([40, 8, 5, 5], [], "are dropped"),
-        ([20, 20, 30, 30], [[20, 20, 32, 32]], "are clipped"),
+        ([20, 28, -16, -20], [[4, 8, 20, 28]]),
+        ([4, 8, 0, 20], []),
+        ([40, 8, 5, 5], []),
+        ([20, 20, 30, 30], [[20, 20, 32, 32]]),
     ],
 )
-def test_odd_boxes_are_put_right_and_counted(write, caplog, box, expected, warning):
+def test_an_odd_box_is_put_right_or_counted_as_dropped(write, box, expected):
     path = write({"annotations.0.bbox": box})
     assert boxes_of(whole(path)[1])[0] == [*expected, [1, 0, 2, 4]]
-    [message] = said(caplog)
-    assert message.startswith("1 boxes") and "a.png" in message and warning in message
     assert jaxaug.data.check(path).dropped_boxes == 1 - len(expected)
 
 
-def test_an_object_without_a_segmentation_is_named(write, caplog):
-    assert whole(write({"annotations.0.segmentation": None}), masks=True)[1]["mask"].sum() == 8
-    assert "(id 71)" in said(caplog)[0]
+def test_boxes_of_another_format_are_refused_until_it_is_stated(write):
+    corners = [[20, 20, 30, 30], [16, 4, 28, 12]]
+    path = write({f"annotations.{i}.bbox": box for i, box in enumerate(corners)})
+    with pytest.raises(InputError, match=r"a\.png has a box .* 2 of the 2 .* Set box_format"):
+        whole(path)
+    assert boxes_of(whole(path, box_format="xyxy")[1])[0] == corners
+    assert boxes_of(whole(path, box_format="xywh")[1])[0] == [[20, 20, 32, 32], [16, 4, 32, 16]]
+
+
+def test_an_object_without_a_segmentation_is_not_background(write):
+    expected = np.zeros((32, 32))
+    expected[8:28, 4:20], expected[:4, 1] = 255, 2
+    mask = whole(write({"annotations.0.segmentation": None}), masks=True)[1]["mask"][0]
+    assert np.array_equal(mask, expected)
+
+
+def test_evaluation_keeps_every_box_of_the_coco_sample():
+    path = shared_data("coco_sample") / "instances.json"
+    objects = json.loads(path.read_text())["annotations"]
+    [batch] = jaxaug.data.load(path, batch_size=15, size=224, training=False)
+    assert batch["box_valid"].sum() == sum(not x["iscrowd"] for x in objects)
+
+
+def test_keypoints_named_left_and_right_are_pairs():
+    path = shared_data("coco_sample") / "person_keypoints.json"
+    loader = jaxaug.data.load(path, batch_size=1, size=8, training=True, keypoints=True)
+    assert loader.flip_pairs == [(n, n + 1) for n in range(1, 17, 2)]
 
 
 def test_a_photo_that_exif_turns_is_named(write, tmp_path, caplog):

@@ -1,7 +1,5 @@
 """Lists and folders that are not, or not quite, classification data."""
 
-import re
-
 import pytest
 from support import said, touch_images, whole
 
@@ -73,26 +71,69 @@ def test_what_is_no_list_of_classes_is_refused(listed, text, message):
         (column("labels", "ripe", "small", "ripe small"), "'ripe small' .* several labels"),
         (column("labels", "ripe|small", "old"), "several labels"),
         (column("tags", "a b", "b c", "a c", "a b c"), "several labels"),
-        (column("label", "cat", "NaN"), "line 3: 'NaN' .* missing label"),
-        (column("label", "cat", "Cat"), "'Cat' and 'cat' are two classes"),
-        (column("what", *"mnopqrstuvwx"), "an id or a caption"),
-        (column("index", 0, 1, 2), "a row's number"),
+        (column("what", *"mnopqrstuvwx"), "an id"),
+        (column("label", *(f"a photo of {n} ducks" for n in range(12))), "a caption"),
+        (column("caption", "ducks", "geese"), "a caption"),
+        (column("index", 2, 0, 1), "a row's number"),
+        (column("id", 7, 7, 9), "under the title 'id'"),
         (column("label", 1, 90210), "90211 classes, of which 2 are used"),
-        ("a.png,x\na.png,y\nb.png,x", "line 2: .*a.png comes again with another label"),
+        (column("grade", 0.5, 1.5), "a measurement"),
+        ("a.png,x\n./a.png,y\nb.png,x", "line 2: .*a.png comes again with another label"),
     ],
     ids=lambda value: value[:30],
 )
-def test_doubtful_labels_are_warned_of_once(listed, text, message, caplog):
-    whole(listed(text))
-    [warning] = said(caplog)
-    assert re.search(message, warning)
+def test_doubtful_labels_are_refused_unless_they_are_called_classes(listed, text, message):
+    with pytest.raises(InputError, match=message):
+        whole(listed(text))
+    rows = text.count(".png")
+    assert len(whole(listed(text), label_type="class")[1]["label"]) == rows
 
 
-def test_the_options_say_otherwise(listed, caplog):
+@pytest.mark.parametrize("odd", ["#N/A", "NaN", "<NA>", "null", "?", "#VALUE!", "Cat", "c a  t"])
+def test_a_missing_or_misspelt_label_is_no_class(listed, odd):
+    path = listed(column("label", "cat", "c a t", "dog", odd))
+    with pytest.raises(InputError, match=r"set\.csv, line \d: .*give class_names"):
+        whole(path, label_type="class")
+    names = ["cat", "c a t", "dog", odd]
+    assert whole(path, class_names=names)[1]["label"].tolist() == [0, 1, 2, 3]
+
+
+def test_letters_and_signs_are_classes_of_their_own(listed):
+    assert whole(listed(column("label", *"aAbBcCdD?-aa")))[0] == [*"-?ABCDabcd"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "index,filename,species\n4,a.png,dog\n0,b.png,cat",
+        "filename,index,species\na.png,40,dog\nb.png,7,cat",
+        ",filename,species\n4,a.png,dog\n0,b.png,cat",
+    ],
+)
+def test_the_number_that_pandas_gives_a_row_is_not_its_label(listed, text):
+    names, fields = whole(listed(text))
+    assert (names, fields["label"].tolist()) == (["cat", "dog"], [1, 0])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_class_in_a_text_list_may_have_spaces(listed, order):
+    lines = ["a.png cat", "b.png golden retriever"][::order]
+    names, fields = whole(listed("\n".join(lines)))
+    assert (names, fields["label"].tolist()) == (["cat", "golden retriever"], [0, 1][::order])
+    with pytest.raises(InputError, match="line 2: expected 2 cells"):
+        whole(listed("a.png 1\nb.png 0 2"))
+
+
+def test_a_row_for_each_of_a_files_labels(listed):
+    path = listed("path,label\na.png,cat\nb.png,cat\na.png,dog\nb.png,cat")
+    assert whole(path, label_type="multi")[1]["label"].tolist() == [[1, 1], [1, 0], [1, 0]]
+
+
+def test_the_options_say_otherwise(listed):
     path = listed(column("grade", 0.5, 1.5))
     assert whole(path, class_names=["1.5", "0.5"])[1]["label"].tolist() == [1, 0]
-    assert not said(caplog)
-    assert whole(path, label_column="Grade")[0] == ["0.5", "1.5"] and said(caplog)
+    path = listed(column("index", 2, 0, 1))
+    assert whole(path, label_column="index")[1]["label"].tolist() == [2, 0, 1]
     path = listed("file,class,xmin\na.png,x,1\na.png,x,5")
     assert len(whole(path, label_column="class")[1]["label"]) == 2
 
@@ -100,9 +141,9 @@ def test_the_options_say_otherwise(listed, caplog):
 def test_paths_that_miss_the_root(listed, tmp_path, caplog):
     photos = touch_images(tmp_path / "photos", "x.png", "y.png", "y.jpg")
     assert len(whole(listed("/x.png,0"), root=photos)[1]["label"]) == 1 and not said(caplog)
-    whole(listed(f"{tmp_path}/a.png,0"), root=photos)
-    assert "has no effect on the full path" in said(caplog)[0]
+    assert len(whole(listed(f"{tmp_path}/a.png,0"), root=photos)[1]["label"]) == 1
     for text, root, message in [
+        (f"{tmp_path}/b.png,0", touch_images(photos, "b.png"), "not under root, which has"),
         ("x.png,0", None, f"set root to {photos}"),
         ("id,label\nx,0", None, f"set root to {photos}"),
         ("C:\\Users\\me\\photos\\x.png,0", photos, "There is .*photos/x.png: write the paths"),
@@ -125,22 +166,54 @@ def test_check_lists_every_bad_row_and_goes_on(listed):
     ("files", "message"),
     [
         (["images/a.png"], "one class, 'images'"),
-        (["flowers/rose/a.png", "flowers/iris/a.png"], "If its sub-folders are the classes"),
-        (["train2017/a.png", "val2017/a.png"], "look like splits"),
-        (["cat/a.png", "dog/a.png", "b.png"], "b.png and 0 more pictures are left out"),
-        ([f"{n}/a.png" for n in range(12)], "'10' has the label 2. Set class_order"),
+        (
+            ["flowers/rose/a.png", "flowers/iris/a.png"],
+            "sub-folders as the classes, give .*flowers",
+        ),
+        (["train2017/a.png", "val2017/a.png"], "holds splits"),
+        (["cat/a.png", "dog/a.png", "test/cat/a.png"], "test/ holds the classes again"),
+        (["cat/a.png", "dog/a.png", "val/a.png"], "val/ is a split"),
+        (["cat/train/a.png", "cat/val/a.png", "dog/a.png"], "cat/ holds splits"),
+        ([f"{a}/{b}/a.png" for a in ("june", "july") for b in "xy"], "the same sub-folders"),
     ],
 )
-def test_doubtful_folders_are_warned_of_once(tmp_path, caplog, files, message):
-    whole(touch_images(tmp_path, *files))
-    [warning] = said(caplog)
-    assert message in warning
+def test_doubtful_folders_are_refused_unless_they_are_called_classes(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        whole(touch_images(tmp_path, *files))
+    assert whole(tmp_path, label_type="class")[0] == sorted({x.split("/")[0] for x in files})
 
 
-def test_folders_of_other_tasks(tmp_path, caplog):
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["bus/a.png", "train/a.png"],
+        ["invalid/a.png", "valid/a.png"],
+        ["n01/images/a.png", "n02/images/a.png"],  # Tiny ImageNet
+    ],
+)
+def test_ordinary_folders_that_resemble_those(tmp_path, files):
+    assert whole(touch_images(tmp_path, *files))[1]["label"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("b.png", "in no class folder"), ("dog/b.heif", "does not read")]
+)
+def test_no_picture_is_left_out_unless_it_may_be_skipped(tmp_path, caplog, name, message):
+    touch_images(tmp_path, "cat/a.png", "dog/a.png")
+    (tmp_path / "dog/a.CR2").touch()  # the raw file of a photo that is there
+    (tmp_path / name).touch()
+    with pytest.raises(InputError, match=f"{name} is .*{message}.*on_error"):
+        whole(tmp_path)
+    assert len(whole(tmp_path, on_error="skip")[1]["label"]) == 2 and name in said(caplog)[0]
+    for source, options in [(tmp_path, {"label_type": "none"}), (tmp_path / "*/*", {})]:
+        broken = jaxaug.data.check(source, **options).broken
+        assert list(broken) == [str(tmp_path / name)] * bool(options or "/" in name)
+
+
+def test_folders_of_other_tasks(tmp_path):
     (touch_images(tmp_path, "shots/a.png") / "val_annotations.txt").touch()
-    whole(tmp_path)
-    assert "val_annotations.txt" in said(caplog)[0]
+    with pytest.raises(InputError, match=r"val_annotations\.txt"):
+        whole(tmp_path)
     (tmp_path / "shots").rename(tmp_path / "JPEGImages")
     with pytest.raises(InputError, match="JPEGImages/ and masks/, which look like images and"):
         whole(touch_images(tmp_path, "masks/a.png"))
@@ -149,8 +222,12 @@ def test_folders_of_other_tasks(tmp_path, caplog):
 
 def test_class_order(tmp_path, caplog):
     touch_images(tmp_path, *(f"{n}/a.png" for n in (1, 2, 10)))
-    assert whole(tmp_path, class_order="number")[0] == ["1", "2", "10"]
+    names, fields = whole(tmp_path)
+    assert (names, fields["label"].tolist()) == (["1", "2", "10"], [0, 2, 1])
     assert whole(tmp_path, class_order="text")[0] == ["1", "10", "2"] and not said(caplog)
+    touch_images(tmp_path, "c10/a.png", "c9/a.png")
+    assert whole(tmp_path)[0] == ["1", "10", "2", "c10", "c9"]
+    assert whole(tmp_path, class_order="number")[0] == ["1", "2", "10", "c9", "c10"]
 
 
 def test_check_compares_two_splits(tmp_path, capsys):
