@@ -38,7 +38,7 @@ class Assembler:
 
     @functools.cached_property
     def tables(self) -> Tables:
-        return Tables(self.outputs, bool(self.source.max_boxes or self.source.has_masks))
+        return Tables(self.outputs, self.source.has_targets)
 
     @functools.cached_property
     def _decoder(self) -> Decoder:
@@ -176,7 +176,7 @@ class Assembler:
         _set_identity(chunk, row, index, example.label)
         for name, value in example.fields.items():
             chunk[name][row] = value
-        if self.source.max_boxes or self.source.has_masks:
+        if self.source.has_targets:
             size = sheet.size(row)
             example = self.source.fitted(index, example, *size)
             if example.mask:

@@ -19,7 +19,7 @@ def length(source: Source, options: LoaderOptions) -> int:
                 "a list of images, or a (T, H, W, C) array."
             )
         return 0
-    if options.views or source.max_boxes or source.has_masks:
+    if options.views or source.has_targets:
         other = "views" if options.views else "boxes" if source.max_boxes else "masks"
         raise InputError(f"The loader gives no clips with {other}.")
     if options.frames:

@@ -67,11 +67,12 @@ class Scale:
         )
 
     def _peak(self, kind: str) -> float:
+        """Of the sample's floats, or of its whole numbers. It stops at one that settles `kind`."""
         with self._lock:
             if kind not in self._peaks:
                 peak = 0.0
                 for values in spread_over(self._length, self._stored):
-                    if values.dtype != np.uint8 and _kind(values) == kind:
+                    if values.dtype != np.uint8 and (values.dtype.kind == "f") == (kind == "float"):
                         peak = max(peak, float(values[np.isfinite(values)].max(initial=0)))
                     if peak >= max(_WHITES[kind].values()):
                         break

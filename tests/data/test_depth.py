@@ -110,6 +110,10 @@ def test_a_dark_16_bit_file_is_checked_and_packed_as_it_is_loaded(tmp_path):
         jaxaug.data.pack(tmp_path / "set", tmp_path / "other", on_error="skip")
 
 
+def test_whole_numbers_of_several_types_share_one_scale():
+    assert peaks([np.int32(RAMP * 250), np.uint16(RAMP * 60000)]) == [0, 234]
+
+
 def test_a_clip_that_starts_dark_has_one_scale():
     clip = np.int32([RAMP * 250, RAMP * 60000])
     assert whole([{"video": clip}])[1]["video"].max(axis=(2, 3, 4)).tolist() == [[0, 234]]
@@ -149,11 +153,11 @@ def test_a_large_colour_profile_is_passed_over(tmp_path):
     assert np.all(whole(tmp_path)[1]["image"] == 212)
 
 
-def test_heic_is_named_whatever_its_suffix(tmp_path, caplog):
+def test_heic_is_named_whatever_its_suffix(tmp_path):
     heic = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(200)
     (touch_images(tmp_path, "cells/a.png") / "cells/b.heif").write_bytes(heic)
-    whole(tmp_path)
-    assert "b.heif" in said(caplog)[0]
-    (tmp_path / "cells/c.jpg").write_bytes(heic)
+    with pytest.raises(InputError, match=r"b\.heif"):
+        whole(tmp_path)
+    (tmp_path / "cells/b.heif").rename(tmp_path / "cells/c.jpg")
     with pytest.raises(InputError, match=r"c\.jpg: .*a HEIC"):
         whole(tmp_path)

@@ -192,6 +192,14 @@ def test_a_missing_label_is_no_class(missing):
         load([(IMAGE, label) for label in ("cat", "dog", missing)], on_error="skip")
 
 
+@pytest.mark.parametrize("odd", ["#N/A", "", "Cat"])
+def test_a_name_that_is_no_class_is_refused_until_the_classes_are_given(odd):
+    source = [(IMAGE, label) for label in ("cat", "dog", odd)]
+    with pytest.raises(InputError, match=f"'{odd}'.*class_names"):
+        load(source)
+    assert whole(source, class_names=[odd, "cat", "dog"])[1]["label"].tolist() == [1, 2, 0]
+
+
 def table(key="split", values=("train", "test", "Valid", "train", "valid")):
     images = [encoded(tagged(number)) for number in range(5)]
     return {"image": images, "label": ["bee", None, "cat", "ant", "bee"], key: list(values)}
