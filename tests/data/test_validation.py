@@ -72,6 +72,8 @@ def test_a_list_of_one_split_is_taken_whole(tmp_path):
 def test_a_row_in_no_split_and_a_file_in_two_are_refused(tmp_path):
     with pytest.raises(InputError, match="'' in its column 'split', in data row 2"):
         files(table(tmp_path, "path,label,split", "a,train", "b,", "a,val"), True)
+    with pytest.raises(InputError, match="'trian' in its column 'split', in data row 2"):
+        files(table(tmp_path, "path,label,split", "a,train", "b,trian", "a,val"), True)
     path = table(tmp_path, "path,label,split", "a,train", "b,train\n./1.png,b,val")
     with pytest.raises(InputError, match=r"line 4: .*1\.png is in the splits 'train' and 'val'"):
         files(path, True)

@@ -63,7 +63,9 @@ def is_missing(name: str) -> bool:
 
 
 def _bare(name: str) -> str:
-    return str(int(name)) if _WHOLE_NUMBER.fullmatch(name) else " ".join(name.casefold().split())
+    if _WHOLE_NUMBER.fullmatch(name):
+        return str(int(name))
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def renumbering(source: str, own: Sequence[str], wanted: Sequence[str]) -> list[int] | None:

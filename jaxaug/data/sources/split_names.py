@@ -1,6 +1,8 @@
 """How people spell a split, and a table's column that puts each row in one."""
 
+import difflib
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -23,7 +25,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 def usual_spelling(name: object) -> str:
     """Gives "val" for "Validation". A name that is no known split only loses its capitals."""
-    text = str(name).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(name)).strip(" .").casefold()
     return _SPLIT_OF.get(text, text)
 
 
@@ -60,11 +62,13 @@ def rows_in_split(
             f"{source} has no row with {options.wanted_split!r} in its column {title!r}. Set split "
             f"(in a config, val_split for validation). {suggest(wanted, [*present, ALL])}"
         )
-    if "" in present:
-        row = next(row for row, value in enumerate(values) if not names[value])
+    words = [name for name in present if name.isalpha() and name != wanted]
+    misspelt = difflib.get_close_matches(wanted, words, cutoff=0.8)  # but not "trainval"
+    for odd in [name for name in present if not name] + misspelt:
+        row = next(row for row, value in enumerate(values) if names[value] == odd)
         raise InputError(
             f"{source} has {brief(values[row])} in its column {title!r}, in data row {row + 1}. "
-            f"Give each row a split, or set split to {ALL!r}."
+            f"Give that row a split, or set split to {ALL!r}."
         )
     return np.flatnonzero([names[value] == wanted for value in values])
 
