@@ -171,7 +171,7 @@ def test_the_limits_of_the_users_own_data(tmp_path, monkeypatch):
                 tar.addfile(tarfile.TarInfo(f"a.{ending}"))
         return tmp_path / f"{kinds}.tar"
 
-    assert loads(tar_of(limits.TAR_KINDS))
+    assert loads(tar_of(limits.TAR_KINDS), fields=[])
     with pytest.raises(InputError, match="endings"):
         loads(tar_of(limits.TAR_KINDS + 1))
     (touch_images(tmp_path / "voc", "a.png") / "a.xml").write_text(text := "<annotation/>")

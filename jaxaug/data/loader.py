@@ -87,7 +87,7 @@ def load(
     keypoints: bool = False,
     data_dir: str | os.PathLike[str] | None = None,
     download: bool = False,
-    exif: bool = True,
+    exif: bool | None = None,
     background: int | tuple[int, int, int] | None = (255, 255, 255),
     pixel_range: tuple[float, float] | None = None,
     keep_pixels: bool = False,
@@ -161,7 +161,8 @@ def load(
         label_type: what the labels are: a "class", several ("multi"), numbers ("float"), "text",
             or "none". "boxes" is for a list with a row for each box. A list's default is "class".
         label_separator: for "multi" in a list: what stands between the labels in a cell.
-        fields: the other columns to pass on. By default none of a list, and all of other tables.
+        fields: the other columns to pass on. By default none of a list, and all of other tables,
+            where one that lies on the image or cannot be batched is refused until it is left out.
         split: of a YOLO or VOC set, or of a table with a column of splits. By default "train" or
             "val", as `training` says. "all" takes every row of a table.
         image_feature: the name of the image in a TFRecord, a TFDS set, a table or an item.
@@ -181,11 +182,13 @@ def load(
         keypoints: from COCO or YOLO, adds "keypoints" and "keypoint_visible".
         data_dir: where TFDS keeps its data sets.
         download: lets TFDS download a data set that it lacks.
-        exif: turns each photo as its EXIF orientation says.
+        exif: by default, each photo is turned as its EXIF orientation says, and False leaves it
+            as it is stored. A turned photo with boxes or a mask is given the way up that their
+            size shows. If no size shows it, set True for ones drawn on the upright photo, or False.
         background: the colour behind transparent pixels, as (red, green, blue) or one level of
             0 to 255. None drops the alpha channel and keeps the colours under it.
         pixel_range: (black, white) of images with 16-bit, 32-bit or float pixels, such as
-            (0, 4095). By default whole numbers keep the top 8 of 16 bits.
+            (0, 4095). Other values are clipped. By default, a source must fill 0..255 or 0..65535.
         keep_pixels: gives images with their own channels and dtype, such as uint16 or float32.
         draft: decodes a JPEG at a half, a quarter or an eighth of its size where the crop then is
             still twice the output. That is quicker, and moves pixels a little.

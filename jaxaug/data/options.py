@@ -174,7 +174,7 @@ class SourceOptions(Schema):
     keypoints: bool = False
     data_dir: Folder | None = None
     download: bool = False
-    exif: bool = True
+    exif: bool | None = None
     background: Colour | None = (255, 255, 255)
     pixel_range: Annotated[tuple[float, float], _RISING, pydantic.AfterValidator(_apart)] | None = (
         None

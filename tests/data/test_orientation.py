@@ -10,6 +10,9 @@ import pytest
 from PIL import Image, ImageOps
 from support import boxes_of, encoded, noise, small_coco, whole
 
+import jaxaug
+from jaxaug import InputError
+
 
 def turned(pixels, orientation, kind="PNG"):
     (exif := Image.Exif())[0x0112] = orientation
@@ -74,3 +77,17 @@ def test_the_size_of_a_mask_says_which_way_up_a_photo_was_seen(opened):
     fields = whole([{"image": opened(photo), "mask": mask} for mask in masks])[1]
     assert np.array_equal(fields["image"][..., 0] > 127, fields["mask"] == 1)
     assert fields["mask"][:, 16, 0].tolist() == [0, 255, 255, 255]  # bars beside an upright one
+
+
+@pytest.mark.parametrize("opened", [lambda x: x, lambda x: Image.open(io.BytesIO(x))])
+@pytest.mark.parametrize(
+    ("orientation", "target"), [(3, {"mask": PATCH}), (6, {"boxes": [[0, 0, 4, 8]]})]
+)
+def test_where_no_size_says_which_way_up_exif_must(opened, orientation, target):
+    source = [{"image": opened(turned(255 * PATCH, orientation, "JPEG")), **target}]
+    with pytest.raises(InputError, match=r"item 0 is turned.*exif=True.*exif=False"):
+        whole(source, on_error="skip")
+    assert "exif=True" in jaxaug.data.check(source).broken["the list, item 0"]
+    assert corners_of_the_patch(whole(source, exif=False)[1]["image"][0]) == [0, 8, 4, 16]
+    corners = corners_of_the_patch(whole(source, exif=True)[1]["image"][0])
+    assert corners == {3: [28, 16, 32, 24], 6: [16, 0, 24, 4]}[orientation]

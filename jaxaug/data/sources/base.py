@@ -29,6 +29,7 @@ OWN_FIELDS = frozenset(
     ("image", "label", "valid", "index", "mask", "boxes", "box_labels", "box_valid")
 ) | {"keypoints", "keypoint_visible", "views", "video"}
 """The names that the loader gives a meaning."""
+_ON_ITS_SIDE = ". If its EXIF orientation turns it that way, do not set exif=False"
 _SEARCHED = 64  # examples, for the first that can be read
 T = TypeVar("T")
 
@@ -80,8 +81,7 @@ class Example(NamedTuple):
         assert self.mask
         if (mask := self.mask()).shape != (height, width):
             found = f"{self.mask_name} is {mask.shape[1]}x{mask.shape[0]}"
-            turned = ". If it lies on the stored pixels, before EXIF turns them, set exif=False"
-            hint = turned if mask.shape == (width, height) else ""
+            hint = _ON_ITS_SIDE if mask.shape == (width, height) else ""
             raise BrokenImage(f"it is {width}x{height}, but {found}{hint}")
         return mask
 
@@ -90,9 +90,7 @@ class Example(NamedTuple):
             return
         found = f"it is {width}x{height}, but was annotated as {self.size[1]}x{self.size[0]}"
         if self.size == (width, height):
-            raise BrokenImage(
-                f"{found}. If that was before its EXIF orientation was applied, set exif=False"
-            )
+            raise BrokenImage(found + _ON_ITS_SIDE)
         if not self.size_may_be_stale:
             raise BrokenImage(found)
 

@@ -163,16 +163,13 @@ def test_keypoints_named_left_and_right_are_pairs():
     assert loader.flip_pairs == [(n, n + 1) for n in range(1, 17, 2)]
 
 
-def test_a_photo_that_exif_turns_is_named(write, tmp_path, caplog):
+def test_a_photo_upside_down_is_refused_until_exif_says_how_it_was_seen(write, tmp_path):
     (exif := Image.Exif())[0x0112] = 3
-    touch_images(tmp_path, "a.png", "sub/b.png", exif=exif)
-    whole(write())
-    [message] = said(caplog)
-    assert "a.png is turned" in message and "exif=False" in message
-    exif[0x0112] = 6
-    touch_images(tmp_path, "sub/b.png", pixels=noise(16, 32, 3), exif=exif)
-    with pytest.raises(InputError, match=r"b\.png: it is 16x32.*EXIF.*exif=False"):
-        whole(write({"images.1.height": 16}))
+    touch_images(tmp_path, "a.png", "sub/b.png", pixels=(pixels := noise(32, 32, 3)), exif=exif)
+    with pytest.raises(InputError, match=r"a\.png is turned.*exif=True.*exif=False"):
+        whole(write(), on_error="skip")
+    assert np.array_equal(whole(write(), exif=True)[1]["image"][0], pixels[::-1, ::-1])
+    assert np.array_equal(whole(write(), exif=False)[1]["image"][0], pixels)
 
 
 def test_check_lists_every_fault_once(write, tmp_path):

@@ -27,15 +27,13 @@ def test_boxes_are_put_in_order_or_named(tmp_path, caplog):
         whole(with_box(tmp_path, [0, np.nan, 1, 1]), max_boxes=1)
 
 
-def test_boxes_on_a_photo_that_exif_turns(tmp_path, caplog):
+def test_boxes_on_a_photo_that_exif_turns(tmp_path):
     (exif := Image.Exif())[0x0112] = 6
     photo, corners = encoded(tagged(0, (16, 32)), "JPEG", exif=exif), [0, 0, 0.25, 0.5]
-    whole(with_box(tmp_path, corners, photo), max_boxes=1)
-    assert "record 0 is turned" in said(caplog)[0]
+    with pytest.raises(InputError, match=r"record 0 is turned.*exif=True"):
+        whole(with_box(tmp_path, corners, photo), max_boxes=1)
     path = with_box(tmp_path, corners, photo, **{"image/height": [16], "image/width": [32]})
-    with pytest.raises(InputError, match=r"record 0: .*EXIF"):
-        whole(path, max_boxes=1)
-    assert boxes_of(whole(path, max_boxes=1, exif=False)[1]) == [[[0, 8, 8, 16]]]
+    assert boxes_of(whole(path, max_boxes=1)[1]) == [[[0, 8, 8, 16]]]
 
 
 @pytest.mark.parametrize(("label", "message"), [([1, 2], "2 values"), ([2**31], "has label")])
