@@ -208,7 +208,7 @@ class PipelineConfig(Schema):
 
     def targets_for(self, loader: "Loader") -> "jaxaug.Targets":
         """The `targets` section, over what the loader's source says of itself."""
-        known = {"box_units": "pixels", "flip_pairs": loader.flip_pairs}
+        known: dict[str, Any] = {"box_units": "pixels", "flip_pairs": loader.flip_pairs}
         return jaxaug.Targets(**known | self.targets)
 
     def steps_for(self, epochs: float, num_examples: int) -> int:

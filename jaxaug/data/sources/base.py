@@ -196,22 +196,17 @@ class Source:
         """
         return None
 
+    def mask_ids(self) -> np.ndarray | None:
+        """As `file_ids`, for masks that are files of their own."""
+        return None
+
     def fitted(self, index: int, example: Example, height: int, width: int) -> Example:
         """Checks an example against its image's size, and gives it with boxes as shares."""
         example.check_size(height, width)
         if not example.boxes_in_pixels:
             return example
         boxes = example.boxes / [width, height, width, height]
-        if is_dropped(boxes).any():
-            self.doubt_dropped(index)
         return example._replace(boxes=boxes, boxes_in_pixels=False)
-
-    def doubt_dropped(self, index: int) -> None:
-        self.findings.doubt(
-            "dropped",
-            f"{self.name(index)} has a box with no area inside its image. Such boxes are "
-            "dropped, and `jaxaug check` counts them.",
-        )
 
     def look_like(self, other: "Source") -> None:
         """For a source that wraps another: takes over what that says of its examples."""

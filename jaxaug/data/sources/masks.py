@@ -16,6 +16,7 @@ from jaxaug.data.options import SourceOptions
 from jaxaug.data.orientation import as_stored, as_wanted, orientation_of
 from jaxaug.data.sources import folders, item_images
 from jaxaug.data.sources.base import IGNORED, BrokenImage, Example, Paths, Source, check_pixels
+from jaxaug.data.sources.file_ids import ids_of_files
 from jaxaug.data.spread import spread_over
 from jaxaug.errors import InputError
 
@@ -154,6 +155,9 @@ class WithMasks(Source):
 
     def file_ids(self) -> np.ndarray | None:
         return self._source.file_ids()
+
+    def mask_ids(self) -> np.ndarray:
+        return ids_of_files(self._masks)
 
     def read(self, index: int) -> Example:
         draw = functools.partial(self._read_mask, self._masks[index], lambda: self.name(index))

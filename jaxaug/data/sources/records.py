@@ -71,6 +71,9 @@ class Records(Source):
     def read_in_blocks(self, block: int, kept: int) -> None:
         self._files.read_in_blocks(block, kept)
 
+    def file_ids(self) -> np.ndarray:
+        return self._files.file_ids()
+
     def read(self, index: int) -> Example:
         return self.example_in(self._files.payload(index), index)
 

@@ -50,12 +50,11 @@ def read_rows(path: str, label_type: str = "class") -> Iterator[Row]:
 def _at_spaces(line: str, label_type: str, spaced_names: bool) -> list[str]:
     """A path may have spaces, so the labels are what follows its extension."""
     if label_type == "class":
-        *_, ending = None, *_IMAGE_END.finditer(line.rstrip())
-        words = line[ending.end() :].split() if ending and spaced_names else []
-        if not ending or len(words) < 2:
+        end = max((ending.end() for ending in _IMAGE_END.finditer(line)), default=len(line))
+        if not spaced_names or len(words := line[end:].split()) < 2:
             return line.rsplit(None, 1)
         numbers = all(map(_NUMBER.fullmatch, words[:2]))
-        return [line[: ending.end()], *(words if numbers else [" ".join(words)])]
+        return [line[:end], *(words if numbers else [" ".join(words)])]
     ending = _IMAGE_END.search(line)
     cells = [line[: ending.end()], line[ending.end() :]] if ending else line.split(None, 1)
     return cells if label_type == "text" else [*cells[:1], *"".join(cells[1:]).split()]

@@ -4,10 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import Example, Source, check_label
+from jaxaug.data.sources.file_ids import ids_of_records
 from jaxaug.data.sources.record_files import RecordFiles
 from jaxaug.data.sources.records import Records
 from jaxaug.errors import InputError, MissingPackage, check_choice
@@ -45,7 +48,8 @@ def open_tfds(
     options = options.model_copy(update={"image_feature": image, "label_feature": label})
     if info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
         decoders = {image: tfds.decode.SkipDecoding()}
-        return _DataSource(source, builder.as_data_source(split, decoders=decoders), options, names)
+        data = builder.as_data_source(split, decoders=decoders)
+        return _DataSource(source, data, instructions, options, names)
     # TFDS's own reader cannot seek in TFRecords, so they are read through our index.
     parts = [range(i.skip, i.skip + i.take) for i in instructions]
     files = RecordFiles([i.filename for i in instructions], findings, parts)
@@ -87,9 +91,15 @@ class _DataSource(Source):
     """A set in a format with random access of its own, such as ArrayRecord."""
 
     def __init__(
-        self, name: str, data: Any, options: SourceOptions, class_names: list[str]
+        self,
+        name: str,
+        data: Any,
+        instructions: Any,
+        options: SourceOptions,
+        class_names: list[str],
     ) -> None:
         self._name, self._data, self._options = name, data, options
+        self._instructions = instructions
         self.class_names, self._class_count = class_names, len(class_names)
 
     def __len__(self) -> int:
@@ -97,6 +107,11 @@ class _DataSource(Source):
 
     def name(self, index: int) -> str:
         return f"{self._name}, example {index}"
+
+    def file_ids(self) -> np.ndarray:
+        return np.concatenate(
+            [ids_of_records(x.filename, np.arange(x.take) + x.skip) for x in self._instructions]
+        )
 
     def read(self, index: int) -> Example:
         example, options = self._data[index], self._options
