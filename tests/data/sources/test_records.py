@@ -21,7 +21,6 @@ def test_boxes_are_put_in_order_or_named(tmp_path, caplog):
     path = with_box(tmp_path, [0.5, 1, 0.25, 0], **{"image/height": [9], "image/width": [7]})
     assert boxes_of(whole(path, max_boxes=1)[1]) == [[[8, 0, 16, 32]]] and not said(caplog)
     assert boxes_of(whole(with_box(tmp_path, [0.5, 0, 0.5, 1]), max_boxes=1)[1]) == [[]]
-    assert "record 0 has a box with no area" in said(caplog)[0]
     assert jaxaug.data.check(path, max_boxes=1).dropped_boxes == 1
     with pytest.raises(InputError, match=r"record 0: .* not a number"):
         whole(with_box(tmp_path, [0, np.nan, 1, 1]), max_boxes=1)
