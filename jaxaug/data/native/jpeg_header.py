@@ -1,13 +1,16 @@
-"""Tells from its header whether libjpeg alone reads a file exactly as Pillow would."""
+"""Tells from its markers whether libjpeg alone reads a file exactly as Pillow would."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxaug.data.native.compiling import checked
+from jaxaug.data.native.compiling import checked, jitable
 
 _BASELINE, _PROGRESSIVE = 0xC0, 0xC2  # these and the one between are the Huffman-coded frames
 _HUFFMAN, _END, _SCAN, _QUANTIZERS, _RESTARTS, _COMMENT = 0xC4, 0xD9, 0xDA, 0xDB, 0xDD, 0xFE
+_FIRST_RESTART = 0xD0  # of eight
+_LONGEST_SIDE = 65_500  # that libjpeg takes
+_STRETCH = 1024  # bytes that are searched for a marker with no branch
 _METADATA, _ORIENTATION, _SHORT = 0xE1, 0x0112, 3
 _EXIF, _XMP_ORIENTATION = (np.frombuffer(x, np.uint8) for x in (b"Exif\0\0", b"tiff:Orientation"))
 _LITTLE_ENDIAN, _BIG_ENDIAN, _EQUALS, _TWO, _EIGHT = b"IM=28"
@@ -57,26 +60,69 @@ def header_of(data: np.ndarray) -> Header:
             has_exif = True
         elif marker == _METADATA:
             orientation = 0 if _is_turned_in_xmp(segment) else orientation
-        elif not (marker >> 4 == 0xE or marker in (_HUFFMAN, _QUANTIZERS, _COMMENT)):
+        elif not _is_table_or_note(marker):
             return unusual
         start = end
-    # Decoding stops at the crop's last row, so it would not notice a missing end.
-    last = len(data) - 2
-    while last >= end and not (data[last] == 0xFF and data[last + 1] == _END):
-        last -= 1
-    if last < end or not frame or not len(segment):
+    if not frame or not len(segment):
         return unusual
     height, width = _number(data, frame + 1, 2, True), _number(data, frame + 3, 2, True)
     channels, tall, wide = data[frame + 5], 1, 1
-    if not width or not (channels == 1 or channels == 3):
+    if not width or max(height, width) > _LONGEST_SIDE or not (channels == 1 or channels == 3):
         return unusual
     for i in range(3 if channels == 3 else 0):
         sampling: Any = np.intp(data[frame + 7 + 3 * i])
         tall, wide = max(tall, sampling & 15), max(wide, sampling >> 4)
     one_scan = int(data[frame - 3] != _PROGRESSIVE and segment[0] == channels)
+    if not _ends_well(data, end, one_scan):
+        return unusual
     return Header(
         height, width, orientation, frame + 1, end, one_scan, 8 * tall, 8 * wide, interval
     )
+
+
+@checked
+def _ends_well(data: np.ndarray, start: int, one_scan: int) -> bool:
+    """Whether the markers after the first scan's header lead to the end of the image.
+
+    Decoding leaves out what a crop does not need, so it would miss damage there. In coded data,
+    libjpeg only warns of wrong codes and restart markers. Its errors come from other markers, or
+    from a missing end, and finding those takes no decoding.
+    """
+    while True:
+        start = _end_of_coded_data(data, start)
+        if start < 0:
+            return False
+        marker = data[start + 1]
+        if marker == _END:
+            return True
+        expected = marker in (_SCAN, _RESTARTS) or _is_table_or_note(marker)
+        if one_scan or not expected or start + 4 > len(data):
+            return False
+        start += 2 + _number(data, start + 2, 2, True)
+
+
+@jitable
+def _end_of_coded_data(data: np.ndarray, start: int) -> int:
+    """Where the next marker lies that is no restart marker, or -1."""
+    for first in range(start, len(data) - 1, _STRETCH):
+        part, found = data[first : first + _STRETCH + 1], False
+        for i in range(len(part) - 1):  # with no way out, this loop is vectorised
+            found |= _is_marker(part[i], part[i + 1])
+        for i in range(len(part) - 1 if found else 0):
+            if _is_marker(part[i], part[i + 1]):
+                return first + i
+    return -1
+
+
+@jitable
+def _is_marker(byte: int, after: int) -> bool:
+    """0xFF is a coded byte before a zero, and padding before another 0xFF."""
+    return (byte == 0xFF) & (after != 0) & (after != 0xFF) & (after & 0xF8 != _FIRST_RESTART)
+
+
+@jitable
+def _is_table_or_note(marker: int) -> bool:
+    return marker >> 4 == 0xE or marker in (_HUFFMAN, _QUANTIZERS, _COMMENT)
 
 
 @checked

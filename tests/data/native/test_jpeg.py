@@ -96,6 +96,49 @@ def test_a_damaged_file_gives_the_same_result_whatever_was_decoded_before(option
         assert np.array_equal(*results), at
 
 
+def damaged_copies(whole, rng):
+    """Each kind of damage, at a place in the coded data."""
+    at = rng.integers(whole.index(b"\xff\xda") + 14, len(whole) - 2)
+    head, rest, marker = whole[:at], whole[at:], bytes([0xFF, rng.integers(1, 256)])
+    yield from (head + whole, head, head + b"\xff\xd9", head + rest[99:], head + marker + rest)
+    for filling in (bytes(200), b"\xff" * 200, rng.bytes(200), rng.bytes(1), marker):
+        yield head + filling + rest[len(filling) :]
+    yield head + b"\xff\xfe\xff\xf0" + rest  # a comment that reaches past the end
+    yield whole + rng.bytes(200)
+
+
+@pytest.mark.parametrize("restart_marker_blocks", [0, 1, 3])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_damage_anywhere_is_broken_exactly_where_pillow_says_so(progressive, restart_marker_blocks):
+    options = {"progressive": progressive, "restart_marker_blocks": restart_marker_blocks}
+    whole, rng = encoded(noise(200, 96, 3), "JPEG", **options), np.random.default_rng(0)
+    files = [whole, *(data for _ in range(15) for data in damaged_copies(whole, rng))]
+    refused = set()
+    for index, data in enumerate(files):
+        try:
+            by_pillow(data)
+        except OSError:
+            refused.add(f"the list, item {index}")
+    assert 30 < len(refused) < len(files) - 30
+    assert set(jaxaug.data.check(files).broken) == refused
+    for crop in ({"training": True, "area": (0.02, 0.1)}, {"training": False}):
+        loader = jaxaug.data.load(files, batch_size=len(files), size=8, on_error="skip", **crop)
+        next(iter(loader))
+        assert set(loader.skipped) == refused
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_padding_before_the_end_and_a_second_picture_after_it_are_no_damage(options):
+    data = encoded(noise(64, 48, 3), "JPEG", **options)
+    assert_pillows(data[:-2] + b"\xff\xff\xff\xd9" + data, 5)
+
+
+def test_a_height_that_libjpeg_refuses_is_not_hidden_by_decoding_only_the_top():
+    data = encoded(noise(64, 48, 3), "JPEG", restart_marker_blocks=1)
+    at = data.index(b"\xff\xc0") + 5
+    assert windows_of(data[:at] + b"\xff\xff" + data[at + 2 :], [(0, 0, 9, 9)]) == [None]
+
+
 def test_only_the_tiles_under_a_crop_are_decoded():
     data = encoded(noise(96, 96, 3), "JPEG", restart_marker_blocks=1)
     start, end = data.index(b"\xff\xd0") + 2, data.index(b"\xff\xd1")
