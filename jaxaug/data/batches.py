@@ -4,14 +4,14 @@ import functools
 import json
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from jaxaug import limits
-from jaxaug.data import shutdown
+from jaxaug.data import forks, shutdown
 from jaxaug.data.assemble import OF_VIEW, Assembler, Problem
 from jaxaug.data.memory import Arrays, keep_freed_blocks
 from jaxaug.data.options import usable_cores
@@ -32,6 +32,7 @@ class BatchStream:
     def __init__(
         self, assembler: Assembler, batch_size: int, share: int, shard_index: int, dtype: Any
     ) -> None:
+        forks.check()
         self._assembler, self._batch_size, self._dtype = assembler, batch_size, dtype
         self._columns = shard_index * share + np.arange(share)
         self._layout = {
@@ -55,8 +56,16 @@ class BatchStream:
             self._workers = ThreadPoolExecutor(threads, "jaxaug")
             self._at_once = math.ceil(threads / count) + 1  # so that none waits at a batch's end
 
+    def batches(self, steps: range) -> Iterator[dict[str, Any]]:
+        """Those of `dataset`, as NumPy arrays."""
+        forks.outlast_a_fork(iterator := self.dataset(steps).as_numpy_iterator())
+        for batch in iterator:
+            yield batch
+            forks.check()
+
     def dataset(self, steps: range) -> Any:
         """Good for as long as this object lives."""
+        forks.check()
         # A traced graph lasts until a full garbage collection. Threads and memory should not.
         weak = weakref.WeakMethod(self._assemble)
 

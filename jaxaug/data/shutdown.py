@@ -6,6 +6,7 @@ the iterator's destructor waits for that thread for ever.
 
 import atexit
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 
@@ -42,3 +43,12 @@ def _wait_for_quiet() -> None:
         with _changed:
             if not _changed.wait(_QUIET_SECONDS) and not _running:
                 return
+
+
+def _forget_the_parents_calls() -> None:
+    """Their threads are not in a forked child, so they would never end."""
+    global _changed, _running
+    _changed, _running = threading.Condition(), 0
+
+
+os.register_at_fork(after_in_child=_forget_the_parents_calls)

@@ -6,6 +6,7 @@ for that thread at the exit.
 
 import contextlib
 import functools
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -68,3 +69,11 @@ def _watch() -> None:
             named = oldest
             waited = f"{oldest[1]} after {PATIENCE_SECONDS:g} s"
             warn(f"Still reading {waited}. Is its disk or mount there?")
+
+
+def _forget_the_parents_threads() -> None:
+    _probes.clear()
+    _start_watching.cache_clear()
+
+
+os.register_at_fork(after_in_child=_forget_the_parents_threads)

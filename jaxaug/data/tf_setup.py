@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from jaxaug.data import forks  # noqa: F401  # it must see every fork from now on
 from jaxaug.errors import MissingPackage
 
 
