@@ -1,6 +1,7 @@
 """Reading text as people save it, writing files that are whole or absent, and the cache's place."""
 
 import contextlib
+import functools
 import json
 import os
 import tempfile
@@ -8,6 +9,8 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+import platformdirs
 
 from jaxaug.errors import InputError, reason_of
 
@@ -28,11 +31,11 @@ def read_text(path: str | Path) -> str:
 
 
 @contextlib.contextmanager
-def atomic_file(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, durable: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Writes `path` so that no reader sees part of it, nor if `durable` any run after a crash."""
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        with scratch.open("wb") as file:
+        with open(scratch, "wb", opener=functools.partial(os.open, mode=mode)) as file:
             yield file
             if durable:
                 file.flush()
@@ -73,5 +76,5 @@ def new_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
 def cache_folder() -> Path:
     """Where what can be made again is kept. It may not exist yet."""
     if folder := os.environ.get("JAXAUG_CACHE_DIR"):
-        return Path(folder)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxaug")
+        return Path(os.path.abspath(os.path.expanduser(folder)))
+    return platformdirs.user_cache_path("jaxaug")

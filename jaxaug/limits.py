@@ -51,3 +51,5 @@ TAR_KINDS = 64
 """The different endings of the members of one tar file."""
 LABEL_FILE_BYTES = 64 << 20
 """Of the XML or text file of one image's boxes."""
+CACHE_GB = 200
+"""Of the cache on the disk, unless JAXAUG_CACHE_GB is set. A copy of ImageNet fits."""

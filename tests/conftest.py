@@ -41,3 +41,14 @@ def photos():
 def folder(tmp_path):
     """37 numbered images in three class folders."""
     return write_folder(tmp_path / "images")
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """An empty cache. The loader's compiled code has come from the shared one by then."""
+    from jaxaug.data import loader  # noqa: F401
+    from jaxaug.data.sources import wire
+
+    wire.Finder(("any", wire.BYTES))
+    monkeypatch.setenv("JAXAUG_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -1,7 +1,11 @@
 """Compiles a function with Numba once, and keeps the machine code for later processes."""
 
-import hashlib
-import shutil
+import contextlib
+import inspect
+import io
+import sys
+import tempfile
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,11 +13,10 @@ from typing import Any
 import numba
 from llvmlite import binding
 from numba.core import config
-from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
 from jaxaug import resizing
-from jaxaug.files import cache_folder
+from jaxaug.data.cache import Entry
 from jaxaug.progress import on_terminal, progress
 
 _settings: Any = config  # its names are made when Numba is imported
@@ -27,31 +30,49 @@ checked: Any = register_jitable(error_model="numpy", boundscheck=True)
 
 
 def compiled_and_kept(signature: Any) -> Callable[[Any], Any]:
-    """`numba.njit(signature, nogil=True)`, cached in a folder for this processor and these sources.
+    """`numba.njit(signature, nogil=True)`, cached for this processor and these sources.
 
-    Numba's own key misses a change to the functions that are called, and hosts with different
-    processors and one home folder could overwrite each other's files.
+    Numba runs its cached machine code unchecked, and uses no folder that it cannot write to. So
+    its files are kept as one checked archive, and it only ever sees a temporary copy of them.
     """
 
     def decorate(function: Any) -> Any:
-        theirs, folder = _settings.CACHE_DIR, None
+        theirs = _settings.CACHE_DIR
         try:
-            processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-            options = _settings.CPU_NAME, _settings.BOUNDSCHECK, numba.__version__
-            sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(resizing.__file__)]
-            key = repr((processor, options, *map(Path.read_bytes, sources)))
-            folder = cache_folder() / f"numba-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-            folder.mkdir(parents=True, exist_ok=True)
-            _settings.CACHE_DIR = str(folder)
-            with progress("Compiling the loader, once for this machine", shown=on_terminal()):
-                return numba.njit(signature, cache=True, **_OPTIONS)(function)
-        except NumbaError:
-            raise
-        except Exception:  # no folder to write to, a full disk, or a damaged file
-            if folder:
-                shutil.rmtree(folder, ignore_errors=True)  # so that the next process starts afresh
+            entry = _entry(function)
+            with (
+                tempfile.TemporaryDirectory(prefix="jaxaug-") as folder,
+                progress("Compiling the loader, once for this machine", shown=on_terminal()),
+            ):
+                if archive := entry.load():
+                    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+                _settings.CACHE_DIR = folder
+                compiled = numba.njit(signature, cache=True, **_OPTIONS)(function)
+                if not compiled.stats.cache_hits:
+                    with contextlib.suppress(OSError):
+                        entry.store(_archive(Path(folder)))
+                return compiled
+        except (OSError, RuntimeError):  # a full disk, or sources that are not files
             return numba.njit(signature, **_OPTIONS)(function)
         finally:
             _settings.CACHE_DIR = theirs
 
     return decorate
+
+
+def _entry(function: Any) -> Entry:
+    """Numba's own key misses a change to the functions that are called."""
+    own = Path(inspect.getfile(function))
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    compiler = numba.__version__, sys.implementation.cache_tag
+    options = _settings.CPU_NAME, _settings.CPU_FEATURES, _settings.BOUNDSCHECK
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(resizing.__file__), own]
+    subject = own, function.__qualname__, processor, compiler, options
+    return Entry("code", subject, list(map(Path.read_bytes, sources)))
+
+
+def _archive(folder: Path) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for path in folder.rglob("*.nb[ci]"):
+            archive.writestr(str(path.relative_to(folder)), path.read_bytes())
+    return buffer.getvalue()

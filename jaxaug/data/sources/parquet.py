@@ -1,37 +1,46 @@
 """Parquet files as rows, with the class names that Hugging Face writes into them."""
 
 import bisect
+import collections
 import contextlib
 import functools
 import itertools
 import json
+import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from jaxaug.data import cache
 from jaxaug.data.findings import Findings
 from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import BrokenImage
-from jaxaug.data.sources.row_copies import RowCopy
+from jaxaug.data.sources.file_ids import ids_of_records
+from jaxaug.data.sources.row_copies import SMALLEST_NOTED, RowCopy, cannot_keep
 from jaxaug.data.sources.rows import Rows
 from jaxaug.data.sources.shards import index_each
+from jaxaug.data.sources.snapshots import Snapshot
 from jaxaug.errors import InputError, reason_of
 
 MEMORY_BYTES = 256 << 20
 """Of row groups that are kept decoded."""
+_BLOCKS_IN_A_GROUP = 2  # a group is read for each of its blocks, so one with more is copied
 _ROWS_AT_ONCE = 64
 _READ_BYTES = 4 << 20
 
 
 class _File(NamedTuple):
-    path: str
-    size: int
-    cache: Path
+    snapshot: Snapshot
+    entry: cache.Entry
     metadata: Any
+
+    @property
+    def path(self) -> str:
+        return self.snapshot.path
 
 
 class _Group(NamedTuple):
@@ -45,12 +54,13 @@ class _Group(NamedTuple):
 class Parquet(Rows):
     """A row group can only be read whole. It stays in memory while its rows are wanted in turn.
 
-    For a shuffled order, each group of a large set is instead read once into a `RowCopy`.
+    For a shuffled order, each group of a large set is instead read once into a `RowCopy`. With
+    blocks, only their own rows stay in memory, and a group of many blocks is copied too.
     """
 
     def __init__(self, title: str, paths: Sequence[str], findings: Findings) -> None:
         self.title = title
-        self._files = [file for file in index_each(paths, _footer, findings, None) if file]
+        self._files = [file for file in index_each(paths, _footer, findings, None)[1] if file]
         for file in self._files[:1]:
             self.features = _features(file)
         for file in self._files[1:]:
@@ -63,8 +73,13 @@ class Parquet(Rows):
         self._fits = sum(group.bytes for group in self._groups) <= MEMORY_BYTES
         self._copies: dict[int, RowCopy] = {}
         self._locks = [threading.Lock() for _ in self._groups]
-        self._shuffled, self._largest = False, max((g.bytes for g in self._groups), default=1)
-        self._keep(len(self._groups) if self._fits else max(4, MEMORY_BYTES // self._largest))
+        self._block: int | None = None
+        self._blocks: Callable[[int], dict[int, list[dict[str, Any]]]]
+        """By a block's number: its rows from each group that has been read for it."""
+        self._lease: cache.Lease | None = None
+        largest = max((group.bytes for group in self._groups), default=1)
+        self._keep(len(self._groups) if self._fits else max(4, MEMORY_BYTES // largest))
+        self._copy_groups_over(math.inf)
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -73,41 +88,90 @@ class Parquet(Rows):
         group = self._groups[place := bisect.bisect_right(self._firsts, index) - 1]
         return f"{group.file.path}, row {group.first_row + index - self._firsts[place]}"
 
+    def file_ids(self) -> np.ndarray:
+        """As `Source.file_ids`."""
+        counts = ((file.path, sum(group.rows for group in _groups(file))) for file in self._files)
+        ids = (ids_of_records(path, np.arange(count)) for path, count in counts)
+        return np.concatenate([np.zeros(0, np.int64), *ids])
+
     def expect_any_order(self) -> None:
-        if not self._fits:
-            self._shuffled = True
+        if not self._fits and not self._block:
             self._keep(0)
+            self._copy_groups_over(0)
 
     def read_in_blocks(self, block: int, kept: int) -> bool:
-        groups_in_a_block = -(-block * len(self._groups) // len(self))
-        self._keep(kept * groups_in_a_block)
+        if not self._fits:
+            self._block, self._blocks = block, functools.lru_cache(kept)(lambda _: {})
+            self._keep(0)
+            self._copy_groups_over(_BLOCKS_IN_A_GROUP * block)
         return True
 
     def __getitem__(self, index: int) -> Mapping[str, Any]:
         place = bisect.bisect_right(self._firsts, index) - 1
         group, row = self._groups[place], index - self._firsts[place]
-        with self._locks[place]:  # so that threads that want one group read it once
-            if self._fits or not (self._shuffled or group.bytes > MEMORY_BYTES // 4):
+        try:
+            if place in self._copied:
+                return self._from_copy(place, row)
+            with self._locks[place]:  # so that threads that want one group read it once
+                if self._block:
+                    return self._from_block(place, row, *divmod(index, self._block), self._block)
                 return self._decoded(place)[row]
-            if place not in self._copies:
-                self._copies[place] = RowCopy(
-                    group.file.cache / str(group.number),
-                    group.rows,
-                    functools.partial(_read, group),
-                    group.file.path,
-                    _plain_span(group),
-                )
-        return self._copies[place][row]
+        finally:  # after an error too, since a rewritten file looks like a damaged one
+            group.file.snapshot.check()
 
     def column(self, key: str) -> list[Any]:
         values = []
         for file in self._files:
             try:
-                with _reading():
-                    values += _opened(file).read([key], use_threads=False)[key].to_pylist()
+                with _reading(file.snapshot):
+                    table = _opened(file.snapshot, file.metadata).read([key], use_threads=False)
+                    values += table[key].to_pylist()
             except BrokenImage as error:
                 raise InputError(f"{file.path}: {error}.") from None
         return values
+
+    def _from_block(self, place: int, row: int, number: int, offset: int, size: int) -> Any:
+        """The row is at `offset` in block `number`, which may start in another group."""
+        parts, first = self._blocks(number), max(row - offset, 0)
+        if place not in parts:
+            parts[place] = list(_read(self._groups[place]))[first : row - offset + size]
+        return parts[place][row - first]
+
+    def _from_copy(self, place: int, row: int) -> dict[str, Any]:
+        group = self._groups[place]
+        try:
+            with self._locks[place]:
+                if place not in self._copies:
+                    self._copies[place] = RowCopy(
+                        group.file.entry,
+                        group.number,
+                        group.rows,
+                        functools.partial(_read, group),
+                        group.file.path,
+                        _plain_span(group),
+                    )
+            return self._copies[place][row]
+        except OSError as error:
+            raise self._cannot_keep(group.file.path, error) from None
+
+    def _copy_groups_over(self, rows: float) -> None:
+        """From now on, those groups and any that is too large for memory are read from a copy."""
+        self._copied = {
+            place
+            for place, group in enumerate(self._groups)
+            if not self._fits and (group.rows > rows or _is_huge(group))
+        }
+        sizes = collections.Counter[str]()
+        for group in map(self._groups.__getitem__, self._copied):
+            sizes[group.file.entry.name] += _copy_bytes(group)
+        try:
+            self._lease = cache.Lease(sizes) if sizes else None
+        except cache.NoRoom as error:
+            raise self._cannot_keep(self.title, error) from None
+
+    def _cannot_keep(self, title: str, error: OSError) -> InputError:
+        rows = max(group.rows for group in self._groups)
+        return cannot_keep(title, error, None if any(map(_is_huge, self._groups)) else rows)
 
     def _keep(self, count: int) -> None:
         groups = self._groups  # not `self`, or its rows would last until a garbage collection
@@ -115,24 +179,26 @@ class Parquet(Rows):
 
 
 @contextlib.contextmanager
-def _reading() -> Iterator[None]:
+def _reading(file: Snapshot) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         raise BrokenImage(f"it cannot be read as Parquet: {reason_of(error)}") from None
+    finally:
+        file.check(just_read=True)
 
 
-def _opened(file: _File) -> Any:
+def _opened(file: Snapshot, metadata: Any = None) -> Any:
     stream = storage.Seekable(file.path, file.size)
     options = {"buffer_size": _READ_BYTES, "pre_buffer": False, "page_checksum_verification": True}
-    return pq.ParquetFile(stream, metadata=file.metadata, **options)
+    return pq.ParquetFile(stream, metadata=metadata, **options)
 
 
-def _footer(path: str) -> _File | None:
-    size, cache = storage.size_and_cache(path, ".rows")
+def _footer(snapshot: Snapshot) -> _File | None:
+    entry = snapshot.cached("rows")
     try:
-        with _reading():
-            file = _File(path, size, cache, _opened(_File(path, size, cache, None)).metadata)
+        with _reading(snapshot):
+            file = _File(snapshot, entry, _opened(snapshot).metadata)
             _names(file)
             return file
     except BrokenImage as error:
@@ -162,13 +228,24 @@ def _groups(file: _File) -> Iterator[_Group]:
 
 def _read(group: _Group) -> Iterator[dict[str, Any]]:
     count = 0
-    with _reading():
-        batches = _opened(group.file).iter_batches(_ROWS_AT_ONCE, [group.number], use_threads=False)
-        for batch in batches:
+    with _reading(group.file.snapshot):
+        opened = _opened(group.file.snapshot, group.file.metadata)
+        for batch in opened.iter_batches(_ROWS_AT_ONCE, [group.number], use_threads=False):
             count += len(batch)
             yield from batch.to_pylist()
     if count != group.rows:
         raise BrokenImage(f"its row group has {count} rows, and not {group.rows}")
+
+
+def _is_huge(group: _Group) -> bool:
+    return group.bytes > MEMORY_BYTES // 4
+
+
+def _copy_bytes(group: _Group) -> int:
+    """About the size of a group's copy."""
+    span = _plain_span(group)
+    noted = span[1] if span and span[1] >= SMALLEST_NOTED * group.rows else 0
+    return max(group.bytes - noted, 0)
 
 
 def _plain_span(group: _Group) -> tuple[int, int] | None:
@@ -177,6 +254,6 @@ def _plain_span(group: _Group) -> tuple[int, int] | None:
     chunk = max(
         map(stored.column, range(stored.num_columns)), key=lambda x: x.total_compressed_size
     )
-    if chunk.compression != "UNCOMPRESSED" or storage.is_remote(group.file.path):
+    if chunk.compression != "UNCOMPRESSED" or group.file.snapshot.is_remote:
         return None
     return chunk.dictionary_page_offset or chunk.data_page_offset, chunk.total_compressed_size

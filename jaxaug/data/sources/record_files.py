@@ -8,13 +8,14 @@ import numpy as np
 from jaxaug.data.findings import Findings
 from jaxaug.data.native.jobs import RECORD, Stored
 from jaxaug.data.native.reading import CRC_LIBRARY
-from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import BrokenImage, Paths
 from jaxaug.data.sources.record_index import HEAD, TAIL, checksum, is_record, rebuilt, record_bounds
 from jaxaug.data.sources.shards import Shards, index_each
+from jaxaug.data.sources.snapshots import Snapshot
 from jaxaug.errors import InputError
 
 _PROBES = 256  # records of all files together that are looked for where their index says
+_LOOKS = 4  # files that are checked for a change, of those that one chunk reads
 
 
 class RecordFiles(Shards):
@@ -23,22 +24,22 @@ class RecordFiles(Shards):
     def __init__(
         self, paths: Sequence[str], findings: Findings, parts: Sequence[range] | None = None
     ) -> None:
-        def bounds_of(path: str) -> np.ndarray:
-            probes = _PROBES // len(paths) // (16 if storage.is_remote(path) else 1)
-            return record_bounds(path, 1 + probes)
+        def bounds_of(file: Snapshot) -> np.ndarray:
+            probes = _PROBES // len(paths) // (16 if file.is_remote else 1)
+            return record_bounds(file, 1 + probes)
 
-        bounds = index_each(paths, bounds_of, findings, np.zeros(1, np.int64))
+        files, bounds = index_each(paths, bounds_of, findings, np.zeros(1, np.int64))
         self.counts = [len(b) - 1 for b in bounds]
         """How many records each whole file has."""
         parts = parts or [range(count) for count in self.counts]
-        self._skipped = [part.start for part in parts]
         self._scanned, self._scanning = dict[int, np.ndarray | None](), threading.Lock()
         bounds = [b[p.start : p.stop + 1] for b, p in zip(bounds, parts, strict=True)]
         self._all_bounds = np.concatenate([*bounds, np.zeros(0, np.int64)])
         ends = np.cumsum([len(each) for each in bounds], dtype=int)
-        super().__init__(paths, np.split(self._all_bounds, ends)[:-1])
+        skipped = [part.start for part in parts]
+        super().__init__(files, np.split(self._all_bounds, ends)[:-1], skipped)
         self._first_records, self._paths = np.array(self._firsts), Paths("", paths)
-        self._local = not any(map(storage.is_remote, paths))
+        self._local = not any(file.is_remote for file in files)
 
     def name(self, index: int) -> str:
         file, record = self.locate(index)
@@ -49,6 +50,10 @@ class RecordFiles(Shards):
         if self._block > 1 or self._scanned or not self._local or not CRC_LIBRARY:
             return None
         files = self._first_records.searchsorted(indices, "right") - 1
+        # A look at every file would cost one for each record. Compiled code reads the file as it is
+        # now, and leaves a record that has moved to `payload`, so a change may show a little later.
+        for file in list(dict.fromkeys(files.tolist()))[:_LOOKS]:
+            self._files[file].check()
         starts = self._all_bounds[places := indices + files]  # a file has a bound more than records
         lengths = self._all_bounds[places + 1] - starts
         return Stored(RECORD, self._paths.addresses(files), b"", starts, lengths)
@@ -61,6 +66,7 @@ class RecordFiles(Shards):
         if checksum(payload) != data[end - TAIL : end]:
             if self._mend(file, bounds, record):
                 return self.payload(index)
+            self._files[file].check(just_read=True)
             raise BrokenImage("the shard is damaged here: the checksum does not match")
         return payload
 
@@ -72,7 +78,7 @@ class RecordFiles(Shards):
                 try:
                     if is_record(path, *used[record : record + 2].tolist()):
                         return False
-                    self._scanned[file] = rebuilt(path)
+                    self._scanned[file] = rebuilt(self._files[file])
                 except (InputError, OSError):
                     self._scanned[file] = None
             if (right := self._scanned[file]) is None:

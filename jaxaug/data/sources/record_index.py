@@ -11,10 +11,11 @@ import google_crc32c
 import numpy as np
 
 from jaxaug.data.sources import storage
+from jaxaug.data.sources.snapshots import Snapshot
 from jaxaug.errors import InputError
-from jaxaug.files import write_atomically
 
 HEAD, TAIL = 12, 4
+_KIND = "records"  # of entry in the cache
 _SMALL, _WINDOW = 16 << 10, 4 << 20  # bytes
 
 
@@ -24,27 +25,34 @@ def checksum(data: bytes | np.ndarray) -> bytes:
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def record_bounds(path: str, probes: int = 0) -> np.ndarray:
+def record_bounds(file: Snapshot, probes: int = 0) -> np.ndarray:
     """Each record's offset, then the file's size: from the cache, a DALI index or a scan.
 
     An index is believed if `probes` records, spread over the file, are where it says. An
     `InputError` does not repeat the path.
     """
     try:
-        size, cached = storage.size_and_cache(path, ".idx")
-        stem, (folder, file) = os.path.splitext(path)[0], os.path.split(path)
-        beside = [f"{path}.idx", f"{stem}.idx", os.path.join(folder, "idx_files", f"{file}.idx")]
-        for index in (str(cached), *beside):
-            if storage.exists(index) and (bounds := _parse(index, size)) is not None:
-                count = len(bounds) - 1
-                tried = np.linspace(count - 1, 0, min(probes, count)).astype(int)
-                if not all(is_record(path, *bounds[i : i + 2].tolist()) for i in tried):
-                    with contextlib.suppress(InputError):  # then it is the shard that is damaged
-                        return rebuilt(path)
-                return bounds
-        return rebuilt(path)
+        if (bounds := _known_bounds(file)) is None:
+            return rebuilt(file)
+        count = len(bounds) - 1
+        tried = np.linspace(count - 1, 0, min(probes, count)).astype(int)
+        if not all(is_record(file.path, *bounds[i : i + 2].tolist()) for i in tried):
+            with contextlib.suppress(InputError):  # then it is the shard that is damaged
+                return rebuilt(file)
+        return bounds
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
+
+
+def _known_bounds(file: Snapshot) -> np.ndarray | None:
+    if stored := file.cached(_KIND).load():
+        return np.frombuffer(stored, "<i8")
+    path = file.path
+    stem, (folder, name) = os.path.splitext(path)[0], os.path.split(path)
+    for index in (f"{path}.idx", f"{stem}.idx", os.path.join(folder, "idx_files", f"{name}.idx")):
+        if storage.exists(index) and (bounds := _parse(index, file.size)) is not None:
+            return bounds
+    return None
 
 
 def is_record(path: str, start: int, end: int) -> bool:
@@ -52,13 +60,13 @@ def is_record(path: str, start: int, end: int) -> bool:
     return storage.read_part(path, start, HEAD) == length + checksum(length)
 
 
-def rebuilt(path: str) -> np.ndarray:
+def rebuilt(file: Snapshot) -> np.ndarray:
     """The bounds by a scan, which are kept in the cache."""
-    size, cached = storage.size_and_cache(path, ".idx")
-    bounds = _scan(path, size)
-    with contextlib.suppress(OSError):  # a read-only home only costs a scan at each start
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(cached, index_text(bounds))
+    try:
+        bounds = _scan(file.path, file.size)
+    finally:
+        file.check(just_read=True)
+    file.cached(_KIND).store(bounds.astype("<i8").tobytes())
     return bounds
 
 

@@ -5,85 +5,108 @@ ends. An image that lies unchanged in the original is not copied: its place ther
 """
 
 import struct
+import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import google_crc32c
 import msgspec
 import numpy as np
 
+from jaxaug.data import cache
 from jaxaug.data.sources import storage
 from jaxaug.data.sources.base import BrokenImage
-from jaxaug.errors import InputError
-from jaxaug.files import atomic_file
+from jaxaug.errors import InputError, reason_of
+from jaxaug.files import cache_folder
 
-_SMALLEST_NOTED = 8 << 10  # bytes; a second read costs more than a copy of fewer
+SMALLEST_NOTED = 8 << 10
+"""In bytes. A second read costs more than a copy of fewer."""
 _SEARCHED = 16 << 10  # bytes after one image, in which the next one's start is looked for
 _PLACE, _CHECKSUM = struct.Struct("<QQI"), struct.Struct("<I")
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=str)
 
 
+class _Mismatch(Exception):
+    """An image is not where the copy says."""
+
+
+def cannot_keep(title: str, error: OSError, group_rows: int | None) -> InputError:
+    """`group_rows` is the `read_block` that would need no copy, if there is one."""
+    no_room = isinstance(error, cache.NoRoom)
+    cure = "Raise JAXAUG_CACHE_GB" if no_room else "Set JAXAUG_CACHE_DIR to another disk"
+    other = f"set read_block to {group_rows}" if group_rows else "write smaller row groups"
+    return InputError(
+        f"Cannot keep the rows of {title} in the cache at {cache_folder()}: {reason_of(error)}. "
+        f"{cure}, or {other}."
+    )
+
+
 class RowCopy:
+    """Writes the copy when it is missing or damaged, which may raise an `OSError`."""
+
     def __init__(
         self,
-        path: Path,
+        entry: cache.Entry,
+        number: int,
         count: int,
         rows: Callable[[], Iterator[dict[str, Any]]],
         original: str,
         span: tuple[int, int] | None,
     ) -> None:
         """`span` is the offset and length in `original` where the images may lie, in order."""
-        self._path, self._count, self._rows = str(path), count, rows
+        self._entry, self._number, self._count, self._rows = entry, number, count, rows
         self._original, self._span = original, span
         self._decoder = msgspec.msgpack.Decoder(ext_hook=_Fetcher(original))
-        stored = self._stored_bounds()
-        self._bounds = self._write() if stored is None else stored
+        self._writing = threading.Lock()
+        self._written = self._stored() or self._write()
 
     def __getitem__(self, row: int) -> dict[str, Any]:
-        if (data := self._record(row)) is None:  # the cache was emptied or damaged
-            self._bounds = self._write()
-            data = self._record(row)
-        if data is None:
-            raise BrokenImage(f"its copy in {self._path} cannot be read")
-        return self._decoder.decode(data)
+        if (found := self._row(row, written := self._written)) is None:
+            with self._writing:
+                if written is self._written:  # else another thread has met the same damage
+                    self._written = self._write()
+            found = self._row(row, self._written)
+        if found is None:
+            raise OSError(0, "what is written there cannot be read back")
+        return found
 
-    def _record(self, row: int) -> bytes | None:
-        start, end = self._bounds[row : row + 2].tolist()
+    def _row(self, row: int, written: tuple[str, np.ndarray]) -> dict[str, Any] | None:
+        path, bounds = written
+        start, end = bounds[row : row + 2].tolist()
         try:
-            data = storage.read_part(self._path, start, end - start)
-        except OSError:
+            data = storage.read_part(path, start, end - start)
+            body = data[_CHECKSUM.size :]
+            sound = data[: _CHECKSUM.size] == self._checksum(row, body)
+            return self._decoder.decode(body) if sound else None
+        except (OSError, _Mismatch):
             return None
-        body = data[_CHECKSUM.size :]
-        return body if data[: _CHECKSUM.size] == _CHECKSUM.pack(google_crc32c.value(body)) else None
 
-    def _stored_bounds(self) -> np.ndarray | None:
+    def _checksum(self, row: int, data: bytes) -> bytes:
+        """It covers the row's place too, so that a sound row in another's place does not pass."""
+        place = google_crc32c.value(f"{self._entry.name} {self._number} {row}".encode())
+        return _CHECKSUM.pack(google_crc32c.extend(place, data))
+
+    def _stored(self) -> tuple[str, np.ndarray] | None:
+        """The copy's path, and where its rows start."""
         length = 8 * (self._count + 1)
         try:
-            end = storage.size_and_time(self._path)[0] - length
-            bounds = np.frombuffer(storage.read_part(self._path, end, length), "<i8")
+            path = str(self._entry.path(str(self._number)))
+            end = storage.size_and_time(path)[0] - length
+            bounds = np.frombuffer(storage.read_part(path, end, length), "<i8")
         except (OSError, ValueError):
             return None
-        return (
-            bounds if bounds[0] == 0 and bounds[-1] == end and np.all(np.diff(bounds) > 0) else None
-        )
+        sound = bounds[0] == 0 and bounds[-1] == end and np.all(bounds[1:] > bounds[:-1])
+        return (path, bounds) if sound else None
 
-    def _write(self) -> np.ndarray:
+    def _write(self) -> tuple[str, np.ndarray]:
         bounds, finder = [0], self._span and _Finder(self._original, *self._span)
-        try:
-            Path(self._path).parent.mkdir(parents=True, exist_ok=True)
-            with atomic_file(Path(self._path), durable=False) as file:
-                for row in self._rows():
-                    data = _ENCODER.encode(finder.noted(row) if finder else row)
-                    file.write(_CHECKSUM.pack(google_crc32c.value(data)) + data)
-                    bounds.append(bounds[-1] + _CHECKSUM.size + len(data))
-                file.write(np.array(bounds, "<i8").tobytes())
-        except OSError as error:
-            raise InputError(
-                f"Cannot keep the rows of {self._original} in {self._path}: {error.strerror}. "
-                "Set JAXAUG_CACHE_DIR to a larger disk, or set read_block."
-            ) from None
-        return np.array(bounds)
+        with self._entry.writing(str(self._number)) as file:
+            for place, row in enumerate(self._rows()):
+                data = _ENCODER.encode(finder.noted(row) if finder else row)
+                file.write(self._checksum(place, data) + data)
+                bounds.append(bounds[-1] + _CHECKSUM.size + len(data))
+            file.write(np.array(bounds, "<i8").tobytes())
+        return str(self._entry.path(str(self._number))), np.array(bounds)
 
 
 class _Finder:
@@ -102,7 +125,7 @@ class _Finder:
         if found < 0:
             return value
         start, self._place = self._place + found, self._place + found + len(value)
-        if len(value) < _SMALLEST_NOTED:
+        if len(value) < SMALLEST_NOTED:
             return value
         return msgspec.msgpack.Ext(0, _PLACE.pack(start, len(value), google_crc32c.value(value)))
 
@@ -118,5 +141,5 @@ class _Fetcher:
         except OSError as error:
             raise BrokenImage(f"cannot be read: {error.strerror}") from None
         if google_crc32c.value(data) != checksum:
-            raise BrokenImage("the file has changed here since it was opened")
+            raise _Mismatch
         return data

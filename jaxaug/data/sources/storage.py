@@ -2,19 +2,16 @@
 
 import contextlib
 import glob
-import hashlib
 import io
 import os
 import re
 import stat
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from jaxaug import limits
 from jaxaug.data import stalls
 from jaxaug.errors import InputError
-from jaxaug.files import cache_folder
 
 _RANGE = re.compile(r"\{(\d{1,18})\.\.(\d{1,18})\}")
 
@@ -69,14 +66,6 @@ def size_and_time(path: str) -> tuple[int, int]:
         return remote.length, remote.mtime_nsec
     local = os.stat(path)
     return local.st_size, local.st_mtime_ns
-
-
-def size_and_cache(path: str, ending: str) -> tuple[int, Path]:
-    """A file's size, and a place in the cache that is only this version's of it."""
-    size, time = size_and_time(path)
-    where = path if is_remote(path) else os.path.realpath(path)
-    name = hashlib.sha256(os.fsencode(f"{where}\0{size}\0{time}")).hexdigest()
-    return size, cache_folder() / f"{name}{ending}"
 
 
 def read_part(path: str, offset: int, length: int) -> bytes:

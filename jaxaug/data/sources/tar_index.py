@@ -5,18 +5,16 @@ Nothing is unpacked, so no member's name ever becomes a path.
 """
 
 import array
-import contextlib
 import io
 import tarfile
-import zipfile
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxaug import limits
 from jaxaug.data.sources import storage
+from jaxaug.data.sources.snapshots import Snapshot
 from jaxaug.errors import InputError, brief
-from jaxaug.files import atomic_file
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _READ_BYTES = {False: 16 << 10, True: 4 << 20}  # at once, by whether the file is remote
@@ -38,17 +36,18 @@ EMPTY = TarIndex(
 )
 
 
-def tar_index(path: str) -> TarIndex:
+def tar_index(file: Snapshot) -> TarIndex:
     """From the cache, or by a scan. An `InputError` does not repeat the path."""
-    size, cached = storage.size_and_cache(path, ".tar.npz")
-    damaged = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
-    with contextlib.suppress(*damaged), cached.open("rb") as file, np.load(file) as arrays:
-        return TarIndex(*(arrays[name] for name in TarIndex._fields))
-    index = _scan(path, size)
-    with contextlib.suppress(OSError):  # a read-only home only costs a scan at each start
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_file(cached, durable=False) as target:
-            np.savez(target, **index._asdict())
+    entry = file.cached("tar")
+    if stored := entry.load():
+        with np.load(io.BytesIO(stored)) as arrays:
+            return TarIndex(*(arrays[name] for name in TarIndex._fields))
+    try:
+        index = _scan(file.path, file.size)
+    finally:
+        file.check(just_read=True)
+    np.savez(buffer := io.BytesIO(), **index._asdict())
+    entry.store(buffer.getvalue())
     return index
 
 

@@ -27,8 +27,8 @@ class Tars(Rows):
 
     def __init__(self, title: str, paths: Sequence[str], findings: Findings) -> None:
         self.title = title
-        self._indices = index_each(paths, tar_index.tar_index, findings, tar_index.EMPTY)
-        self._shards = Shards(paths, [index.bounds for index in self._indices])
+        files, self._indices = index_each(paths, tar_index.tar_index, findings, tar_index.EMPTY)
+        self._shards = Shards(files, [index.bounds for index in self._indices])
         self._endings = [index.endings.tolist() for index in self._indices]
 
     def __len__(self) -> int:
@@ -40,6 +40,10 @@ class Tars(Rows):
         ends = _key_ends(keys.tobytes())
         key = keys[ends[place - 1] + 1 if place else 0 : ends[place]].tobytes()
         return f"{self._shards.paths[file]}, sample {key.decode(errors='surrogateescape')}"
+
+    def file_ids(self) -> np.ndarray:
+        """As `Source.file_ids`."""
+        return self._shards.file_ids()
 
     def read_in_blocks(self, block: int, kept: int) -> bool:
         self._shards.read_in_blocks(block, kept)

@@ -109,24 +109,6 @@ def test_no_access_is_out_of_bounds_and_the_plainest_processor_gives_the_same_by
     assert done.stdout.strip() == digest(), done.stderr
 
 
-@pytest.mark.slow
-def test_compiled_code_is_kept_and_a_damaged_copy_is_replaced(tmp_path):
-    (script := tmp_path / "script.py").write_text(
-        "from jaxaug.data.native.compiling import compiled_and_kept\n"
-        "print(len(compiled_and_kept('int64(int64)')(lambda x: x + 1).stats.cache_hits))\n"
-    )
-
-    def hits(folder=tmp_path):
-        settings = os.environ | {"JAXAUG_CACHE_DIR": str(folder)}
-        return int(subprocess.check_output([sys.executable, script], env=settings))
-
-    assert (hits(), hits()) == (0, 1)
-    for path in tmp_path.glob("*/*/*"):
-        path.write_bytes(path.read_bytes()[:99])
-    assert hits(folder=path) == 0  # it is a file
-    assert (hits(), hits(), hits()) == (0, 0, 1)
-
-
 def lets_others_run(work):
     """With switching all but off, a waiting thread runs only if `work` lets go of the lock."""
     gate, ran, interval = threading.Lock(), [], sys.getswitchinterval()

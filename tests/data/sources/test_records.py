@@ -46,11 +46,11 @@ def test_what_is_not_one_label_is_named(tmp_path, label, message):
 
 
 @pytest.fixture
-def shard(tmp_path, monkeypatch):
+def shard(tmp_path):
     """Takes a change to the offsets, writes those as the index, and gives the shard."""
     examples = [{"image/encoded": [encoded(tagged(n))], "image/class/label": [n]} for n in range(6)]
-    bounds = record_index.record_bounds(str(path := write_records(tmp_path / "r", examples)))
-    monkeypatch.setenv("JAXAUG_CACHE_DIR", str(tmp_path / "cache"))
+    path = write_records(tmp_path / "r", examples)
+    bounds = record_index._scan(str(path), path.stat().st_size)
 
     def with_index(change):
         (tmp_path / "r.idx").write_bytes(record_index.index_text(change(bounds)))
