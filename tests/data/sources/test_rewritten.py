@@ -63,6 +63,7 @@ def test_a_store_that_keeps_no_times_gets_no_old_index(tmp_path, own_cache):
         with tf.io.gfile.GFile(url, "wb") as file:
             file.write(as_tar(tmp_path / "a.tar", labels).read_bytes())
         assert joined(load(url), "label").tolist() == labels
+        tf.io.gfile.remove(url)  # TensorFlow 2.19 would append to it
 
 
 def test_a_remote_file_is_looked_at_after_each_read_but_not_for_each_copy(monkeypatch):
