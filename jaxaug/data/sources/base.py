@@ -29,6 +29,7 @@ OWN_FIELDS = frozenset(
     ("image", "label", "valid", "index", "mask", "boxes", "box_labels", "box_valid")
 ) | {"keypoints", "keypoint_visible", "views", "video"}
 """The names that the loader gives a meaning."""
+_ON_ITS_SIDE = ". If its EXIF orientation turns it that way, do not set exif=False"
 _SEARCHED = 64  # examples, for the first that can be read
 T = TypeVar("T")
 
@@ -80,8 +81,7 @@ class Example(NamedTuple):
         assert self.mask
         if (mask := self.mask()).shape != (height, width):
             found = f"{self.mask_name} is {mask.shape[1]}x{mask.shape[0]}"
-            turned = ". If it lies on the stored pixels, before EXIF turns them, set exif=False"
-            hint = turned if mask.shape == (width, height) else ""
+            hint = _ON_ITS_SIDE if mask.shape == (width, height) else ""
             raise BrokenImage(f"it is {width}x{height}, but {found}{hint}")
         return mask
 
@@ -90,9 +90,7 @@ class Example(NamedTuple):
             return
         found = f"it is {width}x{height}, but was annotated as {self.size[1]}x{self.size[0]}"
         if self.size == (width, height):
-            raise BrokenImage(
-                f"{found}. If that was before its EXIF orientation was applied, set exif=False"
-            )
+            raise BrokenImage(found + _ON_ITS_SIDE)
         if not self.size_may_be_stale:
             raise BrokenImage(found)
 
@@ -152,6 +150,11 @@ class Source:
     findings: Findings
     """Set by whoever opens the source."""
 
+    @property
+    def has_targets(self) -> bool:
+        """Whether an example has boxes, keypoints or a mask, which lie on its image."""
+        return bool(self.max_boxes or self.has_masks)
+
     def __len__(self) -> int:
         raise NotImplementedError
 
@@ -193,22 +196,17 @@ class Source:
         """
         return None
 
+    def mask_ids(self) -> np.ndarray | None:
+        """As `file_ids`, for masks that are files of their own."""
+        return None
+
     def fitted(self, index: int, example: Example, height: int, width: int) -> Example:
         """Checks an example against its image's size, and gives it with boxes as shares."""
         example.check_size(height, width)
         if not example.boxes_in_pixels:
             return example
         boxes = example.boxes / [width, height, width, height]
-        if is_dropped(boxes).any():
-            self.doubt_dropped(index)
         return example._replace(boxes=boxes, boxes_in_pixels=False)
-
-    def doubt_dropped(self, index: int) -> None:
-        self.findings.doubt(
-            "dropped",
-            f"{self.name(index)} has a box with no area inside its image. Such boxes are "
-            "dropped, and `jaxaug check` counts them.",
-        )
 
     def look_like(self, other: "Source") -> None:
         """For a source that wraps another: takes over what that says of its examples."""
@@ -239,6 +237,10 @@ class Paths:
         folder = os.path.join(self.root, "")
         for path in self.text.decode(errors="surrogateescape").split("\0")[:-1]:
             yield path if path.startswith(os.sep) else folder + path
+
+    def only(self, indices: np.ndarray) -> "Paths":
+        names = self.text.decode(errors="surrogateescape").split("\0")
+        return Paths(self.root, (names[index] for index in indices.tolist()))
 
     def addresses(self, indices: np.ndarray) -> np.ndarray:
         """Where in memory each path starts, without the root."""

@@ -13,7 +13,6 @@ from jaxaug.data.sources.base import (
     Example,
     Source,
     check_label,
-    is_dropped,
     numbered_classes,
 )
 from jaxaug.data.sources.record_files import RecordFiles
@@ -71,6 +70,9 @@ class Records(Source):
 
     def read_in_blocks(self, block: int, kept: int) -> None:
         self._files.read_in_blocks(block, kept)
+
+    def file_ids(self) -> np.ndarray:
+        return self._files.file_ids()
 
     def read(self, index: int) -> Example:
         return self.example_in(self._files.payload(index), index)
@@ -142,8 +144,6 @@ class Records(Source):
             raise InputError(
                 f"{self.name(index)} has boxes in pixels; they must be shares of 0..1."
             )
-        if is_dropped(boxes).any():
-            self.doubt_dropped(index)
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 
 

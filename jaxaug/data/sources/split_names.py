@@ -1,6 +1,8 @@
 """How people spell a split, and a table's column that puts each row in one."""
 
+import difflib
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -23,12 +25,17 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 def usual_spelling(name: object) -> str:
     """Gives "val" for "Validation". A name that is no known split only loses its capitals."""
-    text = str(name).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(name)).strip(" .").casefold()
     return _SPLIT_OF.get(text, text)
 
 
 def is_split_name(name: object) -> bool:
     return usual_spelling(name) in SPELLINGS
+
+
+def may_be_split_column(title: str, first_values: Collection[Any]) -> bool:
+    """Whether `is_split_column` is worth asking, which needs the whole column."""
+    return is_split_column(title, ()) or any(map(is_split_name, first_values))
 
 
 def is_split_column(title: str, values: Collection[Any]) -> bool:
@@ -45,7 +52,7 @@ def rows_in_split(
     source: str, title: str, values: Sequence[Any], options: SourceOptions
 ) -> np.ndarray:
     """The numbers of the rows that the split column `title` puts in the wanted split."""
-    names = {value: _split_of(title, value) for value in set(values)}
+    names = {value: split_of(title, value) for value in set(values)}
     present, wanted = sorted(set(names.values())), usual_spelling(options.wanted_split)
     # A file with one split in it was chosen for that split.
     if wanted == ALL or (len(present) == 1 and not options.split):
@@ -55,16 +62,18 @@ def rows_in_split(
             f"{source} has no row with {options.wanted_split!r} in its column {title!r}. Set split "
             f"(in a config, val_split for validation). {suggest(wanted, [*present, ALL])}"
         )
-    if "" in present:
-        row = next(row for row, value in enumerate(values) if not names[value])
+    words = [name for name in present if name.isalpha() and name != wanted]
+    misspelt = difflib.get_close_matches(wanted, words, cutoff=0.8)  # but not "trainval"
+    for odd in [name for name in present if not name] + misspelt:
+        row = next(row for row, value in enumerate(values) if names[value] == odd)
         raise InputError(
             f"{source} has {brief(values[row])} in its column {title!r}, in data row {row + 1}. "
-            f"Give each row a split, or set split to {ALL!r}."
+            f"Give that row a split, or set split to {ALL!r}."
         )
     return np.flatnonzero([names[value] == wanted for value in values])
 
 
-def _split_of(title: str, value: Any) -> str:
+def split_of(title: str, value: Any) -> str:
     """Empty where the row has none."""
     name = "" if value is None else usual_spelling(value)
     if not (flag := _FLAG.fullmatch(_plain(title))):
