@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
@@ -77,7 +78,7 @@ def _ahead(
     sharding: Sharding | None = None,
     give_up: Callable[[], bool] | None = None,
 ) -> Generator[Any, None, None]:
-    source = iter(batches)
+    source, process = iter(batches), os.getpid()
 
     def fetch() -> Any:
         batch = next(source, _END)
@@ -103,6 +104,8 @@ def _ahead(
             ahead.append(worker.submit(fetch))
             # Not in the worker: every process must start its collectives in the same order.
             yield jax.tree.map(exchanged, batch)
+            if os.getpid() != process:  # a fork copies no threads, so no batch would ever come
+                raise InputError("prefetch cannot go on after a fork. Use the 'spawn' method.")
     finally:
         for future in ahead:
             future.cancel()

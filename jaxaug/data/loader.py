@@ -312,7 +312,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for stream, steps in self._parts():
-            for batch in stream.dataset(steps).as_numpy_iterator():
+            for batch in stream.batches(steps):
                 self._take_notes(stream, batch.pop(NOTES))
                 for name in stream.texts:
                     texts = [text.decode(errors="surrogatepass") for text in batch[name]]

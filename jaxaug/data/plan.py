@@ -1,7 +1,6 @@
 """How a source becomes batches: which examples, in what order, and at which size."""
 
 import dataclasses
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from jaxaug.data.batches import BatchStream
 from jaxaug.data.options import SizedOptions, Stage, stages_of
 from jaxaug.data.sampling import weights_of
 from jaxaug.data.sources.base import Source
+from jaxaug.data.sources.snapshots import kept_in_memory
 
 
 class Plan(NamedTuple):
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
                 source.expect_any_order()
         return Assembler(
             source,
-            functools.cache(source.read) if options.cache else source.read,
+            kept_in_memory(source.read) if options.cache else source.read,
             crops.outputs_of(options, stages_of(options.size)[-1].size, self.training),
             kept.pixel_form(source, options)
             if options.keep_pixels

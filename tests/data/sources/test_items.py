@@ -248,12 +248,12 @@ def test_a_large_parquet_set_reads_each_row_group_once(compression, tmp_path, mo
     assert_same(load(path, threads=1), evaluation)
     assert_same(load(path, 20, read_block=10), blocks)
     assert max(map(reads.count, range(2, 6))) == 2  # opening has looked at the first two as well
-    assert not list(cache.glob("*.rows"))
+    assert not list(cache.glob("*/rows-*"))
     reads.clear()
     for _ in range(2):  # the second time, from the cache
         assert_same(load(path, 20), training)
         assert sorted(x for x in reads if x > 1) == [2, 3, 4, 5]
-    copies = sorted(cache.glob("*.rows/*"))
+    copies = sorted(cache.glob("*/rows-*/*.[0-9]"))
     share = sum(copy.stat().st_size for copy in copies) / path.stat().st_size
     assert share < 0.02 if compression == "none" else share < 1.1
     copies[0].write_bytes(bytes(9) + copies[0].read_bytes()[9:])
