@@ -6,12 +6,13 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from jaxaug.errors import InputError, check_count
 from jaxaug.transforms.normalize import Normalize
 from jaxaug.viz.cells import cells_of
 from jaxaug.viz.overlay import overlaid
+from jaxaug.viz.text import font_for, legible
 
 _CELL, _GAP, _LINE = 224, 6, 13  # pixels
 _LONGEST_ROW = 12  # of one photo's views or frames
@@ -55,7 +56,7 @@ def grid(
     zoom = max(1, _CELL // max(height, width))
     wide = max(width * zoom, _CELL)
     texts = [
-        [part for line in lines for part in textwrap.wrap(line, wide // 6, subsequent_indent="  ")]
+        [part for line in lines for part in _wrapped(legible(line), wide)]
         for lines in (text.splitlines() if isinstance(text, str) else text for text in captions)
     ]
     placed = dict(
@@ -67,11 +68,16 @@ def grid(
     taken = math.ceil(each / columns) * columns if each > 1 else 1  # each photo starts a row
     size = columns * pitch[0] + _GAP, math.ceil(count * taken / columns) * pitch[1] + _GAP
     sheet = Image.new("RGB", size, "white")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
+    pen = ImageDraw.Draw(sheet)
     for i, j in itertools.product(range(count), range(each)):
         row, column = divmod(i * taken + j, columns)
         x, y = _GAP + column * pitch[0], _GAP + row * pitch[1]
         sheet.paste(picture := overlaid(photos[i][j], zoom, class_names, mask_fill), (x, y))
         for number, line in enumerate(placed.get(i * each + j, ())):
-            pen.text((x, y + picture.height + 2 + number * _LINE), line, "black", font)
+            pen.text((x, y + picture.height + 2 + number * _LINE), line, "black", font_for(line))
     return sheet
+
+
+def _wrapped(line: str, pixels: int) -> list[str]:
+    letter = 6 if line.isascii() else 8  # the font for other scripts is wider
+    return textwrap.wrap(line, pixels // letter, subsequent_indent="  ")

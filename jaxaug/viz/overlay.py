@@ -4,9 +4,10 @@ import colorsys
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from jaxaug.core.targets import FLAGS
+from jaxaug.viz.text import font_for, legible
 
 
 def overlaid(
@@ -19,7 +20,7 @@ def overlaid(
         for value in set(np.unique(mask).tolist()) - {0, mask_fill}:
             pixels[mask == value] = pixels[mask == value] // 2 + np.array(_colour(value - 1)) // 2
     picture = Image.fromarray(pixels.repeat(zoom, 0).repeat(zoom, 1))
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
+    pen = ImageDraw.Draw(picture)
     shown = {
         name: sample.get(flag, np.ones(sample[name].shape[:-1])).astype(bool)
         for name, flag in FLAGS.items()
@@ -30,7 +31,8 @@ def overlaid(
         x0, y0, x1, y1 = (sample["boxes"][i] * zoom).tolist()
         pen.rectangle((x0, y0, max(x0, x1 - 1), max(y0, y1 - 1)), outline=_colour(label), width=2)
         if "box_labels" in sample:
-            text = class_names[label] if class_names else str(label)
+            text = legible(str(class_names[label] if class_names else label))
+            font = font_for(text)
             pen.text((x0 + 3, y0 + 1), text, "white", font, stroke_width=1, stroke_fill="black")
     for name in shown.keys() - {"boxes"}:
         for index in map(tuple, np.argwhere(shown[name])):

@@ -76,3 +76,20 @@ def test_preview_draws_a_row_for_each_example(kind, folder, tmp_path):
     out = tmp_path / "a.png"
     assert main(["preview", *words, "data.size=8", "--count", "2", "--out", str(out)]) == 0
     assert Image.open(out).width == 3 * 230 + 6 and 2 * 224 < Image.open(out).height < 3 * 224
+
+
+@pytest.mark.parametrize(
+    "names", [("pâte", "pöte"), ("кот", "пёс"), ("猫", "犬"), ("a", "a\u200b")]
+)
+def test_names_in_any_script_can_be_told_apart(names):
+    image = np.zeros((1, 8, 8, 3), np.uint8)
+    boxed = {"image": image, "boxes": np.float32([[[0, 0, 8, 8]]]), "box_labels": np.int32([[0]])}
+    assert len({ja.grid(image, [name]).tobytes() for name in names}) == 2
+    assert len({ja.grid(boxed, class_names=[name]).tobytes() for name in names}) == 2
+
+
+def test_only_a_character_that_no_font_has_is_drawn_as_its_escape():
+    def drawn(text):
+        return ja.grid(np.zeros((1, 8, 8, 3), np.uint8), [text]).tobytes()
+
+    assert drawn("猫") == drawn("\\u732b") and drawn("к") != drawn("\\u043a")
