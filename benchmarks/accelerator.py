@@ -21,7 +21,11 @@ from jaxaug.pipeline.config_file import shipped_folder
 CHECKED = {
     "RandAugment": POLICIES["RandAugment torchvision"],
     "RandomLayers": POLICIES["RandomLayers"],
-    "crop, rotate, jitter": ja.Chain(ja.RandomResizedCrop(192), ja.Rotate(), ja.ColorJitter()),
+    "crop, rotate, jitter": ja.Chain(
+        ja.RandomResizedCrop(192),
+        ja.Rotate(),
+        ja.ColorJitter(0.2, 0.2, 0.2, 0.05, random_order=False),
+    ),
 }
 _CLOSE = 1.1  # a lead smaller than this may be noise
 

@@ -12,7 +12,12 @@ import jaxaug as ja
 
 def chains(options: Namespace) -> None:
     batch = photos(options.images, options.batch_size, 256)
-    chain = ja.Chain(ja.RandomCrop(224), ja.HorizontalFlip(), ja.Rotate(30), ja.ColorJitter())
+    chain = ja.Chain(
+        ja.RandomCrop(224),
+        ja.HorizontalFlip(),
+        ja.Rotate(30),
+        ja.ColorJitter(0.2, 0.2, 0.2, 0.05, random_order=False),
+    )
     contenders = {"jaxaug": ours(chain, batch).contender}
     if has("augmax"):
         import augmax as am
@@ -38,7 +43,7 @@ def chains(options: Namespace) -> None:
     five = (
         ja.HorizontalFlip(),
         ja.Translate(9, 9),
-        ja.RandomAffine(5, 0.1, 0.1, 5),
+        ja.RandomAffine(5, 0.1, 0.1, 5, interpolation="bilinear", fill=128),
         ja.VerticalFlip(),
     )
     cases = {

@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from jaxaug import limits
 from jaxaug.errors import InputError, InputTypeError, check_count
+from jaxaug.ops.checks import check_fits
 
 _END = object()
 _POLL_SECONDS = 0.1
@@ -29,7 +30,7 @@ def prefetch(
     Args:
         batches: arrays, or trees of them, each with this process's share of a batch. The shares
             are equally long, and follow each other in the order of the processes. Text stays
-            as it is, on the host.
+            as it is, on the host. Whole numbers that JAX's 32 bits cannot hold are refused.
         size: how many batches a thread keeps ready.
         devices: for pmap; by default all of this process's. Each array is shaped
             (devices, images per device, ...).
@@ -81,10 +82,13 @@ def _ahead(
 
     def fetch() -> Any:
         batch = next(source, _END)
-        return _END if batch is _END else jax.block_until_ready(jax.tree.map(placed, batch))
+        if batch is _END:
+            return _END
+        return jax.block_until_ready(jax.tree.map_with_path(placed, batch))
 
-    def placed(leaf: Any) -> Any:
-        return leaf if is_text(leaf) else place(leaf)
+    def placed(path: Any, leaf: Any) -> Any:
+        name = jax.tree_util.keystr(path, simple=True, separator=".") or "batch"
+        return leaf if is_text(leaf) else place(check_fits(name, np.asarray(leaf)))
 
     def exchanged(array: Any) -> Any:
         stays = is_text(array) or sharding in (None, array.sharding)

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import signal
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from importlib import metadata
 from typing import Any
 
@@ -20,14 +20,33 @@ reshard = (
 )
 
 
+def enclosing_traces() -> Iterator[Any]:
+    """JAX's trace for each jit, vmap, pmap and so on around this call, from the inside out."""
+    trace = importlib.import_module("jax._src.core").trace_ctx.trace
+    while trace is not None:
+        yield trace
+        trace = getattr(trace, "parent_trace", None)
+
+
+def device_axes() -> dict[Hashable, int]:
+    """The axes of the enclosing pmaps and shard_maps, from the outside in, with their sizes."""
+    mesh = jax.sharding.get_abstract_mesh()
+    manual = {name: mesh.shape[name] for name in mesh.axis_names if name in mesh.manual_axes}
+    if getattr(jax.config, "jax_pmap_shmap_merge", True):
+        return manual
+    # Before jax 0.8, pmap is no shard_map, and its axis is listed with those of named vmaps.
+    named = importlib.import_module("jax._src.core").get_axis_env().axis_sizes
+    vmaps = {trace.axis_data.name for trace in enclosing_traces() if hasattr(trace, "axis_data")}
+    return {name: size for name, size in named.items() if name not in vmaps}
+
+
 def mesh_of(array: jax.Array) -> AbstractMesh:
     """The mesh that a traced array lies on, which may be empty."""
     mesh = jax.typeof(array).sharding.mesh
     # Before jax 0.8, a device's share under pmap still names the mesh of the whole array.
-    if not getattr(jax.config, "jax_pmap_shmap_merge", True) and not mesh.explicit_axes:
-        mapped = importlib.import_module("jax._src.core").get_axis_env().axis_sizes
-        if mapped.keys() - set(mesh.manual_axes):
-            return AbstractMesh((), ())
+    old_pmap = not getattr(jax.config, "jax_pmap_shmap_merge", True) and not mesh.explicit_axes
+    if old_pmap and device_axes().keys() - set(mesh.manual_axes):
+        return AbstractMesh((), ())
     return mesh
 
 

@@ -18,19 +18,36 @@ ASTRONAUT, CAT, CUP, _ = PHOTOS
 # Stronger than the defaults, so that a small picture shows what each does.
 GEOMETRY = [
     *(ja.HorizontalFlip(1), ja.VerticalFlip(1), ja.Rotate90(1), ja.Rotate((25, 25))),
-    *(ja.Translate((40, 40), (20, 20)), ja.RandomAffine(20, 0.1, (0.6, 0.8), (15, 15))),
+    *(
+        ja.Translate((40, 40), (20, 20)),
+        ja.RandomAffine(20, 0.1, (0.6, 0.8), (15, 15), interpolation="bilinear", fill=128),
+    ),
     *(ja.Warp(8, 48), ja.GridShuffle(), ja.Crop(0, 40, 150, 150), ja.CenterCrop(150)),
     *(ja.RandomCrop(224, padding=60), ja.Resize(224, 130), ja.RandomResizedCrop(224)),
     *(ja.RandomBoxCrop(224), ja.Chain(ja.Resize(160, 160), ja.Pad(32, fill="reflect"))),
     ja.Resize(130, 224, mode="letterbox"),
     *(ja.Transpose(1), ja.RandomPerspective(0.7, p=1), ja.GridDistortion(4, 0.7, p=1)),
-    *(ja.RandomZoomOut(side_range=(1.5, 2), p=1), ja.ScaleJitter(224), ja.RandomMaskCrop(120)),
+    *(
+        ja.RandomZoomOut(keep_size=True, side_range=(1.5, 2), p=1),
+        ja.ScaleJitter(224),
+        ja.RandomMaskCrop(120),
+    ),
     ja.Chain(ja.RandomResizedCrop(224, area=(0.6, 1)), ja.HorizontalFlip(1), ja.Rotate()),
 ]
 COLOUR = [
-    *(ja.ColorJitter(0.5, 0.5, 0.8, 0.1), ja.HSVJitter((0.3, 0.3)), ja.RandomGamma(2)),
+    *(
+        ja.ColorJitter(0.5, 0.5, 0.8, 0.1, random_order=False),
+        ja.HSVJitter((0.3, 0.3)),
+        ja.RandomGamma(2),
+    ),
     *(ja.RandomBrightness((1.5, 1.5)), ja.RandomContrast((0.4, 0.4)), ja.RandomGrayscale(1)),
-    *(ja.ChannelShuffle(1), ja.ChannelDrop(1), ja.Solarize(p=1), ja.Blur(9), ja.GaussianBlur(3.0)),
+    *(
+        ja.ChannelShuffle(1),
+        ja.ChannelDrop(1),
+        ja.Solarize(p=1),
+        ja.Blur(9),
+        ja.GaussianBlur(sigma=3.0),
+    ),
     *(ja.MedianBlur(5), ja.CLAHE(4), ja.RandomErasing(1), ja.CoarseDropout(5, p=1)),
     *(ja.Cutout(80), ja.MotionBlur(21, 30, 0, p=1), ja.GaussianNoise(0, 0.15), ja.JPEG(4)),
     *(ja.Grayscale(3), ja.RandomInvert(1), ja.RandomPosterize(2, 1), ja.RandomEqualize(1)),

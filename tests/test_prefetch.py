@@ -40,3 +40,18 @@ def test_an_error_comes_after_the_batches_before_it():
     assert next(batches).shape == (4, 1)
     with pytest.raises(InputError, match=r"\(6,\) does not split over 4 devices"):
         next(batches)
+
+
+def test_ids_beyond_32_bits_are_refused_until_jax_has_64():
+    def first(ids):
+        return np.ravel(next(jaxaug.prefetch([{"photo": {"id": ids}}]))["photo"]["id"]).tolist()
+
+    ids = 5_000_000_000 + np.arange(4)
+    assert first(ids - ids[0]) == [0, 1, 2, 3] and first(ids.astype(str)) == list(map(str, ids))
+    with pytest.raises(InputError, match=r"'photo\.id' has the value 5000000000.*JAX_ENABLE_X64"):
+        first(ids)
+    jax.config.update("jax_enable_x64", True)
+    try:
+        assert first(ids) == ids.tolist()
+    finally:
+        jax.config.update("jax_enable_x64", False)

@@ -1,6 +1,5 @@
 """Checks on what callers pass to a transform: the key, the batch, the policy and the range."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,11 +11,9 @@ import numpy as np
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Trait
 from jaxaug.core.targets import FLAGS, Fields, Targets
+from jaxaug.core.unnamed_fields import check_unnamed
 from jaxaug.errors import InputError, InputTypeError, brief, check_count
-from jaxaug.ops.checks import check_images, check_scalar, summary
-
-USUAL_RANGE = (0, 255)
-"""The default `value_range`. This very object stands for a 16-bit image's whole range."""
+from jaxaug.ops.checks import check_fits, check_images, check_scalar, summary
 
 _NEAR_MISSES = {
     "image": ("images", "img"),
@@ -28,8 +25,6 @@ _NEAR_MISSES = {
     "contours": ("contour",),
     "keypoint_visible": ("keypoints_visible",),
 }
-
-_left_in_place: set[Any] = set()
 
 
 def check_key(key: Any, call: str) -> jax.Array:
@@ -69,6 +64,13 @@ def images_of(batch: Any, *, batched: bool, named: Sequence[str] = ()) -> jax.Ar
     return batch
 
 
+def pixels_of(batch: Any) -> Any:
+    """The unchecked images, clips or views of an array or a dict."""
+    if not isinstance(batch, Mapping):
+        return batch
+    return next((batch[name] for name in ("image", "video", "views") if name in batch), None)
+
+
 def in_form_of(given: Any, fields: Fields) -> Any:
     """The changed `fields` as the caller gave them: in the same dict, or as the images alone."""
     if has_clips(given):
@@ -82,6 +84,8 @@ def fields_of(
     """All that `transform` may change, checked. Clips, too, are under "image"."""
     options = check_targets(targets)
     images = images_of(batch, batched=batched, named=(*options.named, *options.still))
+    if value_range is None and images.dtype in (jnp.uint16, jnp.int16):
+        value_range = _whole_range(images.dtype, transform)
     context = context_of(images, policy, value_range, options)
     given = batch if isinstance(batch, Mapping) else {"image": batch}
     for name in options.named:
@@ -94,7 +98,7 @@ def fields_of(
             if Trait.MIXES not in step._traits and not step._carries("dense"):
                 raise InputError(f"{step.name} cannot move {name!r} without changing its colours.")
     if Trait.MOVES_PIXELS in transform._traits:
-        _warn_of_unnamed(given, transform, fields, options)
+        check_unnamed(given, fields, images.shape[:-1], options)
     return fields | (labels_of(batch, transform, fields, options) if batched else {}), context
 
 
@@ -108,24 +112,15 @@ def _checked_image(name: str, given: Any, images: jax.Array) -> jax.Array:
     return given
 
 
-def _warn_of_unnamed(
-    batch: Mapping[str, Any], transform: Node, fields: Fields, options: Targets
-) -> None:
-    *lead, height, width, _ = fields["image"].shape
-    known = {*fields, *options.still, "label", *["video"] * has_clips(batch)}
-    for name in (name for name in batch if name not in known):
-        shape = tuple(getattr(batch[name], "shape", ()))
-        # The last two axes but for any channels, after the batch's and any number of frames.
-        starts = range(max(len(lead) - has_clips(batch), len(shape) - 3), len(shape) - 1)
-        fits = any(shape[i : i + 2] == (height, width) for i in starts)
-        if fits and (form := (name, shape, transform.name)) not in _left_in_place:
-            _left_in_place.add(form)
-            warnings.warn(
-                f"{name!r} has the image's height and width, but stays put while the image moves. "
-                f"Name it in jaxaug.Targets: as images=, masks=, dense= or flow=[{name!r}] to "
-                "move it, or as still=.",
-                stacklevel=5,
-            )
+def _whole_range(dtype: Any, transform: Node) -> tuple[int, int]:
+    """For steps that only copy values, any range that holds them all will do."""
+    ends = jnp.iinfo(dtype).min, jnp.iinfo(dtype).max
+    if Trait.NEEDS_RANGE in transform._traits:
+        raise InputError(
+            f"{dtype} images need the values of black and white. Pass value_range={ends} if they "
+            "use all 16 bits, or value_range=(0, 4095) for 12."
+        )
+    return ends
 
 
 def check_targets(targets: Any) -> Targets:
@@ -158,7 +153,7 @@ def targets_of(batch: Any, transform: Node, shape: tuple[int, ...], options: Tar
 def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targets) -> jax.Array:
     if not isinstance(given, jax.Array | np.ndarray):
         raise InputTypeError(f"{name!r} must be an array, got {summary(given)}.")
-    values, lead = jnp.asarray(given), shape[:-2]
+    values, lead = jnp.asarray(check_fits(name, given)), shape[:-2]
     if name in FLAGS:
         rank, last = values.ndim - len(lead), 4 if name == "boxes" else 2
         fits = values.shape[: len(lead)] == lead and values.shape[-1:] == (last,)
@@ -191,7 +186,7 @@ def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targ
 
 def _beside(name: str, values: jax.Array, key: str, given: Any, exactly: bool = False) -> jax.Array:
     """An array with an entry for each of a target's boxes or points."""
-    array, wanted = jnp.asarray(given), values.shape[:-1]
+    array, wanted = jnp.asarray(check_fits(key, given)), values.shape[:-1]
     if (array.shape if exactly else array.shape[: len(wanted)]) != wanted:
         raise InputError(f"{key!r} must have shape {wanted}, to match {name!r}; got {array.shape}.")
     return array
@@ -207,7 +202,11 @@ def labels_of(batch: Any, transform: Node, fields: Fields, options: Targets) -> 
             f"{name} joins images and cannot carry 'label', which is about one whole image."
         )
     if not (mix := mixes.get("needed")):
-        return {"label": jnp.asarray(batch["label"])} if labelled and mixes else {}
+        return (
+            {"label": jnp.asarray(check_fits("label", batch["label"]))}
+            if labelled and mixes
+            else {}
+        )
     if not labelled and fields.keys() & options.maps.keys():  # they stand in for labels
         return {}
     if not labelled:
@@ -216,7 +215,7 @@ def labels_of(batch: Any, transform: Node, fields: Fields, options: Targets) -> 
             f"{mix.name} mixes labels too, but got {given}. Valid: a dict with 'image' and "
             "'label', of (B,) class numbers or (B, classes) weights."
         )
-    labels, count = jnp.asarray(batch["label"]), len(fields["image"])
+    labels, count = jnp.asarray(check_fits("label", batch["label"])), len(fields["image"])
     numbers = labels.ndim == 1 and jnp.issubdtype(labels.dtype, jnp.integer)
     if not (numbers or labels.ndim == 2) or len(labels) != count:
         raise InputError(
@@ -234,8 +233,7 @@ def context_of(images: jax.Array, policy: Any, value_range: Any, targets: Target
         )
     if policy and not jnp.issubdtype(policy.compute_dtype, jnp.floating):
         raise InputTypeError(f"The policy must compute in a float dtype, got {policy}.")
-    if value_range is USUAL_RANGE and images.dtype in (jnp.uint16, jnp.int16):
-        value_range = jnp.iinfo(images.dtype).min, jnp.iinfo(images.dtype).max
+    value_range = (0, 255) if value_range is None else value_range
     if not isinstance(value_range, tuple | list) or len(value_range) != 2:
         raise InputError(f"value_range must be (black, white), got {brief(value_range)}.")
     low, high = (check_scalar("An end of value_range", end, -1e30, 1e30) for end in value_range)

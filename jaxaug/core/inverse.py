@@ -1,7 +1,7 @@
 """Undoes a transform's geometry for the same key, as test-time augmentation needs."""
 
 import functools
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -10,10 +10,12 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxaug.core import arguments
 from jaxaug.core.compiled import compiled
+from jaxaug.core.devices import AxisName, split_of
 from jaxaug.core.node import Trait, check_transform
-from jaxaug.core.run import first_index, image_keys
+from jaxaug.core.run import image_keys
 from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.transform import Transform
+from jaxaug.core.unnamed_fields import check_unnamed
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_images, check_size
 from jaxaug.ops.moves import Size
@@ -27,6 +29,7 @@ def invert(
     transform: Transform,
     size: int | Size,
     *,
+    axis_name: AxisName = None,
     targets: Targets | None = None,
 ) -> Any:
     """Undoes the geometry of `transform(key, ...)`, on its result or on predictions for that.
@@ -39,6 +42,7 @@ def invert(
         sample: an (H, W, C) image, or a dict with any of "image" and the targets.
         transform: any but a mix, views, a crop that reads targets, or a `Layer` that moves pixels.
         size: the original (height, width) in pixels, or one number for both.
+        axis_name: the one that the transform was given.
         targets: how to read and move the masks, boxes and keypoints.
 
     Example:
@@ -49,6 +53,7 @@ def invert(
     """
     key = arguments.check_key(key, "invert(key, sample, transform, size)")
     fields, settings = _checked(sample, transform, size, targets, batched=False)
+    key = split_of(axis_name, key, fields).key_of_one(key)
     return arguments.in_form_of(sample, compiled(_undo, transform, *settings)(key, fields))
 
 
@@ -58,7 +63,7 @@ def invert_batch(
     transform: Transform,
     size: int | Size,
     *,
-    axis_name: Hashable | None = None,
+    axis_name: AxisName = None,
     targets: Targets | None = None,
 ) -> Any:
     """Undoes the geometry of `augment_batch`, as `invert` does for one image.
@@ -80,7 +85,7 @@ def invert_batch(
     key = arguments.check_key(key, "invert_batch(key, batch, transform, size)")
     fields, settings = _checked(batch, transform, size, targets, batched=True)
     leading = next(iter(fields.values()))
-    first = 0 if axis_name is None else first_index(axis_name, len(leading))
+    first = split_of(axis_name, key, fields).first_index(key, len(leading))
     keys = image_keys(key, first, len(leading))
     return arguments.in_form_of(batch, compiled(_undo_each, (transform, *settings))(keys, fields))
 
@@ -105,7 +110,7 @@ def _checked(
         if step._traits & lost or not step._carries("dense"):
             raise InputError(f"{step.name} cannot be inverted.")
     sample = dict(given) if isinstance(given, Mapping) else {"image": given}
-    arguments.check_names(sample, options.named)
+    arguments.check_names(sample, (*options.named, *options.still))
     if clips := arguments.has_clips(sample):
         sample["image"] = sample.pop("video")
     images = [name for name in ("image", *options.images) if name in sample]
@@ -123,6 +128,8 @@ def _checked(
                 f"has shape {sample[name].shape}."
             )
         fields[name] = sample[name]
+    if isinstance(given, Mapping) and Trait.MOVES_PIXELS in transform._traits:
+        check_unnamed(given, fields, shape, options)
     return fields or {names[0]: sample[names[0]]}, (size, options, clips)
 
 

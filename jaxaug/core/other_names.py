@@ -1,6 +1,11 @@
 """The keywords of torchvision and Albumentations, and the cure for each that we do not have."""
 
-from collections.abc import Collection
+import inspect
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from jaxaug.core import torchvision_calls
+from jaxaug.errors import InputTypeError
 
 _OURS = {
     "scale": "area",
@@ -18,6 +23,9 @@ _OURS = {
     "limit": "degrees",
     "sigma_limit": "sigma",
     "quality_range": "quality",
+    "gamma_limit": "gamma",
+    "threshold_range": "threshold",
+    "tile_grid_size": "tiles",
     "num_steps": "steps",
     "distort_limit": "limit",
     "num_holes_range": "holes",
@@ -33,7 +41,20 @@ _NEEDLESS = {
     "clip": "Leave it out: pixels are always clipped.",
 }
 _FILLS = " torchvision's 'symmetric' is our 'reflect', and its 'reflect' our 'reflect_101'."
-KEYWORDS = frozenset((*_OURS, *_NEEDLESS))
+
+
+def check_call(kind: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    """Refuses a call of a transform's class that was copied from another library."""
+    borrowed = torchvision_calls.has_torchvisions_name(kind)
+    keywords = sorted(kwargs.keys() & {*_OURS, *_NEEDLESS})
+    if not borrowed and not keywords:
+        return
+    name, parameters = kind.__name__, inspect.signature(kind).parameters
+    if borrowed and (advice := torchvision_calls.advice_for(name, parameters, args, kwargs)):
+        raise InputTypeError(f"{name} differs from torchvision's here. {advice}")
+    for keyword in keywords:
+        if cure := cure_for(keyword, parameters):
+            raise InputTypeError(f"{name} has no argument {keyword}. {cure}")
 
 
 def cure_for(keyword: str, parameters: Collection[str]) -> str | None:

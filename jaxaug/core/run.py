@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -16,9 +16,9 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import jaxaug
 from jaxaug.core import arguments, clips, views
-from jaxaug.core.arguments import USUAL_RANGE
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
+from jaxaug.core.devices import AxisName, Split, first_index, split_of
 from jaxaug.core.node import TO_FLOAT, Node, Params, Trait, check_transform
 from jaxaug.core.strategies import context_after, each_image, one_image, suited
 from jaxaug.core.targets import Fields, Targets
@@ -30,8 +30,6 @@ STRATEGIES = ("auto", "map", "vmap", "tpu")
 AUTO = {"cpu": "map", "tpu": "tpu", "default": "vmap"}
 """The strategy for each platform."""
 
-AxisName = Hashable | None
-
 
 def augment_batch(
     key: jax.Array,
@@ -40,25 +38,27 @@ def augment_batch(
     *,
     policy: jmp.Policy | None = None,
     axis_name: AxisName = None,
-    value_range: tuple[float, float] = USUAL_RANGE,
+    value_range: tuple[float, float] | None = None,
     strategy: str = "auto",
     targets: Targets | None = None,
 ) -> Any:
     """Transforms every image of a batch, each with random params of its own.
 
-    Under pmap or shard_map, pass `axis_name` and the same key to every device. Without
-    `axis_name`, each device needs a key of its own, or all of them repeat the same params.
+    Under pmap or shard_map, one key serves all devices: each draws for its own images, and devices
+    that hold the same images agree.
 
     Args:
         key: one key. Image i of the global batch gets `jax.random.fold_in(key, i)`.
         batch: (B, H, W, C) uint8, 16-bit or float images, or a dict that has them under "image",
             (B, T, H, W, C) clips under "video", or a tuple of images under "views".
         transform: `RandomLayers()` if None.
-        axis_name: the mapped axis that the global batch is split over.
+        axis_name: the mapped axis that the global batch is split over, a tuple of them, or () for
+            none. By default it is found out, and the call is refused where it cannot be.
         strategy: "map" suits a CPU, "vmap" a GPU and "tpu" a TPU, and "auto" picks by the
             platform. Each runs on any platform.
         policy: a jmp policy. The result, and float pixels between steps, have its compute dtype.
-        value_range: the values of black and white. By default 16-bit images have their whole range.
+        value_range: the values of black and white. Without it, floats must be 0 to 255, which is
+            checked as the step runs. 16-bit images need it.
         targets: how to read and move the masks, boxes and keypoints beside the image.
 
     Returns:
@@ -75,7 +75,8 @@ def augment_batch(
     transform = jaxaug.RandomLayers() if transform is None else transform
     node = check_transform("augment_batch", transform)
     check_choice("strategy", strategy, STRATEGIES)
-    return _run((_sharded, strategy, axis_name), key, batch, node, policy, value_range, targets)
+    split = split_of(axis_name, key, arguments.pixels_of(batch))
+    return _run((_sharded, strategy, split), key, batch, node, policy, value_range, targets)
 
 
 def on_one_image(transform: Node, key: Any, params: Params, sample: Any, *options: Any) -> Any:
@@ -93,20 +94,23 @@ def _run(way: tuple[Any, ...], key: Any, batch: Any, transform: Node, *options: 
     def once(first: Node, batch: Any) -> Any:
         return _run(way, key, batch, first, None, *options[1:])  # not yet in the policy's dtype
 
+    def checked(node: Node, batch: Any) -> tuple[Fields, Context, Callable[[Fields], Fields]]:
+        fields, context = arguments.fields_of(batch, node, batched, *options)
+        return fields, context, check_values(fields, node, context, options[1] is not None)
+
     def several(each: Node, numbers: Sequence[int], batches: Sequence[Any]) -> list[Any]:
         distinct = batches[: 1 if batches[0] is batches[-1] else None]
-        checked = [arguments.fields_of(one, each, batched, *options) for one in distinct]
-        check_values(checked[0][0], each, context := checked[0][1])
-        run = compiled(_in_turn, function, (each, context, *settings))
-        results = run(key, np.array(numbers, np.uint32), [fields for fields, _ in checked])
-        return list(map(arguments.in_form_of, batches, results))
+        fields, contexts, guards = zip(*(checked(each, one) for one in distinct), strict=True)
+        run = compiled(_in_turn, function, (each, contexts[0], *settings))
+        results = run(key, np.array(numbers, np.uint32), list(fields))
+        guarded = (guard(result) for guard, result in zip(itertools.cycle(guards), results))
+        return list(map(arguments.in_form_of, batches, guarded))
 
     if views.has_views(batch, transform):
         return views.each_view(batch, transform, arguments.check_targets(options[2]), once, several)
-    fields, context = arguments.fields_of(batch, transform, batched, *options)
-    check_values(fields, transform, context)
+    fields, context, guard = checked(transform, batch)
     fields = compiled(function, transform, context, *settings)(key, fields)
-    return arguments.in_form_of(batch, fields)
+    return arguments.in_form_of(batch, guard(fields))
 
 
 def _in_turn(
@@ -171,7 +175,7 @@ def _sharded(
     transform: Node,
     context: Context,
     strategy: str,
-    axis_name: AxisName,
+    devices: Split,
     key: jax.Array,
     fields: Fields,
 ) -> Fields:
@@ -183,7 +187,7 @@ def _sharded(
     explicit = [name for name in free if kinds[name] == AxisType.Explicit]
     wide = [name for name in free if mesh.shape[name] > 1]
     ways = AUTO if strategy == "auto" else {"default": strategy}
-    first = 0 if axis_name is None else first_index(axis_name, len(images))
+    first = devices.first_index(key, len(images))
 
     if explicit:
         axes = sharding.spec[0]
@@ -211,16 +215,6 @@ def _sharded(
         out_specs=split,
         axis_names=set(explicit or free),
     )(key, jnp.int32(first), fields)
-
-
-def first_index(axis_name: AxisName, count: int) -> jax.Array:
-    """Where this device's `count` images start in the global batch."""
-    try:
-        return lax.axis_index(axis_name) * count
-    except NameError:
-        raise InputError(
-            f"axis_name={axis_name!r} is not the axis of an enclosing pmap or shard_map."
-        ) from None
 
 
 def image_keys(key: jax.Array, first: jax.Array | int, count: int) -> jax.Array:

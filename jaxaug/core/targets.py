@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import operator
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +34,8 @@ class Targets:
 
     Args:
         box_format: "xyxy", "xywh" or "cxcywh", for the boxes given and those returned.
-        box_units: "pixels", or "fractions" of the image's width and height.
+        box_units: "pixels", or "fractions" of the image's width and height. Without it, boxes must
+            be in pixels, which is checked as the step runs.
         min_box_share: a box is dropped if less than this share of its area, 0 to 1, is left.
         min_box_side: or if a side is shorter than this many pixels.
         mask_fill: the mask's value where nothing is known. A mask of booleans gets false.
@@ -48,7 +48,8 @@ class Targets:
             not bleed. One that is named nowhere else is a dense field.
         flow: fields of (x, y) vectors in pixels, which turn, flip and scale with the image.
         disparity: fields of distances along x, in pixels. A mirror changes their sign.
-        still: fields of the image's size that are meant to stay put, which ends the warning.
+        still: fields that are meant to stay put, though they look as if they lay on the image. A
+            nested one is "outer.inner", or "outer" for all that it holds.
 
     Example:
         >>> sample = {"image": np.zeros((8, 8, 3), np.uint8), "boxes": np.float32([[0, 1, 2, 3]])}
@@ -58,7 +59,7 @@ class Targets:
     """
 
     box_format: str = "xyxy"
-    box_units: str = "pixels"
+    box_units: str | None = None
     min_box_share: float = 0.1
     min_box_side: float = 1.0
     mask_fill: int = 255
@@ -75,7 +76,8 @@ class Targets:
     def __post_init__(self) -> None:
         self._check_names()
         check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
-        check_choice("box_units", self.box_units, ("pixels", "fractions"))
+        if self.box_units is not None:
+            check_choice("box_units", self.box_units, ("pixels", "fractions"))
         check_scalar("min_box_share", self.min_box_share, 0, 1)
         check_scalar("min_box_side", self.min_box_side, 0)
         check_count("mask_fill", self.mask_fill, -(2**31), 2**31 - 1)
@@ -103,7 +105,9 @@ class Targets:
             for name in getattr(self, option):
                 if name == "dense" and option in ("images", "masks", "still"):
                     owners[name] = "dense"
-                if owners.setdefault(name, option) != option:
+                if (name, option) != ("label", "still") and owners.setdefault(
+                    name, option
+                ) != option:
                     raise InputError(
                         f"{name!r} cannot be in {option}: it counts as {owners[name]}."
                     )
@@ -174,10 +178,9 @@ class Targets:
             return jnp.stack(turned(dx, dy, moves), axis=-1).astype(values.dtype)
         if name in self.disparity:
             if not all(move.along_axes for move in moves):
-                warnings.warn(
-                    f"The transform may tilt the rows, and the disparity {name!r} keeps only what "
-                    "lies along x. To keep all, give it as a flow.",
-                    stacklevel=2,
+                raise InputError(
+                    f"The transform may tilt the rows, along which the disparity {name!r} is "
+                    "measured. Leave out what turns or shears, or give it as (x, y) under flow=."
                 )
             dx = values.astype(jnp.float32).reshape(moves[-1].size)
             return (

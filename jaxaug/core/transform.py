@@ -2,8 +2,6 @@
 
 import collections
 import dataclasses
-import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +11,8 @@ import jmp
 import numpy as np
 
 from jaxaug.core import other_names
-from jaxaug.core.arguments import USUAL_RANGE, check_key
+from jaxaug.core.arguments import check_key, pixels_of
+from jaxaug.core.devices import AxisName, split_of
 from jaxaug.core.node import Node, Step
 from jaxaug.core.rng import Rng
 from jaxaug.core.run import on_one_image
@@ -54,17 +53,8 @@ class Transform(Node):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """Sees how a transform is called, to catch calls that were copied from another library."""
-        for keyword in sorted(other_names.KEYWORDS & kwargs.keys()):
-            if cure := other_names.cure_for(keyword, inspect.signature(cls).parameters):
-                raise InputTypeError(f"{cls.__name__} has no argument {keyword}. {cure}")
-        self = super().__new__(cls)
-        if doubt := self._doubt_of_call(args, kwargs):
-            warnings.warn(doubt, stacklevel=2)
-        return self
-
-    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        """A warning, if these unchecked arguments are almost surely meant as torchvision's."""
-        return None
+        other_names.check_call(cls, args, kwargs)
+        return super().__new__(cls)
 
     def __call__(
         self,
@@ -72,7 +62,8 @@ class Transform(Node):
         sample: Any,
         *,
         policy: jmp.Policy | None = None,
-        value_range: tuple[float, float] = USUAL_RANGE,
+        axis_name: AxisName = None,
+        value_range: tuple[float, float] | None = None,
         targets: Targets | None = None,
     ) -> Any:
         """Transforms one image. For a batch, `augment_batch` is many times faster than a vmap.
@@ -81,6 +72,8 @@ class Transform(Node):
             key: one JAX key, which fixes all that is random.
             sample: one (H, W, C) image, or a dict with it under "image" or a clip under "video".
             policy: a jmp policy. The result has its compute dtype.
+            axis_name: the mapped axis along which devices hold different images, as for
+                `augment_batch`. If they share the key, device i gets `fold_in(key, i)`.
             value_range: the values of black and white, as for `augment_batch`.
             targets: how to read and move the masks, boxes and keypoints beside the image.
 
@@ -90,6 +83,7 @@ class Transform(Node):
             (16, 16, 3)
         """
         key = check_key(key, "transform(key, image)")
+        key = split_of(axis_name, key, pixels_of(sample)).key_of_one(key)
         return on_one_image(self, key, None, sample, policy, value_range, targets)
 
     def __post_init__(self) -> None:

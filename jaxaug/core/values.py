@@ -1,52 +1,82 @@
-"""Checks on a batch's values, where those can be read: outside jit and pmap."""
+"""Checks that a batch's values fit their range, their box units and a mix's classes.
 
-import math
-import warnings
+What the caller left unstated is always checked: inside jit, as the step runs. What was stated is
+checked only where the values can be read at no cost to a compiled step.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
+from jaxaug.core.alarm import raise_if
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Trait
 from jaxaug.core.targets import Fields, Targets
+from jaxaug.core.tracing import is_in_a_branch
 from jaxaug.errors import InputError
+from jaxaug.ops.checks import OVERSHOOT, UNIT_PEAK, unlike_levels
+from jaxaug.versions import device_axes
 
-_IMAGES_READ = 8
-_OVERSHOOT = 0.25  # of the range: bicubic resizing without clipping may go that far
-_DARKEST_PEAK = 8  # levels. Normalised pixels, too, stay under it.
+Faults = dict[str, Any]
+"""For each message, whether it applies: a boolean that may be traced."""
 
 _looked_at: set[Any] = set()
 
 
-def check_values(fields: Fields, transform: Node, context: Context) -> None:
-    """Refuses or warns of values that contradict the options.
-
-    To read an accelerator's array makes the host wait, so that is done only for the first batch
-    of each form.
-    """
-    if any(isinstance(values, jax.core.Tracer) for values in fields.values()):
-        return
-    images = fields["image"]
-    if isinstance(images, jax.Array) and next(iter(images.devices())).platform != "cpu":
-        form = tuple(step.name for step in transform._steps), images.shape, images.dtype, context
-        if form in _looked_at:
-            return
-        _looked_at.add(form)
+def check_values(
+    fields: Fields, transform: Node, context: Context, range_stated: bool
+) -> Callable[[Fields], Fields]:
+    """Refuses values that contradict the options. The function returned must get the result."""
+    images, targets = fields["image"], context.targets
+    readable = _worth_reading(fields, transform, context)
+    faults: Faults = {}
     plain_bytes = images.dtype == np.uint8 and context.black is None
-    if not plain_bytes and Trait.NEEDS_RANGE in transform._traits:
-        read = _on_host(images)
-        _check_pixels(read[:_IMAGES_READ] if read.ndim > 3 else read, context)
-    if "label" in fields:
+    if not plain_bytes and Trait.NEEDS_RANGE in transform._traits and images.size:
+        for name in ("image", *targets.images):
+            if not range_stated:
+                faults |= _unstated_range(name, fields[name])
+            elif readable:
+                faults |= _stated_range(name, fields[name], context)
+    if "boxes" in fields and fields["boxes"].size and (readable or targets.box_units is None):
+        faults |= _box_faults(fields["boxes"], fields["box_valid"], targets)
+    if "label" in fields and readable:
         check_labels(fields["label"], transform)
-    if "boxes" in fields:
-        valid = _on_host(fields["box_valid"]).astype(bool)
-        if (boxes := _on_host(fields["boxes"])).shape[:-1] == valid.shape:  # or placed unlike
-            _check_boxes(boxes[valid], context.targets)
+
+    traced = {text: x for text, x in faults.items() if isinstance(x, jax.core.Tracer)}
+    for message, applies in faults.items():
+        if message not in traced and applies:
+            raise InputError(message)
+    if not traced:
+        return lambda result: result
+    failed = raise_if(list(traced.values()), list(traced))
+    return lambda result: {name: _spoilt(x, failed) for name, x in result.items()}
+
+
+def _spoilt(values: jax.Array, failed: jax.Array) -> jax.Array:
+    """NaN, or else zeros, where a check has failed. Only an exported program gets that far."""
+    blank = np.nan if jnp.issubdtype(values.dtype, jnp.floating) else 0
+    return jnp.where(failed, np.array(blank, values.dtype), values)
+
+
+def _worth_reading(fields: Fields, transform: Node, context: Context) -> bool:
+    """To read an accelerator's array makes the host wait, so only a form's first batch is read."""
+    if any(isinstance(values, jax.core.Tracer) for values in fields.values()):
+        return False
+    images = fields["image"]
+    if not isinstance(images, jax.Array) or next(iter(images.devices())).platform == "cpu":
+        return True
+    form = tuple(step.name for step in transform._steps), images.shape, images.dtype, context
+    first = form not in _looked_at
+    _looked_at.add(form)
+    return first
 
 
 def check_labels(labels: Any, transform: Node) -> None:
-    """A class number that a mix has no class for would become a label of zeros."""
+    """Refuses a class number that a mix has no class for. Inside jit, the mix gives it NaN."""
     if labels.ndim != 1 or not labels.size or not np.issubdtype(labels.dtype, np.integer):
         return
     for step in transform._steps:
@@ -56,8 +86,11 @@ def check_labels(labels: Any, transform: Node) -> None:
             if highest >= count:
                 hint = " Do they count from 1?" if lowest > 0 and highest == count else ""
                 raise InputError(f"{wanted}; the batch has the label {highest}.{hint}")
-            if lowest < 0:  # some use -1 on purpose, for an image without a label
-                warnings.warn(f"{wanted}; the label {lowest} counts for no class.", stacklevel=5)
+            if lowest < 0 and getattr(step, "labels", None) != "pair":
+                raise InputError(
+                    f"{wanted}; the batch has the label {lowest}. For images without a label, "
+                    "pass labels='pair', or give (B, classes) weights with rows of zeros."
+                )
 
 
 def _on_host(values: Any) -> np.ndarray:
@@ -66,42 +99,79 @@ def _on_host(values: Any) -> np.ndarray:
     return np.asarray(values if whole else values.addressable_data(0))
 
 
-def _check_pixels(pixels: np.ndarray, context: Context) -> None:
-    if not pixels.size:
-        return
-    lowest, highest = float(pixels.min()), float(pixels.max())
-    black, span, whole = context.black or 0, context.max_value or 255, pixels.dtype.kind in "iu"
-    stated, slack = f"value_range=({black:g}, {black + span:g})", 0 if whole else _OVERSHOOT * span
-    peak = max(-lowest, highest) if lowest < highest else math.inf
-    if not whole and (black, span) == (0, 255) and peak <= _DARKEST_PEAK:
-        _warn(
-            "These float images are all but black in the default value_range=(0, 255). Pass "
-            "value_range=(0, 1) for floats of 0..1, and leave normalising to jaxaug.Normalize."
+def _readable(values: Any) -> Any:
+    return lax.stop_gradient(values) if isinstance(values, jax.core.Tracer) else _on_host(values)
+
+
+def _highest(*arrays: Any) -> Any:
+    """The highest value of each array, over all the devices of a pmap or shard_map.
+
+    So one dark share is no fault, and no device fails alone while the others wait for it.
+    """
+    if not any(isinstance(values, jax.core.Tracer) for values in arrays):
+        return [float(values.max()) for values in arrays]
+    highest = jnp.stack([values.max().astype(jnp.float32) for values in arrays])
+    highest = jnp.where(jnp.isnan(highest), jnp.inf, highest)  # a collective may drop a NaN
+    if (axes := tuple(device_axes())) and not is_in_a_branch():
+        highest = lax.pmax(highest, axes)
+    return list(highest)
+
+
+def _extremes(pixels: Any) -> tuple[Any, Any]:
+    pixels = _readable(pixels)
+    below, highest = _highest(-pixels.min().astype(np.float32), pixels)
+    return -below, highest
+
+
+def _unstated_range(name: str, pixels: Any) -> Faults:
+    outside, signed, faint = unlike_levels(*_extremes(pixels))
+    start = f"The floats of {name!r}"
+    return {
+        f"{start} are not finite, or lie far outside 0..255. Pass the values of black and white "
+        "as value_range=.": outside,
+        f"{start} go below 0, but are read as 0..255. Pass their range, such as "
+        "value_range=(-1, 1), and leave normalising to jaxaug.Normalize.": signed,
+        f"{start} are all but black when read as 0..255. Pass value_range=(0, 1) for floats of "
+        "0..1, or value_range=(0, 255) if they are that dark.": faint,
+    }
+
+
+def _stated_range(name: str, pixels: Any, context: Context) -> Faults:
+    lowest, highest = _extremes(pixels)
+    black, span = context.black or 0, context.max_value or 255
+    slack = OVERSHOOT * span if jnp.issubdtype(pixels.dtype, jnp.floating) else 0
+    return {
+        f"{name!r} has values from {lowest:g} to {highest:g}, outside value_range=({black:g}, "
+        f"{black + span:g}). Pass their true range, or clip them to this one.": not (
+            black - slack <= lowest <= highest <= black + span + slack
         )
-    elif whole and span == 2**16 - 1 and peak < 2**12:
-        _warn(
-            f"These {pixels.dtype} images have no value over 4095, but are taken to have {stated}. "
-            "Pass the values of black and white, such as value_range=(0, 4095)."
-        )
-    elif not black - slack <= lowest <= highest <= black + span + slack:
-        _warn(f"These {pixels.dtype if whole else 'float'} images have values outside {stated}.")
+    }
 
 
-def _check_boxes(boxes: np.ndarray, targets: Targets) -> None:
-    given = f"box_format={targets.box_format!r}"
-    sides = boxes[:, 2:] - boxes[:, :2] * (targets.box_format == "xyxy")
-    if not np.isfinite(boxes).all():
-        _warn("A box has a value that is not finite, and is dropped. Mark padding in 'box_valid'.")
-    elif np.any(sides < 0):
-        _warn(
-            f"A box has a negative width or height, read as {given}. Its corners are put in "
-            "order. If the boxes have another format, say so in jaxaug.Targets."
-        )
-    elif targets.box_units == "pixels" and 0 < boxes.max(initial=0) <= 1 and np.any(boxes % 1):
-        _warn("All boxes lie within one pixel. Set box_units='fractions' in jaxaug.Targets.")
-    elif targets.box_units == "fractions" and boxes.max(initial=0) > 2:
-        _warn("A box is over twice the image's size, read as box_units='fractions'.")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=6)  # the caller of augment_batch
+def _box_faults(boxes: Any, valid: Any, targets: Targets) -> Faults:
+    boxes, valid = _readable(boxes), _readable(valid).astype(bool)
+    if boxes.shape[:-1] != valid.shape:  # two hosts' arrays that are placed unlike
+        return {}
+    xp = np if isinstance(boxes, np.ndarray) and isinstance(valid, np.ndarray) else jnp
+    boxes = xp.where(valid[..., None], boxes, 0)
+    finite = xp.isfinite(boxes)
+    boxes = xp.where(finite, boxes, 0)
+    sides = boxes[..., 2:] - boxes[..., :2] * (targets.box_format == "xyxy")
+    with_area = xp.where((sides > 0).all(axis=-1, keepdims=True), boxes, 0)
+    broken, shortest, reach = _highest(~finite, -sides, with_area)
+    faults = {
+        "'boxes' has a value that is not finite. Mark padding as false in 'box_valid'.": broken > 0,
+        f"'boxes' has a negative width or height, read as box_format={targets.box_format!r}. Give "
+        "their format in jaxaug.Targets, or mark padding as false in 'box_valid'.": shortest > 0,
+    }
+    if targets.box_units is None:
+        faults[
+            "All 'boxes' lie within a pixel or so of the corner. Pass targets=jaxaug.Targets("
+            "box_units='fractions') for shares of the image, or box_units='pixels'."
+        ] = (reach > 0) & (reach <= UNIT_PEAK)
+    elif targets.box_units == "fractions":
+        faults[
+            "'boxes' reach over twice the image's size, read as box_units='fractions'. For pixels, "
+            "set box_units='pixels' in jaxaug.Targets."
+        ] = reach > 2
+    return faults

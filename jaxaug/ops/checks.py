@@ -17,6 +17,12 @@ Scalar = float | jax.Array
 Range = Scalar | Sequence[Scalar]
 """(lowest, highest), or one number that stands for both: see `check_range`."""
 
+OVERSHOOT = 0.25
+"""The share of its range by which a bicubic resize without clipping may leave it."""
+UNIT_PEAK = 1.5
+"""Shares of 0..1 stay under this, with any overshoot."""
+_NORMALISED_PEAK = 8
+
 # By whether a batch is wanted, and the number of axes that came.
 _CURES = {
     (True, 3): "For one image, pass image[None] or call transform(key, image); "
@@ -49,6 +55,29 @@ def check_images(images: Any, *, batched: bool, clips: bool = False, deep: bool 
     whole = ("uint8", "uint16", "int16") if deep else ("uint8",)
     if images.dtype.name not in whole and not jnp.issubdtype(images.dtype, jnp.floating):
         raise InputTypeError(f"Images must be {', '.join(whole)} or float, got {images.dtype}.")
+
+
+def unlike_levels(lowest: Any, highest: Any) -> tuple[Any, Any, Any]:
+    """Whether floats with these ends, which may be traced, are too wide, signed or too faint to be
+    levels of 0..255."""
+    within = (lowest >= -255 * OVERSHOOT) & (highest <= 255 * (1 + OVERSHOOT))
+    signed = (lowest < -OVERSHOOT * highest) | ((lowest < 0) & (highest <= _NORMALISED_PEAK))
+    # A batch of ones, such as a model is initialised with, says no more than a black one.
+    faint = (highest > 0) & (highest <= UNIT_PEAK) & (lowest != 1)
+    return within ^ True, signed, faint
+
+
+def check_fits(name: str, values: Any) -> Any:
+    """Returns `values`, unless they are 64-bit whole numbers that JAX would wrap round."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.size:
+        kept = np.iinfo(jax.dtypes.canonicalize_dtype(values.dtype))
+        for value in (values.min(), values.max()) if kept.dtype != values.dtype else ():
+            if not kept.min <= value <= kept.max:
+                raise InputError(
+                    f"{name!r} has the value {value}, which does not fit in JAX's {kept.dtype}. "
+                    "Set JAX_ENABLE_X64=1, or leave the field out, or make it text."
+                )
+    return values
 
 
 def check_scalar(what: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Scalar:

@@ -5,11 +5,12 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from jaxaug.errors import InputError
 from jaxaug.ops import colour, filters, geometry, tone
-from jaxaug.ops.checks import Scalar, check_images, check_scalar
+from jaxaug.ops.checks import Scalar, check_images, check_scalar, unlike_levels
 from jaxaug.ops.op import Op
 from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.warp import Fill, MatrixWarp, check_fill, check_interpolation
@@ -258,6 +259,15 @@ def _warp(op: Op, image: ArrayLike, amount: Scalar, interpolation: str, fill: Fi
 
 def _apply(op: Op, image: ArrayLike, *params: Scalar) -> jax.Array:
     check_images(image, batched=False)
+    # A traced image is not read: inside a user's transform, it is known to hold levels.
+    readable_floats = not isinstance(image, jax.core.Tracer) and jnp.result_type(image) != jnp.uint8
+    if op.kernel.needs_range and readable_floats:
+        lowest, highest = float(np.asarray(image).min()), float(np.asarray(image).max())
+        if any(unlike_levels(lowest, highest)):
+            raise InputError(
+                f"jaxaug.ops takes levels of 0..255, but these floats go from {lowest:g} to "
+                f"{highest:g}. Scale them to that range, or pass uint8 if they are that dark."
+            )
     values = [check_scalar(unit, value) for unit, value in zip(op.units, params, strict=True)]
     return _compiled(op, image, values)
 

@@ -139,8 +139,18 @@ class Pixels:
 
         return self.of(jax.vmap(grey, 2, 2)(self.array()), self.max_value, pack=self.packed)
 
+    def check_not_shares(self, what: str, levels: Sequence[float]) -> None:
+        """Beside floats of 0..1, torchvision would read levels up to 1 as values of that range."""
+        if (self.max_value or 255) <= 2 and 0 < max(levels) <= 1:
+            meant = tuple(round(255 * level, 2) for level in levels)
+            raise InputError(
+                f"{what} is in levels of 0..255, whatever the images' range. For that share of "
+                f"white, write {what}={meant[0] if len(set(meant)) == 1 else meant}."
+            )
+
     def solid(self, colour: Sequence[float]) -> Self:
         """A 1x1 image of one colour in 0..255: one value, or one for each channel."""
+        self.check_not_shares("fill", colour)
         if len(colour) == 3 and self.channels == 1:  # a preset's RGB fill, on a grey image
             colour = [0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2]]
         if len(colour) not in (1, self.channels):

@@ -9,9 +9,11 @@ import jmp
 
 from jaxaug import limits
 from jaxaug.core.arguments import check_key
+from jaxaug.core.devices import AxisName
 from jaxaug.core.rng import pick
 from jaxaug.core.run import augment_batch
 from jaxaug.core.switch import Choice, Switch
+from jaxaug.core.targets import Targets
 from jaxaug.core.transform import Transform, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
@@ -60,18 +62,25 @@ def randomAugmentJax(
     rate: Scalar = 10 / 11,
     thruLayer: int = -1,
     onlyLayer: int = -1,
+    *,
+    axis_name: AxisName = None,
+    value_range: tuple[float, float] | None = None,
+    targets: Targets | None = None,
 ) -> Any:
     """Applies `RandomLayers` to a batch. Note that the images come first.
 
     Args:
         images: (B, H, W, C) of 0..255, uint8 or float.
-        rng: a JAX key. Under pmap each device needs its own, or all of them repeat the same params.
+        rng: a JAX key. Under pmap one serves all devices, and each makes its own draws.
         policy: a jmp policy. The result has its compute dtype.
         augmentations_per_image: the number of rounds.
         rate: the probability, 0 to 1, that a round is applied.
         thruLayer: keeps layers 0 to this one of `jaxaug.randomLayers`, to find one that hurts
             training. -1 keeps all.
         onlyLayer: keeps this layer alone. -1 keeps all.
+        axis_name: the mapped axis that the batch is split over, as for `augment_batch`.
+        value_range: the values of black and white, for images that are not of 0..255.
+        targets: how to read and move the other fields, if `images` is a dict.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -87,4 +96,5 @@ def randomAugmentJax(
     layers = randomLayers[: thruLayer + 1] if thruLayer >= 0 else randomLayers
     layers = (randomLayers[onlyLayer],) if onlyLayer >= 0 else layers
     transform = RandomLayers(layers, augmentations_per_image, rate)
-    return augment_batch(key, images, transform, policy=policy)
+    options: Any = {"axis_name": axis_name, "value_range": value_range, "targets": targets}
+    return augment_batch(key, images, transform, policy=policy, **options)

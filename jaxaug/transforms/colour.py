@@ -57,6 +57,10 @@ def _is_fixed(ends: Any, value: float) -> bool:
     return all(isinstance(end, int | float) and end == value for end in ends)
 
 
+def _check_jitter(what: str, ends: Any, *limits: float, about: float) -> Range:
+    return check_range(what, 0.0 if ends is None else ends, *limits, about=about)
+
+
 @dataclasses.dataclass(frozen=True)
 class RandomBrightness(ColorTransform):
     """Multiplies by a factor, as Pillow does.
@@ -108,15 +112,16 @@ class RandomContrast(ColorTransform):
 
 @dataclasses.dataclass(frozen=True)
 class ColorJitter(ColorTransform):
-    """torchvision's four adjustments: in this order, unless it is to be random.
+    """torchvision's four adjustments. One that is not given changes nothing.
 
     Args:
         brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
-        contrast: likewise.
-        saturation: likewise.
+        contrast: a factor for the distance from the mean luma, in the same form.
+        saturation: a factor for the distance from grey, in the same form.
         hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
         p: the probability, 0 to 1, that an image gets it.
-        random_order: gives each image its own order of the four, as torchvision does.
+        random_order: gives each image its own order of the four, as torchvision does. False keeps
+            the order above, which is quicker.
 
     Example:
         >>> red = np.uint8([[[255, 0, 0]]])
@@ -124,11 +129,11 @@ class ColorJitter(ColorTransform):
         [[[0, 255, 0]]]
     """
 
-    brightness: Range = checked(0.2, check_range, 0, about=1)
-    contrast: Range = checked(0.2, check_range, 0, about=1)
-    saturation: Range = checked(0.2, check_range, 0, about=1)
-    hue: Range = checked(0.05, check_range, -0.5, 0.5, about=0)
-    random_order: bool = dataclasses.field(default=False, kw_only=True)
+    brightness: Range | None = checked(0.0, _check_jitter, 0, about=1)
+    contrast: Range | None = checked(0.0, _check_jitter, 0, about=1)
+    saturation: Range | None = checked(0.0, _check_jitter, 0, about=1)
+    hue: Range | None = checked(0.0, _check_jitter, -0.5, 0.5, about=0)
+    random_order: bool = dataclasses.field(default=True, kw_only=True)
 
     @property
     def other_channels(self) -> str:
@@ -180,6 +185,7 @@ class RandomPhotometricDistort(ColorJitter):
     brightness: Range = checked((0.875, 1.125), check_range, 0, about=1)
     contrast: Range = checked((0.5, 1.5), check_range, 0, about=1)
     saturation: Range = checked((0.5, 1.5), check_range, 0, about=1)
+    hue: Range = checked(0.05, check_range, -0.5, 0.5, about=0)
     p: Scalar = dataclasses.field(default=0.5, kw_only=True)
     random_order: bool = fixed(False)
     other_channels = "refused"
@@ -227,12 +233,22 @@ class HSVJitter(ColorTransform):
         return _image(adjust_hsv(_planes(image), *params.values()))
 
 
+def _check_gamma(what: str, ends: Any) -> Range:
+    low, high = check_range(what, ends, 1e-3)
+    if isinstance(low, float) and isinstance(high, float) and high > 10:
+        raise InputError(
+            f"{what} is a power, and {high:g} would make the image black. For Albumentations' "
+            f"percentages, write {what}=({low / 100:g}, {high / 100:g})."
+        )
+    return low, high
+
+
 @dataclasses.dataclass(frozen=True)
 class RandomGamma(ColorTransform):
     """Raises values, as shares of 255, to a power.
 
     Args:
-        gamma: the power, or (lowest, highest) to sample log-uniformly. Above 1 darkens.
+        gamma: the power, up to 10, or (lowest, highest) to sample log-uniformly. Above 1 darkens.
         per_channel: samples one for each channel.
         p: the probability, 0 to 1, that an image gets it.
 
@@ -241,7 +257,7 @@ class RandomGamma(ColorTransform):
         [[[0, 64, 255]]]
     """
 
-    gamma: Range = checked((0.8, 1.25), check_range, 1e-3)
+    gamma: Range = checked((0.8, 1.25), _check_gamma)
     per_channel: bool = dataclasses.field(default=False, kw_only=True)
     other_channels = "all"
 
@@ -364,12 +380,23 @@ class ChannelDrop(ColorTransform):
         return _image([jnp.where(dropped == c, self.fill, x) for c, x in planes])
 
 
+def _check_threshold(what: str, ends: Any) -> Range:
+    low, high = check_range(what, ends, 0, 256)
+    if isinstance(low, float) and isinstance(high, float) and low < 1 and 0 < high <= 1:
+        meant = f"{255 * low:g}" if low == high else f"({255 * low:g}, {255 * high:g})"
+        raise InputError(
+            f"{what} is a level of 0..256, whatever the images' range. For that share of white, "
+            f"write {what}={meant}."
+        )
+    return low, high
+
+
 @dataclasses.dataclass(frozen=True)
 class Solarize(ColorTransform):
     """Inverts the values at or above a threshold.
 
     Args:
-        threshold: a level of 0..256, or (lowest, highest).
+        threshold: a level of 0..256 whatever the images' range, or (lowest, highest).
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -377,7 +404,7 @@ class Solarize(ColorTransform):
         [[[127, 127, 0]]]
     """
 
-    threshold: Range = checked(128.0, check_range, 0, 256)
+    threshold: Range = checked(128.0, _check_threshold)
     p: Scalar = dataclasses.field(default=0.5, kw_only=True)
     other_channels = "each"
 
@@ -386,3 +413,8 @@ class Solarize(ColorTransform):
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         return _through(tone.solarize(params["threshold"]), image)
+
+    def _recolored(self, sampled: Sampled, planes: Planes, stored: Pixels) -> Planes:
+        if _is_fixed(self.threshold, 1):
+            stored.check_not_shares("threshold", [1])
+        return super()._recolored(sampled, planes, stored)

@@ -1,7 +1,6 @@
 """Geometric transforms that set the image's size: crops, padding and resizes."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from jaxaug import limits, resizing
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.targets import Fields, Targets
-from jaxaug.core.transform import Named, Sampled, checked, fixed
+from jaxaug.core.transform import Named, Sampled, checked, fixed, optional
 from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
@@ -80,26 +79,28 @@ class CenterCrop(Sized):
 
 
 def _check_padding(what: str, padding: Any) -> tuple[int, ...]:
-    sides = padding if isinstance(padding, Sequence) else [padding] * 4
-    if len(sides) != 4:
+    """Returns (left, top, right, bottom), from any of torchvision's forms."""
+    sides = (
+        tuple(padding) if isinstance(padding, Sequence) else (0 if padding is None else padding,)
+    )
+    if len(sides) not in (1, 2, 4):
         raise InputError(
-            f"{what} must be one number or (top, bottom, left, right), got {padding!r}."
-            + " torchvision's (x, y) is (y, y, x, x) here." * (len(sides) == 2)
+            f"{what} must be one number, (x, y) or (left, top, right, bottom), got {padding!r}."
         )
-    return tuple(check_count(what, side, 0, limits.SIDE) for side in sides)
+    return tuple(check_count(what, side, 0, limits.SIDE) for side in sides * (4 // len(sides)))
 
 
 @dataclasses.dataclass(frozen=True)
 class Pad(WholePixels):
-    """Adds a border.
+    """Adds a border, as torchvision does.
 
     Args:
-        padding: in pixels: one number, or (top, bottom, left, right).
+        padding: in pixels: one number, (x, y), or (left, top, right, bottom).
         fill: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
-        >>> jaxaug.Pad((1, 2, 0, 0), fill="reflect")(key, image).shape
+        >>> jaxaug.Pad((0, 1, 0, 2), fill="reflect")(key, image).shape
         (35, 32, 3)
     """
 
@@ -108,21 +109,12 @@ class Pad(WholePixels):
     p: Scalar = fixed(1.0)
     fill: Fill = checked(0, check_fill)
 
-    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        match args:
-            case ([int(a), int(b), int(c), int(d)],) if a == c != b == d:
-                return (
-                    f"Pad({a, b, c, d}) is (top, bottom, left, right) here. torchvision's order "
-                    f"would make it {b, d, a, c}. To keep it as it is, write padding=."
-                )
-        return None
-
     def output_size(self, size: Size) -> Size:
-        top, bottom, left, right = _check_padding("padding", self.padding)
+        left, top, right, bottom = _check_padding("padding", self.padding)
         return size[0] + top + bottom, size[1] + left + right
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        top, _, left, _ = _check_padding("padding", self.padding)
+        left, top, _, _ = _check_padding("padding", self.padding)
         return shift(left, top)
 
     def _moves(self, sampled: Any, size: Size) -> list[Move]:
@@ -135,9 +127,9 @@ class RandomCrop(Sized):
 
     Args:
         height: of the output in pixels, or (height, width).
-        width: likewise; by default the height.
+        width: by default the height. Give it by name: torchvision's second argument is `padding`.
         p: the probability, 0 to 1, of a random window. Other images get the centre.
-        padding: in pixels: one number, or (top, bottom, left, right).
+        padding: in pixels: one number, (x, y), or (left, top, right, bottom).
         pad_if_needed: pads an image that is still too small by what it lacks, on both sides.
         fill: of the padding: a level of 0..255, one for each channel, "reflect" or "edge".
 
@@ -152,15 +144,6 @@ class RandomCrop(Sized):
     pad_if_needed: bool = False
     fill: Fill = checked(0, check_fill)
 
-    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        match args:
-            case (int(height), int(width)) if 0 < 4 * width <= height and "padding" not in kwargs:
-                return (
-                    f"RandomCrop({height}, {width}) is {height} high and {width} wide. For "
-                    f"torchvision's meaning write padding={width}, and for this one width={width}."
-                )
-        return None
-
     def sample(self, rng: Rng) -> Named:
         return {"top": rng.uniform(), "left": rng.uniform()}
 
@@ -169,7 +152,7 @@ class RandomCrop(Sized):
         return {"top": up_to(rows, params["top"], jnp), "left": up_to(columns, params["left"], jnp)}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        top, _, left, _ = _check_padding("padding", self._pad(size).padding)
+        left, top, _, _ = _check_padding("padding", self._pad(size).padding)
         return shift(left - params["left"], top - params["top"])
 
     def _pad(self, size: Size) -> Pad:
@@ -177,7 +160,7 @@ class RandomCrop(Sized):
         if self.pad_if_needed:
             pairs = zip(self.output_size(size), Pad(padding=sides).output_size(size), strict=True)
             lacking = [max(wanted - side, 0) for wanted, side in pairs]
-            sides = tuple(side + lacking[i // 2] for i, side in enumerate(sides))
+            sides = tuple(side + lacking[1 - i % 2] for i, side in enumerate(sides))
         return Pad(padding=sides, fill=self.fill)
 
     @property
@@ -200,7 +183,8 @@ class Resize(Resizing):
         width: likewise; by default the height.
         interpolation: "nearest", "bilinear" or "bicubic".
         mode: "stretch"; "letterbox" to keep the aspect and fill the rest; or "short_side" to keep
-            the aspect and give the shorter side `height` pixels, as torchvision's `Resize(n)` does.
+            the aspect and give the shorter side `height` pixels. As in torchvision, the default is
+            "short_side" for one number and "stretch" for two.
         fill: of a letterbox's bars: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
@@ -210,12 +194,13 @@ class Resize(Resizing):
     """
 
     p: Scalar = fixed(1.0)
-    mode: str = checked("stretch", check_choice, ("stretch", "letterbox", "short_side"))
+    mode: str | None = optional(check_choice, ("stretch", "letterbox", "short_side"))
     fill: Fill = checked(0, check_fill)
-    _one_number = False
 
     def __post_init__(self) -> None:
-        self._store(_one_number=self.width is None and not isinstance(self.height, Sequence))
+        if self.mode is None:
+            pair = isinstance(self.height, Sequence) and len(self.height) > 1
+            self._store(mode="stretch" if pair or self.width is not None else "short_side")
         super().__post_init__()
         if self.mode == "short_side" and self.height != self.width:
             raise InputError(f"mode='short_side' takes one number, got {self.height, self.width}.")
@@ -238,14 +223,8 @@ class Resize(Resizing):
 
     def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
         (top, left, height, width), after = self._target(size), self.output_size(size)
-        if self._one_number and self.mode == "stretch" and size[0] != size[1]:
-            warnings.warn(
-                f"Resize({height}) squashes an image of {size} to a square. For torchvision's "
-                f"meaning add mode='short_side', and for this one write Resize({height}, {width}).",
-                stacklevel=1,
-            )
-        stretch = Resize(height, width, interpolation=self.interpolation)
-        sides = top, after[0] - top - height, left, after[1] - left - width
+        stretch = Resize((height, width), interpolation=self.interpolation)
+        sides = left, top, after[1] - left - width, after[0] - top - height
         bars = Pad(padding=sides, fill=self.fill)
         return [stretch._move({}, size), *bars._moves(None, (height, width))]
 

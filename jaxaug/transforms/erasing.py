@@ -33,13 +33,15 @@ def _check_fill(what: str, fill: Any) -> str | tuple[float, ...]:
 
 @dataclasses.dataclass(frozen=True)
 class RandomErasing(SampledTransform):
-    """Overwrites one box of the image (Zhong et al. 2020), as timm does. Put it after `Normalize`.
+    """Overwrites one box of the image (Zhong et al. 2020). Put it after `Normalize`.
+
+    The defaults are torchvision's.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
         area: (lowest, highest) of the box's share of the image.
         aspect: (lowest, highest) of its height over its width, sampled log-uniformly. That is
-            timm's meaning, and the inverse of a crop's `aspect`.
+            the inverse of a crop's `aspect`.
         fill: "zero"; "normal" for N(0, 1) at each value (timm's "pixel" mode); or a number, or one
             for each channel: that very value after `Normalize`, and a level of 0..255 before it.
 
@@ -51,8 +53,8 @@ class RandomErasing(SampledTransform):
 
     p: Scalar = checked(0.5, check_scalar, 0, 1)
     _: dataclasses.KW_ONLY
-    area: Sequence[float] = checked((0.02, 1 / 3), check_range, 0, 1)
-    aspect: Sequence[float] = checked((0.3, 1 / 0.3), check_range, 1e-6)
+    area: Sequence[float] = checked((0.02, 0.33), check_range, 0, 1)
+    aspect: Sequence[float] = checked((0.3, 3.3), check_range, 1e-6)
     fill: Any = checked("zero", _check_fill)
     _traits = Trait.NONE
 

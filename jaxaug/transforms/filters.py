@@ -33,16 +33,18 @@ class Filter(RandomTransform):
         )
 
 
-def _separable(weights: jax.Array, image: Pixels, context: Context, black: bool = False) -> Pixels:
-    """Filters along each axis by `weights`, scaled to a sum of 1."""
-    weights, stored = weights / weights.sum(), context.unpacked(image)
+def _separable(
+    by_axis: Sequence[jax.Array], image: Pixels, context: Context, black: bool = False
+) -> Pixels:
+    """Filters down the columns and then along the rows, each by its weights scaled to sum to 1."""
+    by_axis, stored = [weights / weights.sum() for weights in by_axis], context.unpacked(image)
     floats = Pixels.of(stored.astype(jnp.float32), image.max_value)
     for axis in (0, 1):  # fused, the first pass would be repeated for each tap of the second
 
         def one_pass(x: Pixels, axis: int = axis) -> Pixels:
-            return x.with_data(windows.weighted(x.data, weights, axis, black))
+            return x.with_data(windows.weighted(x.data, by_axis[axis], axis, black))
 
-        floats = context.unfused(one_pass, floats, weights)
+        floats = context.unfused(one_pass, floats, by_axis[axis])
     values = jnp.minimum(image.rounded(floats.data), image.max_value or 255)
     return Pixels.of(values.astype(stored.dtype), image.max_value)
 
@@ -87,16 +89,17 @@ class Blur(Filter):
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         inside = 2 * _distances(_check_sides("size", self.size)[1]) < params["size"]
-        return _separable(inside.astype(jnp.float32), image, context)
+        return _separable([inside.astype(jnp.float32)] * 2, image, context)
 
 
 @dataclasses.dataclass(frozen=True)
 class GaussianBlur(Filter):
-    """Blurs with a Gaussian.
+    """Blurs with a Gaussian, as torchvision does.
 
     Args:
+        size: the window's odd side in pixels, or (width, height): torchvision's `kernel_size`. By
+            default it spans three sigmas each way.
         sigma: its standard deviation in pixels, or (lowest, highest).
-        size: the window's odd side in pixels. By default it spans three sigmas each way.
         black_edge: takes what lies past the edge as black, as SimCLR does, and not as mirrored.
         p: the probability, 0 to 1, that an image gets it.
 
@@ -105,34 +108,30 @@ class GaussianBlur(Filter):
         13
     """
 
+    size: Any = None
     sigma: Range = checked((0.1, 2.0), check_range, 1e-3, limits.SIDE)
-    size: int | None = None
     black_edge: bool = dataclasses.field(default=False, kw_only=True)
-
-    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        if not args or "size" in kwargs or any(isinstance(size, int) for size in args[1:]):
-            return None
-        sides = args[0] if isinstance(args[0], list | tuple) else args[:1]
-        if sides and all(isinstance(side, int) and side > 1 and side % 2 for side in sides):
-            return (
-                f"GaussianBlur({args[0]}) has a sigma of {args[0]}. For torchvision's meaning "
-                f"write size={sides[0]}, and for this one sigma={args[0]}."
-            )
-        return None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _, high = check_range("sigma", self.sigma)
         if self.size is None and not isinstance(high, float):
             raise InputError("GaussianBlur needs a size if its sigma is traced.")
-        size = 2 * math.ceil(3 * high) + 1 if self.size is None else self.size
-        self._store(size=_check_odd("size" if self.size else "The window of 6 sigmas", size))
+        if self.size is None:
+            self._store(size=_check_odd("The window of 6 sigmas", 2 * math.ceil(3 * high) + 1))
+        sides = self.size if isinstance(self.size, list | tuple) else [self.size]
+        if len(sides) not in (1, 2):
+            raise InputError(f"size must be one number or (width, height), got {self.size}.")
+        what = "GaussianBlur's size (its window; give a deviation as sigma=)"
+        width, height = (_check_odd(what, side) for side in (sides[0], sides[-1]))
+        self._store(size=width if width == height else (width, height))
 
     def sample(self, rng: Rng) -> Named:
         return {"sigma": rng.between(self.sigma)}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
-        weights = jnp.exp(-0.5 * (_distances(self.size or 1) / params["sigma"]) ** 2)
+        sides = self.size[::-1] if isinstance(self.size, tuple) else (self.size,) * 2
+        weights = [jnp.exp(-0.5 * (_distances(side) / params["sigma"]) ** 2) for side in sides]
         return _separable(weights, image, context, self.black_edge)
 
 

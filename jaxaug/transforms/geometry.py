@@ -17,6 +17,7 @@ from jaxaug.ops import moves
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Shuffle, Size
+from jaxaug.ops.warp import Fill, check_fill, check_interpolation
 from jaxaug.transforms import layers
 from jaxaug.transforms.compose import RandomApply
 
@@ -193,19 +194,40 @@ def _check_shares(what: str, ends: Any) -> Range:
     return check_range(f"{what} (a share of the side)", ends, -1, 1, about=0)
 
 
+def _check_translate(what: str, most: Any) -> Any:
+    """One share for both axes, or torchvision's pair of them."""
+    if not isinstance(most, list | tuple):
+        return check_scalar(f"{what} (a share of the side)", 0 if most is None else most, 0, 1)
+    if len(most) != 2 or any(isinstance(x, int | float) and x < 0 for x in most):
+        raise InputError(
+            f"{what} is the most that an image moves, as shares of (width, height); got "
+            f"{brief(most)}. For (lowest, highest), write translate_x= and translate_y=."
+        )
+    return tuple(_check_translate(what, share) for share in most)
+
+
+def _check_scale(what: str, ends: Any) -> Range:
+    return check_range(what, 0.0 if ends is None else ends, 0.01, about=1)
+
+
+def _check_shear(what: str, ends: Any) -> Range:
+    return check_range(what, 0.0 if ends is None else ends, -89, 89, about=0)
+
+
 @dataclasses.dataclass(frozen=True)
 class RandomAffine(GeometricTransform):
-    """Scales, shears and turns about the centre, in that order, then translates.
+    """Scales, shears and turns about the centre, then translates, as torchvision does.
 
     Each range is (lowest, highest), or n for (-n, n).
 
     Args:
-        degrees: counter-clockwise.
-        translate: a share of the width, and another sample as a share of the height.
+        degrees: clockwise, as in torchvision's `RandomAffine`, and unlike `Rotate`.
+        translate: the most that it moves either way, as a share of each side. A pair is the shares
+            of (width, height), and moves by whole pixels.
         scale: a factor, where n means (1 - n, 1 + n). Above 1 enlarges.
         shear_x: in degrees, within 89 of 0. A positive one moves the lower rows to the left.
         shear_y: likewise, the columns on the right move up.
-        translate_x: a share of the width, in place of `translate`.
+        translate_x: a range of shares of the width, in place of `translate`.
         translate_y: likewise, of the height.
         scale_x: a factor for the width alone, on top of `scale`.
         scale_y: likewise, for the height.
@@ -221,43 +243,39 @@ class RandomAffine(GeometricTransform):
     """
 
     degrees: Range = checked(0.0, check_range, about=0)
-    translate: Range = checked(0.0, _check_shares)
-    scale: Range = checked(0.0, check_range, 0.01, about=1)
-    shear_x: Range = checked(0.0, check_range, -89, 89, about=0)
-    shear_y: Range = checked(0.0, check_range, -89, 89, about=0)
+    translate: Any = checked(0.0, _check_translate)
+    scale: Range | None = checked(0.0, _check_scale)
+    shear_x: Range | None = checked(0.0, _check_shear)
     _: dataclasses.KW_ONLY
+    shear_y: Range | None = checked(0.0, _check_shear)
+    interpolation: str = checked("nearest", check_interpolation)
+    fill: Fill = checked(0, check_fill)
     translate_x: Range | None = optional(_check_shares)
     translate_y: Range | None = optional(_check_shares)
     scale_x: Range | None = optional(check_range, 0.01, about=1)
     scale_y: Range | None = optional(check_range, 0.01, about=1)
     centre: Sequence[Scalar] | None = optional(_check_position)
 
-    def _doubt_of_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        match args[1] if len(args) > 1 else kwargs.get("translate"):
-            case [int() | float() as x, int() | float() as y] if min(x, y) >= 0 < max(x, y):
-                return (
-                    f"RandomAffine's translate={x, y} is (lowest, highest), so no image moves left "
-                    f"or up. For torchvision's meaning write translate_x={x}, translate_y={y}, and "
-                    "for this one give each of those the pair."
-                )
-        return None
-
     def sample(self, rng: Rng) -> Named:
-        names = ("degrees", "scale", "shear_x", "shear_y")
-        ranges = {name: getattr(self, name) for name in names}
-        ranges |= {"x": self.translate_x or self.translate, "y": self.translate_y or self.translate}
+        x, y = self.translate if isinstance(self.translate, tuple) else (self.translate,) * 2
+        ranges = {name: getattr(self, name) for name in ("scale", "shear_x", "shear_y")}
+        ranges |= {"x": self.translate_x or (-x, x), "y": self.translate_y or (-y, y)}
         ranges |= {"scale_x": self.scale_x, "scale_y": self.scale_y}
-        return {name: rng.between(ends) for name, ends in ranges.items() if ends}
+        # From the highest down, so that a key turns an image the same way as `Rotate` does.
+        degrees = rng.between(check_range("degrees", self.degrees)[::-1])
+        return {"degrees": degrees} | {k: rng.between(ends) for k, ends in ranges.items() if ends}
 
     def in_pixels(self, params: Named, size: Size) -> Named:
-        return {**params, "x": params["x"] * size[1], "y": params["y"] * size[0]}
+        shifts = {"x": params["x"] * size[1], "y": params["y"] * size[0]}
+        whole = isinstance(self.translate, tuple)
+        return {**params, **(jax.tree.map(jnp.round, shifts) if whole else shifts)}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
         across, down = (jnp.tan(jnp.deg2rad(params[name])) for name in ("shear_x", "shear_y"))
         wide, tall = (params["scale"] * params.get(name, 1) for name in ("scale_x", "scale_y"))
         shape = 1.0 / wide, across / wide, down / tall, (1 + across * down) / tall
         matrix = moves.shift(params["x"], params["y"])
-        matrix = moves.then(matrix, moves.rotation(size, params["degrees"]))
+        matrix = moves.then(matrix, moves.rotation(size, -params["degrees"]))
         return moves.pivoted(
             moves.then(matrix, moves.about_centre(size, *shape)), size, self.centre
         )

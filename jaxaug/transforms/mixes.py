@@ -129,7 +129,9 @@ class _Mix(BatchTransform):
                     f"{self.name} needs num_classes to make soft labels of class numbers. "
                     "Or pass labels='pair'."
                 )
-            return jax.nn.one_hot(labels, self.num_classes, dtype=jnp.float32)
+            weights = jax.nn.one_hot(labels.astype(jnp.int32), self.num_classes, dtype=jnp.float32)
+            # A label outside the classes would be all zeros, and lower the loss unnoticed.
+            return jnp.where(weights.any(axis=1, keepdims=True), weights, jnp.nan)
         if self.num_classes not in (None, labels.shape[1]):
             raise InputError(f"num_classes is {self.num_classes}, but labels are {labels.shape}.")
         return labels.astype(jnp.float32)
@@ -141,7 +143,8 @@ class MixUp(_Mix):
 
     Args:
         alpha: above 0. The image's own share is Beta(alpha, alpha).
-        num_classes: needed to make soft labels of class numbers.
+        num_classes: needed to make soft labels of class numbers. A label outside them is refused
+            or, inside jit, gives NaN.
         p: the probability, 0 to 1, of mixing at all.
         per_image: samples for each image, not once for the device's batch.
         label_smoothing: the share of each label, 0 to 1, that is spread over all classes.
@@ -170,7 +173,8 @@ class CutMix(_Mix):
 
     Args:
         alpha: above 0. The box's share of the image, before it is clipped, is Beta(alpha, alpha).
-        num_classes: needed to make soft labels of class numbers.
+        num_classes: needed to make soft labels of class numbers. A label outside them is refused
+            or, inside jit, gives NaN.
         p: the probability, 0 to 1, of mixing at all.
         per_image: samples for each image, not once for the device's batch.
         label_smoothing: the share of each label, 0 to 1, that is spread over all classes.
@@ -202,7 +206,8 @@ class MixUpCutMix(_Mix):
         mixup_alpha: `MixUp`'s alpha, above 0.
         cutmix_alpha: `CutMix`'s alpha, above 0.
         cutmix_p: the probability, 0 to 1, that a mix is CutMix.
-        num_classes: needed to make soft labels of class numbers.
+        num_classes: needed to make soft labels of class numbers. A label outside them is refused
+            or, inside jit, gives NaN.
         p: the probability, 0 to 1, of mixing at all.
         per_image: samples for each image, not once for the device's batch.
         label_smoothing: the share of each label, 0 to 1, that is spread over all classes.

@@ -17,8 +17,9 @@ from jaxaug.transforms.geometry import WholePixels
 def size_fields(owner: str, height: Any, width: Any) -> dict[str, int]:
     """The height and the width, from two numbers, from a pair, or from one number for both."""
     if isinstance(height, Sequence) and width is not None:
-        hint = f" torchvision's second argument is padding={width}." * (owner == "RandomCrop")
-        raise InputError(f"{owner} got the size {height}, and the width {width} too.{hint}")
+        raise InputError(f"{owner} got the size {height}, and the width {width} too.")
+    if isinstance(height, Sequence) and len(height) == 1:  # as torchvision allows
+        height = height[0]
     height, width = check_size(f"{owner}'s size", height if width is None else (height, width))
     return {"height": height, "width": width}
 
@@ -41,7 +42,10 @@ class Sized(WholePixels):
         """How many rows and columns a crop leaves over."""
         after = self.output_size(size)
         if after[0] > size[0] or after[1] > size[1]:
-            cure = "Set pad_if_needed" if hasattr(self, "pad_if_needed") else "Pad the image first"
+            rows, columns = (max(new - old, 0) for new, old in zip(after, size, strict=True))
+            border = columns // 2, rows // 2, (columns + 1) // 2, (rows + 1) // 2
+            pads = hasattr(self, "pad_if_needed")
+            cure = "Set pad_if_needed" if pads else f"Put Pad({border}) ahead of it"
             raise InputError(f"{self.name} of {after} does not fit in {size}. {cure}.")
         return size[0] - after[0], size[1] - after[1]
 

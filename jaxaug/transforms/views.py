@@ -9,6 +9,7 @@ from jaxaug import limits
 from jaxaug.core.node import Trait, check_transform
 from jaxaug.core.transform import Named, Transform
 from jaxaug.errors import InputError, check_count
+from jaxaug.ops.checks import check_size
 from jaxaug.ops.moves import Matrix, Size, shift
 from jaxaug.transforms.compose import Chain
 from jaxaug.transforms.crops import CenterCrop
@@ -100,9 +101,9 @@ class FiveCrop(ViewMaker):
         self._store(**size_fields(self.name, self.height, self.width))
 
     def _groups(self, cropped: bool) -> Groups:
-        size, sides = (self.height, self.width), (False, True)
-        corners = [CornerCrop(*size, bottom=y, right=x) for y in sides for x in sides]
-        return [(crop, 1) for crop in (*corners, CenterCrop(*size))]
+        size, sides = check_size("size", (self.height, self.width)), (False, True)
+        corners = [CornerCrop(size, bottom=y, right=x) for y in sides for x in sides]
+        return [(crop, 1) for crop in (*corners, CenterCrop(size))]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -28,20 +28,30 @@ class RandomZoomOut(GeometricTransform):
     """Puts the picture anywhere on a larger canvas, as SSD does, and shrinks that to the old size.
 
     Args:
+        keep_size: must be true. torchvision's gives the larger canvas, which a batch cannot hold.
         side_range: (lowest, highest) of the canvas's sides over the image's, from 1 up.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
         fill: of the canvas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
-        >>> zoom = jaxaug.RandomZoomOut(side_range=(2, 2), p=1)
+        >>> zoom = jaxaug.RandomZoomOut(keep_size=True, side_range=(2, 2), p=1)
         >>> int(zoom(jax.random.key(0), np.ones((8, 8, 1), np.uint8)).sum())
         16
     """
 
+    keep_size: bool = False
     side_range: Any = checked((1.0, 4.0), _check_factors, 1)
     p: Scalar = 0.5
     fill: Fill = checked(0, check_fill)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.keep_size:
+            raise InputError(
+                "RandomZoomOut shrinks its canvas back to the image's size, unlike torchvision's, "
+                "since all images of a batch have one size. Write RandomZoomOut(keep_size=True)."
+            )
 
     def sample(self, rng: Rng) -> Named:
         return {"factor": rng.between(self.side_range), "place": rng.uniform(shape=2)}

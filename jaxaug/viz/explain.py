@@ -8,7 +8,7 @@ import jax
 import jmp
 
 from jaxaug.core import views
-from jaxaug.core.arguments import USUAL_RANGE, check_key, images_of
+from jaxaug.core.arguments import check_key, images_of
 from jaxaug.core.compiled import compiled
 from jaxaug.core.node import Params, Step, Trait, check_transform
 from jaxaug.core.run import on_one_image, params_of_share
@@ -41,7 +41,7 @@ class Record:
         image: Any,
         *,
         policy: jmp.Policy | None = None,
-        value_range: tuple[float, float] = USUAL_RANGE,
+        value_range: tuple[float, float] | None = None,
         targets: Targets | None = None,
     ) -> Any:
         """Gives another image the same layers and params. For views, the result is a tuple.
@@ -79,7 +79,7 @@ def explain(
 
     Args:
         key: the one that `augment_batch` gets.
-        batch: (B, H, W, C) images, or a dict with them. For a run with `axis_name`, the global one.
+        batch: (B, H, W, C) images, or a dict with them. If devices share the key, the global one.
         transform: `RandomLayers()` if None.
         devices: how many share the batch. It matters to batch mixes only.
 

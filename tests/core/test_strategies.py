@@ -69,7 +69,10 @@ def test_an_image_that_does_not_equalize_counts_nothing():
 LARGE = {
     "nearest": (ja.TrivialAugmentWide(layers=WARPS), "uint8"),
     "bilinear or bicubic": (ja.RandAugment(1, preset="timm", p=1, layers=WARPS), "uint8"),
-    "reflected": (ja.RandomAffine(180, 0.4, (0.3, 2), 30, fill="reflect"), "uint8"),
+    "reflected": (
+        ja.RandomAffine(180, 0.4, (0.3, 2), 30, interpolation="bilinear", fill="reflect"),
+        "uint8",
+    ),
     "shrunk and turned": (ja.Chain(ja.RandomResizedCrop(61, 97), ja.Rotate()), "uint8"),
     "shuffled": (ja.GridShuffle(), "uint8"),
     **{
@@ -98,7 +101,7 @@ def test_the_strategies_agree_on_images_of_many_tiles(photos, name):
 def test_an_image_and_its_mask_break_ties_as_on_a_cpu(strategy):
     images = noise(16, 40, 40, 1)
     batch = {"image": images, "mask": images}
-    transform = ja.Chain(ja.HorizontalFlip(), ja.Resize(30, interpolation="nearest"))
+    transform = ja.Chain(ja.HorizontalFlip(), ja.Resize(30, 30, interpolation="nearest"))
     expected = augment(transform, "map")(KEY, batch)["image"]
     for result in augment(transform, strategy)(KEY, batch).values():
         assert np.array_equal(result, expected)

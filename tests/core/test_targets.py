@@ -43,12 +43,15 @@ def painted():
 
 CHAINS = {
     "affine": Chain(
-        *(ja.RandomCrop(150, 170, padding=12), ja.HorizontalFlip(), ja.Rotate(40, **BLACK)),
-        *(ja.RandomBrightness(0.1), ja.RandomAffine(10, 0.1, 0.2, 10, 10, **BLACK)),
+        *(ja.RandomCrop((150, 170), padding=12), ja.HorizontalFlip(), ja.Rotate(40, **BLACK)),
+        *(
+            ja.RandomBrightness(0.1),
+            ja.RandomAffine(10, 0.1, 0.2, 10, shear_y=10, interpolation="bilinear", **BLACK),
+        ),
         *(ja.VerticalFlip(), ja.Resize(140, mode="letterbox"), ja.Rotate90()),
     ),
     "choices": Chain(
-        ja.OneOf(ja.Translate(30, 30, **BLACK), Chain(ja.Pad(20), ja.RandomCrop(*SIZE))),
+        ja.OneOf(ja.Translate(30, 30, **BLACK), Chain(ja.Pad(20), ja.RandomCrop(SIZE))),
         ja.RandomResizedCrop(150, area=(0.4, 1)),
         ja.RandomBoxCrop(140, 160, area=(0.6, 1)),
     ),
@@ -144,7 +147,7 @@ def test_a_mask_gets_the_very_pixels_of_a_nearest_policy():
 )
 def test_boxes_come_back_in_their_format(options, given, expected):
     sample = {"image": noise(10, 20, 3), "boxes": np.float32([given])}
-    result = Chain(ja.Crop(0, 0, 5, 8), ja.layers.flipX, ja.Pad((0, 0, 0, 2)))(
+    result = Chain(ja.Crop(0, 0, 5, 8), ja.layers.flipX, ja.Pad((0, 0, 2, 0)))(
         KEY, sample, targets=Targets(**options)
     )
     np.testing.assert_allclose(result["boxes"], [expected], atol=1e-4)
@@ -296,7 +299,12 @@ def test_detection_mixup_keeps_the_boxes_of_both():
 @pytest.mark.slow
 def test_devices_do_not_change_the_targets():
     batch = blocks()
-    chain = Chain(ja.RandomCrop(20), ja.Rotate(), ja.ColorJitter(), ja.Blur(3, p=0.5))
+    chain = Chain(
+        ja.RandomCrop(20),
+        ja.Rotate(),
+        ja.ColorJitter(0.2, 0.2, 0.2, 0.05, random_order=False),
+        ja.Blur(3, p=0.5),
+    )
     mesh = jax.make_mesh((4,), ("batch",))
     placed = jax.device_put(batch, jax.NamedSharding(mesh, jax.P("batch")))
     whole, shared = (jax.device_get(ja.augment_batch(KEY, x, chain)) for x in (batch, placed))

@@ -21,11 +21,11 @@ EVERY = {
     "AugMix": ja.AugMix(mixture_width=2, chain_depth=1),
     "geometry": ja.Chain(ja.RandomResizedCrop(16), ja.RandomPerspective(), ja.GridDistortion()),
     "zooms": ja.Chain(
-        ja.RandomZoomOut(side_range=(1, 2)),
+        ja.RandomZoomOut(keep_size=True, side_range=(1, 2)),
         ja.ScaleJitter(16, scale_range=(0.6, 2)),
         ja.Transpose(),
     ),
-    "colour": ja.Chain(ja.ColorJitter(random_order=True), ja.RandomPhotometricDistort()),
+    "colour": ja.Chain(ja.ColorJitter(0.2, 0.2, 0.2, 0.05), ja.RandomPhotometricDistort()),
     "damage": ja.Chain(ja.GaussianNoise(), ja.JPEG(), ja.MotionBlur(), ja.CoarseDropout()),
     "single": ja.SomeOf(ja.RandomEqualize(), ja.RandomPosterize(), ja.Cutout(6), n=2),
     "ending": ja.Chain(ja.Grayscale(3), ja.Normalize(), ja.RandomErasing(1, fill="normal")),
@@ -185,12 +185,10 @@ def test_disparity_scales_with_the_width_and_changes_sign_in_a_mirror():
     assert np.allclose(transform(KEY, sample, targets=targets)["shift"], -6)
 
 
-def test_an_unnamed_field_of_the_images_size_gets_one_warning(recwarn):
-    batch = {"image": noise(2, 9, 7, 3), "left_out": noise(2, 9, 7), "other": noise(2, 7, 9)}
-    for _ in range(2):
-        ja.augment_batch(KEY, batch, ja.HorizontalFlip())
-    ja.augment_batch(KEY, batch, ja.Rotate(), targets=ja.Targets(still=["left_out"]))
-    assert [str(w.message)[:10] for w in recwarn if "stays put" in str(w.message)] == ["'left_out'"]
+def test_a_disparity_is_refused_where_the_rows_may_tilt():
+    sample = {"image": noise(8, 8, 3), "shift": np.full((8, 8), 3, np.float32)}
+    with pytest.raises(InputError, match=r"disparity 'shift'.*flow="):
+        ja.Rotate()(KEY, sample, targets=ja.Targets(disparity="shift"))
 
 
 DEEP = {
@@ -206,14 +204,14 @@ DEEP = {
 @pytest.mark.parametrize("name", some(DEEP, ["tone"]))
 @pytest.mark.parametrize(
     ("dtype", "ends"),
-    [("uint16", None), ("uint16", (0, 4095)), ("int16", (-1000, 3000)), ("float32", (-1, 1))],
+    [("uint16", (0, 65535)), ("uint16", (0, 4095)), ("int16", (-1000, 3000)), ("float32", (-1, 1))],
 )
 def test_any_range_gives_the_picture_that_floats_of_0_to_255_do(name, dtype, ends, photos):
-    (black, white), images = ends or (0, 65535), np.float32(photos[:, :32, :32])
+    (black, white), images = ends, np.float32(photos[:, :32, :32])
     given = (
         (black + images * (white - black) / 255).round(0 if dtype != "float32" else 6).astype(dtype)
     )
-    result = ja.augment_batch(KEY, given, DEEP[name], **{"value_range": ends} if ends else {})
+    result = ja.augment_batch(KEY, given, DEEP[name], value_range=ends)
     assert result.dtype == dtype
     levels = (np.float32(result) - black) * 255 / (white - black)
     assert share_within(levels, ja.augment_batch(KEY, images, DEEP[name]), 1) > 0.995
@@ -221,7 +219,9 @@ def test_any_range_gives_the_picture_that_floats_of_0_to_255_do(name, dtype, end
 
 def test_16_bit_pixels_keep_their_low_bits():
     images = np.random.default_rng(0).integers(0, 2**16, (2, 8, 8, 5), np.uint16)
-    result = ja.augment_batch(KEY, images, ja.Chain(ja.HorizontalFlip(1), ja.RandomInvert(1)))
+    result = ja.augment_batch(
+        KEY, images, ja.Chain(ja.HorizontalFlip(1), ja.RandomInvert(1)), value_range=(0, 65535)
+    )
     assert np.array_equal(result, 65535 - images[:, :, ::-1])
 
 
@@ -232,12 +232,12 @@ def test_each_of_many_channels_gets_what_a_grey_image_would(name, photos):
     assert difference(result, jnp.repeat(ja.augment_batch(KEY, grey, DEEP[name]), 6, -1)).max() <= 1
 
 
-def test_an_unnamed_field_of_each_view_gets_the_warning_too():
+def test_an_unnamed_field_of_each_view_is_refused_too():
     images = noise(2, 11, 7, 3)
-    with pytest.warns(UserWarning, match="'depth' has the image's height and width"):
-        result = ja.augment_batch(
-            KEY, {"views": (images,) * 2, "depth": (images,) * 2}, ja.Rotate()
-        )
+    batch = {"views": (images,) * 2, "depth": (images,) * 2}
+    with pytest.raises(InputError, match=r"'depth' .* has the image's height and width"):
+        ja.augment_batch(KEY, batch, ja.Rotate())
+    result = ja.augment_batch(KEY, batch, ja.Rotate(), targets=ja.Targets(still=["depth"]))
     assert np.array_equal(result["depth"], (images,) * 2)
 
 
@@ -245,7 +245,10 @@ def test_a_white_that_the_policys_dtype_cannot_hold_is_refused():
     policy, images = jmp.get_policy("compute=float16"), np.full((1, 4, 4, 3), 65535, np.uint16)
     with pytest.raises(InputError, match="cannot hold white"):
         ja.augment_batch(KEY, images, ja.HorizontalFlip(), policy=policy)
-    assert np.all(ja.augment_batch(KEY, images, ja.Normalize(0, 1), policy=policy) == 1)
+    assert np.all(
+        ja.augment_batch(KEY, images, ja.Normalize(0, 1), policy=policy, value_range=(0, 65535))
+        == 1
+    )
 
 
 def test_a_batch_on_an_explicit_mesh_is_inverted():

@@ -19,7 +19,7 @@ KEY = jax.random.key(0)
 CASES = {
     "flip": (ja.HorizontalFlip(1), al.HorizontalFlip(p=1), 0, 1),
     "crop": (ja.Crop(3, 8, 50, 70), al.Crop(8, 3, 78, 53), 0, 1),
-    "pad": (ja.Pad((1, 2, 3, 4), fill=9), al.Pad((3, 1, 4, 2), fill=9), 0, 1),
+    "pad": (ja.Pad((3, 1, 4, 2), fill=9), al.Pad((3, 1, 4, 2), fill=9), 0, 1),
     "enlarge": (ja.Resize(200, 300), al.Resize(200, 300), 1, 1),
     "rotate": (
         ja.Rotate((23, 23), fill="reflect"),
@@ -39,7 +39,7 @@ CASES = {
         1,
     ),
     "blur": (ja.Blur(5), al.Blur((5, 5), p=1), 1, 1),
-    "gaussian": (ja.GaussianBlur(1.5, 9), al.GaussianBlur((9, 9), (1.5, 1.5), p=1), 1, 1),
+    "gaussian": (ja.GaussianBlur(9, 1.5), al.GaussianBlur((9, 9), (1.5, 1.5), p=1), 1, 1),
     "median": (ja.MedianBlur(5), al.MedianBlur((5, 5), p=1), 0, 1),
     "normalize": (ja.Normalize(), al.Normalize(), 1e-5, 1),
 }

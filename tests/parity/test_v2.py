@@ -100,7 +100,7 @@ def test_a_perspective_has_torchvisions_pixels_and_corners(photos):
 def test_zooming_out_has_torchvisions_canvases():
     ours = [
         [x["left"], x["top"], x["width"] - 60 - x["left"], x["height"] - 40 - x["top"]]
-        for x in drawn(ja.RandomZoomOut(p=1), blank())
+        for x in drawn(ja.RandomZoomOut(keep_size=True, p=1), blank())
     ]
     assert_alike(ours, [x["padding"] for x in their_params(v2.RandomZoomOut(p=1))])
 
@@ -111,19 +111,21 @@ def test_scale_jitter_has_torchvisions_sizes():
 
 
 def test_an_affine_has_torchvisions_translations_and_centre(photos):
-    ours = drawn(ja.RandomAffine(translate_x=0.3, translate_y=0.1), blank())
+    ours = drawn(ja.RandomAffine(0, (0.3, 0.1)), blank())
     theirs = their_params(v2.RandomAffine(0, (0.3, 0.1)))
-    assert_alike(np.round([[x["x"], x["y"]] for x in ours]), [x["translate"] for x in theirs])
+    assert_alike([[x["x"], x["y"]] for x in ours], [x["translate"] for x in theirs])
     options = {"interpolation": v2.InterpolationMode.BILINEAR, "center": [30, 90], "fill": 128}
-    expected = [F.affine(Image.fromarray(x), -20, [0, 0], 1.3, [0, 0], **options) for x in photos]
-    transform = ja.RandomAffine((20, 20), scale=(1.3, 1.3), centre=(30, 90))
+    expected = [F.affine(Image.fromarray(x), 20, [0, 0], 1.3, [0, 0], **options) for x in photos]
+    transform = ja.RandomAffine(
+        (20, 20), scale=(1.3, 1.3), centre=(30, 90), interpolation="bilinear", fill=128
+    )
     assert_matches("warp", ja.augment_batch(KEY, photos, transform), np.stack(expected))
 
 
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (ja.ColorJitter(0.4, 0.4, 0.4, 0.1, random_order=True), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)),
+        (ja.ColorJitter(0.4, 0.4, 0.4, 0.1), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)),
         (ja.RandomPhotometricDistort(), v2.RandomPhotometricDistort()),
         (
             ja.RandomOrder(ja.RandomInvert(1), ja.RandomBrightness(0.9)),

@@ -40,7 +40,8 @@ def jittered(image):
 
 
 def fixed(kind, *values):
-    return kind(*((value, value) for value in values))
+    in_order = {"random_order": False} if kind is ja.ColorJitter else {}
+    return kind(*((value, value) for value in values), **in_order)
 
 
 # The transform, its reference, and the most levels that they may differ by.
@@ -55,7 +56,7 @@ CASES = {
     "grey": (ja.RandomGrayscale(1), lambda x: Image.fromarray(x).convert("L").convert("RGB"), 1),
     "solarize": (ja.Solarize(100, p=1), lambda x: ImageOps.solarize(Image.fromarray(x), 100), 0),
     "blur": (ja.Blur(5), lambda x: cv2.blur(x, (5, 5)), 1),
-    "gaussian": (ja.GaussianBlur(1.5), lambda x: cv2.GaussianBlur(x, (11, 11), 1.5), 1),
+    "gaussian": (ja.GaussianBlur(sigma=1.5), lambda x: cv2.GaussianBlur(x, (11, 11), 1.5), 1),
     "median 3": (ja.MedianBlur(3), lambda x: cv2.medianBlur(x, 3), 0),
     "median 5": (ja.MedianBlur(5), lambda x: cv2.medianBlur(x, 5), 0),
     "floats": (ja.ByteToFloat(), lambda x: x / 255, 1e-6),

@@ -1,7 +1,5 @@
 """Perspective, grids, zooms, and crops that follow torchvision's arguments, against Pillow."""
 
-import warnings
-
 import cv2
 import jax
 import numpy as np
@@ -10,7 +8,6 @@ from PIL import Image
 from support import assert_matches, assert_share, difference, noise
 
 import jaxaug as ja
-from jaxaug import InputError
 
 KEY = jax.random.key(0)
 BILINEAR = Image.Resampling.BILINEAR
@@ -54,7 +51,7 @@ def test_a_grid_distortion_is_opencvs_remap_of_its_cells(photos):
 
 
 def test_zooming_out_is_a_canvas_and_pillows_resize(photos):
-    transform, expected = ja.RandomZoomOut(p=1, fill=90), []
+    transform, expected = ja.RandomZoomOut(keep_size=True, p=1, fill=90), []
     for photo, own in zip(photos, drawn(transform, photos), strict=True):
         top, left, height, width = map(int, own.values())
         canvas = Image.new("RGB", (width, height), (90, 90, 90))
@@ -81,11 +78,13 @@ def test_scale_jitter_is_pillows_resize_and_a_crop_or_a_canvas(photos):
 MOVERS = {
     "perspective": ja.RandomPerspective(0.6, p=1),
     "grid": ja.GridDistortion(3, 0.6, p=1),
-    "zoom": ja.RandomZoomOut(side_range=(1, 2), p=1),
+    "zoom": ja.RandomZoomOut(keep_size=True, side_range=(1, 2), p=1),
     "scale": ja.ScaleJitter(70, scale_range=(0.5, 1.2)),
     "zoom and turn": ja.Chain(ja.ScaleJitter(70, scale_range=(0.6, 1)), ja.Rotate(9, fill=0)),
     "transpose": ja.Transpose(1),
-    "axes": ja.RandomAffine(20, translate_x=0.1, scale_y=0.3, centre=(20, 30), fill=0),
+    "axes": ja.RandomAffine(
+        20, translate_x=0.1, scale_y=0.3, centre=(20, 30), interpolation="bilinear"
+    ),
 }
 
 
@@ -127,14 +126,18 @@ def test_each_axis_has_its_own_translation_and_scale(photos):
     expected = np.stack(
         [Image.fromarray(x).transform((211, 149), kind, matrix, BILINEAR) for x in photos]
     )
-    assert_matches("warp", ja.augment_batch(KEY, photos, ja.RandomAffine(scale_x=(2, 2))), expected)
+    assert_matches(
+        "warp",
+        ja.augment_batch(KEY, photos, ja.RandomAffine(scale_x=(2, 2), interpolation="bilinear")),
+        expected,
+    )
 
 
 @pytest.mark.parametrize(("fill", "mode"), [("edge", "edge"), ("reflect_101", "reflect")])
 def test_padding_is_numpys(fill, mode):
     image = noise(6, 7, 3)
     expected = np.pad(image, [(1, 2), (3, 4), (0, 0)], mode)
-    assert np.array_equal(ja.Pad(padding=(1, 2, 3, 4), fill=fill)(KEY, image), expected)
+    assert np.array_equal(ja.Pad(padding=(3, 1, 4, 2), fill=fill)(KEY, image), expected)
 
 
 def test_a_crop_pads_if_it_must_on_both_sides():
@@ -170,40 +173,3 @@ def test_cutmix_gives_a_mask_the_box_of_its_image():
     mixed = ja.augment_batch(KEY, {"image": numbers[..., None], "mask": numbers}, ja.CutMix())
     assert np.array_equal(mixed["image"][..., 0], mixed["mask"])
     assert not np.array_equal(mixed["mask"], numbers)
-
-
-TRAPS = {
-    "translate_x=0.1, translate_y=0.1": lambda: ja.RandomAffine(0, translate=(0.1, 0.1)),
-    "padding=4": lambda: ja.RandomCrop(32, 4),
-    "size=23": lambda: ja.GaussianBlur(23),
-    r"\(2, 2, 1, 1\)": lambda: ja.Pad((1, 2, 1, 2)),
-    "mode='short_side'": lambda: ja.Resize(16)(KEY, noise(20, 30, 3)),
-}
-
-
-@pytest.mark.parametrize("cure", TRAPS)
-def test_a_call_that_is_almost_surely_torchvisions_gets_a_warning_with_the_cure(cure):
-    with pytest.warns(UserWarning, match=cure):
-        TRAPS[cure]()
-
-
-def test_calls_that_say_what_they_mean_get_none():
-    with warnings.catch_warnings(action="error"):
-        ja.RandomAffine(0, (-0.1, 0.1)), ja.RandomCrop(32, width=4), ja.RandomCrop(32, 24)
-        ja.GaussianBlur(sigma=23), ja.GaussianBlur(1.5), ja.Pad((1, 1, 2, 2))
-        ja.Resize(16, 16)(KEY, noise(20, 30, 3)), ja.Resize(16)(KEY, noise(20, 20, 3))
-
-
-@pytest.mark.parametrize(
-    ("call", "cure"),
-    [
-        (lambda: ja.RandomResizedCrop(8, scale=(0.5, 1)), "area="),
-        (lambda: ja.GaussianBlur(kernel_size=23), "size="),
-        (lambda: ja.RandomErasing(value=3), "fill="),
-        (lambda: ja.Resize(size=(3, 4)), "height="),
-        (lambda: ja.RandomCrop((32, 32), 4), "padding=4"),
-    ],
-)
-def test_torchvisions_keywords_get_ours(call, cure):
-    with pytest.raises(InputError, match=cure):
-        call()

@@ -31,7 +31,7 @@ EXACT = {
     "Crop": (ja.Crop(3, 8, 50, 70), lambda x: x[3:53, 8:78]),
     "CenterCrop": (ja.CenterCrop(100, 64), lambda x: x[24:124, 74:138]),  # torchvision's corner
     "Pad": (
-        ja.Pad((1, 2, 3, 4), fill=(9, 8, 7)),
+        ja.Pad((3, 1, 4, 2), fill=(9, 8, 7)),
         lambda x: cv2.copyMakeBorder(x, 1, 2, 3, 4, cv2.BORDER_CONSTANT, value=(9, 8, 7)),
     ),
     "Translate": (
@@ -68,8 +68,10 @@ def test_rotate_is_pillows(photos, interpolation):
 
 
 def test_random_affine_is_opencvs_warp(photos):
-    fixed = {"degrees": 20, "translate": 0.1, "scale": 1.3, "shear_x": 10}
-    transform = ja.RandomAffine(**{k: (v, v) for k, v in fixed.items()}, fill="reflect")
+    fixed = {"degrees": -20, "translate_x": 0.1, "translate_y": 0.1, "scale": 1.3, "shear_x": 10}
+    transform = ja.RandomAffine(
+        **{k: (v, v) for k, v in fixed.items()}, interpolation="bilinear", fill="reflect"
+    )
     turn = cv2.getRotationMatrix2D((105, 74), 20, 1.3) + np.array([[0, 0, 21.1], [0, 0, 14.9]])
     lean = np.tan(np.radians(10))
     matrix = turn @ [[1, -lean, 74 * lean], [0, 1, 0], [0, 0, 1]]
@@ -90,7 +92,7 @@ def test_resize_is_pillows_antialiased_one(photos, size, interpolation):
     expected = Image.fromarray(photos[0]).resize(
         size[::-1], Image.Resampling[interpolation.upper()]
     )
-    ours = ja.Resize(*size, interpolation=interpolation)(KEY, photos[0])
+    ours = ja.Resize(size, interpolation=interpolation)(KEY, photos[0])
     # Pillow clips the cubic's overshoot between its two passes.
     assert share_within(ours, expected, 1) >= (1 if interpolation == "bilinear" else 0.995)
 
@@ -121,7 +123,7 @@ def test_resized_crops_have_torchvisions_mean_area():
 
 
 def test_random_crops_reach_every_offset_of_the_padding_equally():
-    image, transform = noise(4, 5, 3), ja.RandomCrop(4, 5, padding=1, fill=9)
+    image, transform = noise(4, 5, 3), ja.RandomCrop((4, 5), padding=1, fill=9)
     crops = np.asarray(ja.augment_batch(KEY, np.stack([image] * 3000), transform))
     padded = np.pad(image, [(1, 1), (1, 1), (0, 0)], constant_values=9)
     hits = [(crops == padded[y : y + 4, x : x + 5]).all((1, 2, 3)) for y, x in np.ndindex(3, 3)]
@@ -190,8 +192,13 @@ def test_a_colour_step_between_two_moves_keeps_its_place(photos):
 @pytest.mark.slow
 def test_jit_vmap_and_augment_batch_agree_and_floats_have_the_right_gradient(photos):
     chain = Chain(
-        *(ja.RandomResizedCrop(70), ja.Rotate(), ja.ColorJitter(), ja.HSVJitter(value=0.1)),
-        *(ja.RandomGamma(), ja.GaussianBlur(1.0, 3), ja.ByteToFloat()),
+        *(
+            ja.RandomResizedCrop(70),
+            ja.Rotate(),
+            ja.ColorJitter(0.2, 0.2, 0.2, 0.05, random_order=False),
+            ja.HSVJitter(value=0.1),
+        ),
+        *(ja.RandomGamma(), ja.GaussianBlur(3, 1.0), ja.ByteToFloat()),
     )
     images = jnp.float32(photos[:2, :80, :80])
     keys = jax.vmap(jax.random.fold_in, (None, 0))(KEY, jnp.arange(2))
@@ -214,7 +221,7 @@ def test_jit_vmap_and_augment_batch_agree_and_floats_have_the_right_gradient(pho
         (lambda: ja.Rotate((10, -10)), "highest degrees"),
         (lambda: ja.Resize(4, mode="fit"), "letterbox"),
         (lambda: ja.Warp(20), "could fold"),
-        (lambda: ja.Pad((1, 2)), "top, bottom, left, right"),
+        (lambda: ja.Pad((1, 2, 3)), "left, top, right, bottom"),
         (lambda: ja.RandomApply(ja.Resize(4)), "changes the size"),
         (lambda: Chain(ja.RandomApply(ja.Resize(4)), ja.Rotate()), "changes the size"),
         (lambda: Chain(ja.Normalize(), ja.Rotate()), "after Normalize"),

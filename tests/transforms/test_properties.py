@@ -29,7 +29,10 @@ TRANSFORMS = {
     "from_pix": jaxaug.from_pix(dm_pix.random_gamma, 0.5, 2),
     "geometry": jaxaug.Chain(
         *(jaxaug.Rotate(interpolation="bicubic"), jaxaug.Warp(p=0.5), jaxaug.GridShuffle(1)),
-        *(jaxaug.RandomAffine(9, 0.2, 0.5, 9, fill="reflect"), jaxaug.VerticalFlip()),
+        *(
+            jaxaug.RandomAffine(9, 0.2, 0.5, 9, interpolation="bilinear", fill="reflect"),
+            jaxaug.VerticalFlip(),
+        ),
     ),
     "colour": jaxaug.Chain(
         *(jaxaug.ColorJitter(1, 1, 1, 0.5), jaxaug.HSVJitter(), jaxaug.RandomGamma()),

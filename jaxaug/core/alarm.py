@@ -1,0 +1,75 @@
+"""Raises an error from inside a compiled step, and calls the host only when it does."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
+from jax.sharding import AbstractMesh, PartitionSpec
+
+from jaxaug.errors import InputError
+from jaxaug.versions import mesh_of
+
+# A primitive, since only its lowering learns that the program is being exported, and since under
+# vmap a plain `lax.cond` would call the host at every step.
+_alarm = Primitive("jaxaug_alarm")
+
+
+def raise_if(faults: Sequence[jax.Array], messages: Sequence[str]) -> jax.Array:
+    """Raises the message of the first true fault as the step runs, and returns whether any is.
+
+    The caller's result must depend on that answer, or the check is dropped as dead code. An
+    exported program cannot call the host, so there the answer is all that happens.
+    """
+    flags = jnp.stack(faults)
+    ring = functools.partial(_alarm.bind, messages=tuple(messages))
+    mesh = mesh_of(flags)
+    if free := set(mesh.axis_names) - set(mesh.manual_axes):
+        ring = _on_every_device(ring, mesh, free)
+    return jax.jit(ring)(flags).any()
+
+
+def _on_every_device(ring: Any, mesh: AbstractMesh, axes: set[Any]) -> Any:
+    """Left alone, one device would call the host and fail, and the others would wait for it."""
+    whole = PartitionSpec()
+    return jax.shard_map(ring, mesh=mesh, in_specs=whole, out_specs=whole, axis_names=axes)
+
+
+def _raise(messages: tuple[str, ...], flags: Any) -> np.ndarray:
+    raised = np.asarray(flags).reshape(-1, len(messages)).any(axis=0)
+    if raised.any():
+        raise InputError(messages[int(raised.argmax())])
+    return np.asarray(flags)
+
+
+def _lowered(context: Any, flags: Any, *, messages: tuple[str, ...]) -> Any:
+    if context.module_context.lowering_parameters.for_export:
+        return [flags]
+
+    def ring(flags: jax.Array) -> jax.Array:
+        form = jax.ShapeDtypeStruct(flags.shape, flags.dtype)
+        return flags | jax.pure_callback(functools.partial(_raise, messages), form, flags)
+
+    def checked(flags: jax.Array) -> jax.Array:
+        return lax.cond(flags.any(), ring, lambda flags: flags, flags)
+
+    # With jit's in_shardings alone, nothing before the lowering knows of several devices.
+    count = getattr(context.module_context.axis_context, "num_devices", 1)
+    if count > 1:
+        checked = _on_every_device(checked, AbstractMesh((count,), ("all",)), {"all"})
+    return mlir.lower_fun(checked, multiple_results=False)(context, flags)
+
+
+def _batched(arrays: Any, axes: Any, *, messages: tuple[str, ...]) -> tuple[jax.Array, int]:
+    return _alarm.bind(jnp.moveaxis(arrays[0], axes[0], 0), messages=messages), 0
+
+
+_alarm.def_impl(lambda flags, messages: jnp.asarray(_raise(messages, flags)))
+_alarm.def_abstract_eval(lambda flags, messages: flags)
+batching.primitive_batchers[_alarm] = _batched
+mlir.register_lowering(_alarm, _lowered, cacheable=False)
