@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug.core import tracing
+from jaxaug.core.node import Node
 from jaxaug.errors import InputError
 from jaxaug.versions import device_axes
 
@@ -45,10 +46,12 @@ class Split(NamedTuple):
         return (lax.all_gather(data, self.axes) == data[None]).all(axis=1).sum() > 1
 
 
-def split_of(axis_name: AxisName, key: jax.Array, batch: Any) -> Split:
+def split_of(axis_name: AxisName, key: jax.Array, batch: Any, transform: Node) -> Split:
     """The split that the caller stated or, with None, the one that the images show."""
     if axis_name is not None:
         return Split(tuple(axis_name) if isinstance(axis_name, list) else axis_name)
+    if not any(step._draws for step in transform._steps):
+        return Split()
     wide = [axis for axis, size in device_axes().items() if size > 1]
     traced = [x for x in jax.tree.leaves(batch) if isinstance(x, jax.core.Tracer)]
     if not wide or not traced:  # a constant is the same on all devices

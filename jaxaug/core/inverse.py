@@ -53,7 +53,7 @@ def invert(
     """
     key = arguments.check_key(key, "invert(key, sample, transform, size)")
     fields, settings = _checked(sample, transform, size, targets, batched=False)
-    key = split_of(axis_name, key, fields).key_of_one(key)
+    key = split_of(axis_name, key, fields, transform).key_of_one(key)
     return arguments.in_form_of(sample, compiled(_undo, transform, *settings)(key, fields))
 
 
@@ -85,7 +85,7 @@ def invert_batch(
     key = arguments.check_key(key, "invert_batch(key, batch, transform, size)")
     fields, settings = _checked(batch, transform, size, targets, batched=True)
     leading = next(iter(fields.values()))
-    first = split_of(axis_name, key, fields).first_index(key, len(leading))
+    first = split_of(axis_name, key, fields, transform).first_index(key, len(leading))
     keys = image_keys(key, first, len(leading))
     return arguments.in_form_of(batch, compiled(_undo_each, (transform, *settings))(keys, fields))
 

@@ -87,6 +87,11 @@ class Node:
     def _sample(self, rng: Rng) -> Params:
         return ()
 
+    @property
+    def _draws(self) -> bool:
+        """Whether its result may depend on the key."""
+        return type(self)._sample is not Node._sample or Trait.MAKES_VIEWS in self._traits
+
     @functools.cached_property
     def _uniform_count(self) -> int:
         def used() -> jax.Array:

@@ -75,7 +75,7 @@ def augment_batch(
     transform = jaxaug.RandomLayers() if transform is None else transform
     node = check_transform("augment_batch", transform)
     check_choice("strategy", strategy, STRATEGIES)
-    split = split_of(axis_name, key, arguments.pixels_of(batch))
+    split = split_of(axis_name, key, arguments.pixels_of(batch), node)
     return _run((_sharded, strategy, split), key, batch, node, policy, value_range, targets)
 
 

@@ -83,7 +83,7 @@ class Transform(Node):
             (16, 16, 3)
         """
         key = check_key(key, "transform(key, image)")
-        key = split_of(axis_name, key, pixels_of(sample)).key_of_one(key)
+        key = split_of(axis_name, key, pixels_of(sample), self).key_of_one(key)
         return on_one_image(self, key, None, sample, policy, value_range, targets)
 
     def __post_init__(self) -> None:

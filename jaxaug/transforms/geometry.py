@@ -32,6 +32,10 @@ class WholePixels(GeometricTransform):
     def sample(self, rng: Rng) -> Named:
         return {}
 
+    @property
+    def _draws(self) -> bool:
+        return not self._always or type(self).sample is not WholePixels.sample
+
 
 @dataclasses.dataclass(frozen=True)
 class HorizontalFlip(RandomApply):

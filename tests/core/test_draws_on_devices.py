@@ -139,6 +139,12 @@ def test_a_split_that_cannot_be_told_is_refused_until_it_is_stated(expected, run
     assert np.array_equal(joined(run(lambda x: augment(KEY, x, axis_name="data"))), expected)
 
 
+def test_a_transform_that_draws_nothing_needs_no_axis_name():
+    steps = ja.Chain(ja.CenterCrop(6), ja.Normalize(0, 1))
+    result = jit_under_pmap(lambda x: ja.augment_batch(KEY, x, steps))
+    np.testing.assert_allclose(joined(result), IMAGES / 255, atol=1e-6)
+
+
 def test_an_empty_axis_name_says_that_all_devices_hold_the_same_images(expected):
     step = jax.pmap(lambda x: augment(KEY, x, axis_name=()), "model")
     assert np.array_equal(step(np.stack([IMAGES] * 2)), [expected] * 2)
