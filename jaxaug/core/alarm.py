@@ -12,6 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jax.sharding import AbstractMesh, PartitionSpec
 
+from jaxaug.core.compiled import compiled
 from jaxaug.errors import InputError
 from jaxaug.versions import mesh_of
 
@@ -27,11 +28,14 @@ def raise_if(faults: Sequence[jax.Array], messages: Sequence[str]) -> jax.Array:
     exported program cannot call the host, so there the answer is all that happens.
     """
     flags = jnp.stack(faults)
-    ring = functools.partial(_alarm.bind, messages=tuple(messages))
-    mesh = mesh_of(flags)
+    return compiled(_sounded, tuple(messages), mesh_of(flags))(flags)
+
+
+def _sounded(messages: tuple[str, ...], mesh: AbstractMesh, flags: jax.Array) -> jax.Array:
+    ring = functools.partial(_alarm.bind, messages=messages)
     if free := set(mesh.axis_names) - set(mesh.manual_axes):
         ring = _on_every_device(ring, mesh, free)
-    return jax.jit(ring)(flags).any()
+    return ring(flags).any()
 
 
 def _on_every_device(ring: Any, mesh: AbstractMesh, axes: set[Any]) -> Any:

@@ -82,8 +82,12 @@ def advice_for(
     if notes:
         return f"{' '.join(notes)} The nearest call is {call}."
     advice = f"For torchvision's meaning, write {call}."
-    if name == "RandomCrop" and len(args) == 2 and all(isinstance(x, Integral) for x in args):
-        advice += f" For a height and a width, write RandomCrop({tuple(args)})."
+    if (
+        name in ("RandomCrop", "Resize")
+        and len(args) == 2
+        and all(isinstance(x, Integral) for x in args)
+    ):
+        advice += f" For a height and a width, write {name}({tuple(args)})."
     return advice
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from typing import Any
 
 import jax
@@ -57,8 +58,10 @@ def _is_fixed(ends: Any, value: float) -> bool:
     return all(isinstance(end, int | float) and end == value for end in ends)
 
 
-def _check_jitter(what: str, ends: Any, *limits: float, about: float) -> Range:
-    return check_range(what, 0.0 if ends is None else ends, *limits, about=about)
+def _check_jitter(
+    what: str, ends: Any, low: float, high: float = math.inf, *, about: float
+) -> Range:
+    return check_range(what, 0.0 if ends is None else ends, low, high, about)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -132,12 +132,17 @@ def test_five_and_ten_crops_are_the_corners_and_the_centre(photos):
         ({"views": noise(1, 4, 4, 3)}, ja.Rotate(), "must be a tuple of arrays"),
         ({"image": noise(1, 4, 4, 5)}, ja.HSVJitter(), "HSVJitter.*5"),
         ({"image": noise(1, 4, 4, 5)}, ja.JPEG(), "JPEG.*5"),
-        ({"image": np.uint16(noise(1, 4, 4, 3)) * 257}, ja.JPEG(), "JPEG has 256 levels"),
     ],
 )
 def test_what_has_no_meaning_is_refused_by_name(batch, transform, message):
     with pytest.raises(InputError, match=message):
         ja.augment_batch(KEY, batch, transform)
+
+
+def test_jpeg_refuses_a_range_of_more_than_256_levels():
+    images = np.uint16(noise(1, 4, 4, 3)) * 257
+    with pytest.raises(InputError, match="JPEG has 256 levels"):
+        ja.augment_batch(KEY, images, ja.JPEG(), value_range=(0, 65535))
 
 
 @pytest.mark.parametrize("same_colours", [True, False])

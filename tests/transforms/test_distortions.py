@@ -112,10 +112,9 @@ def test_transpose_and_a_centre_of_rotation_are_pillows(photos):
             for x in photos
         ]
     )
-    for kind in (ja.Rotate, ja.RandomAffine):
-        assert_matches(
-            "warp", ja.augment_batch(KEY, photos, kind((25, 25), centre=(30, 90))), expected
-        )
+    options = {"centre": (30, 90), "interpolation": "bilinear", "fill": 128}
+    for turn in (ja.Rotate((25, 25), **options), ja.RandomAffine((-25, -25), **options)):
+        assert_matches("warp", ja.augment_batch(KEY, photos, turn), expected)
 
 
 def test_each_axis_has_its_own_translation_and_scale(photos):
