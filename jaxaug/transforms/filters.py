@@ -192,7 +192,6 @@ class MedianBlur(Filter):
     size: int = checked(3, _check_odd, 3, 5)
 
     def sample(self, rng: Rng) -> Named:
-        rng.uniform()  # unused, but JAX's older generator makes other numbers for another count
         return {}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
