@@ -8,7 +8,8 @@ data:
 augment:
   - {type: Mosaic, height: 1280}
   # These three resample once, and compute only the 640x640 pixels that are kept.
-  - {type: RandomAffine, degrees: 10, translate: 0.05, scale: 0.5, shear_x: 2, shear_y: 2, fill: 114}
+  - {type: RandomAffine, degrees: 10, translate: 0.05, scale: 0.5, shear_x: 2, shear_y: 2, fill: 114,
+     interpolation: bilinear}
   - {type: CenterCrop, height: 640}
   - HorizontalFlip
   - HSVJitter

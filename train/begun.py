@@ -1,18 +1,25 @@
 """What a workdir's run began with, and whether the data on each host is still that."""
 
+import io
+import math
 import os
+import zipfile
+import zlib
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
+from jaxaug.data import inventory
 from jaxaug.data.decode import decode_any
-from jaxaug.data.inventory import Inventory
+from jaxaug.data.inventory import Inventory, Match
 from jaxaug.data.loader import Loader
 from jaxaug.data.sources.base import BrokenImage, read_file
 from jaxaug.errors import InputError
-from jaxaug.train import hosts, run_info, splits, store
+from jaxaug.train import hosts, migration, run_info, splits, store
 from jaxaug.train.config import Config
 from jaxaug.train.run_info import RunInfo
+from jaxaug.train.workdir import INVENTORY
 
 _MOST_FILES_TO_TRY = 100  # of those that were broken, to see whether they are mended
 
@@ -22,65 +29,94 @@ class Begun(NamedTuple):
     """None for a new run."""
     inventories: dict[str, Inventory]
 
+    def realigned(
+        self, split: str, loader: Loader, broken: set[str], lenient: bool = False
+    ) -> tuple[Loader, Match | None]:
+        """The loader with the order and the held-out examples that the run began with.
+
+        Raises an `InputError` with the difference, if it has other data. Where there is no
+        inventory, there is no `Match`, and the data must be unchanged.
+        """
+        source = loader._source
+        if before := self.inventories.get(split):
+            found = inventory.match(source, loader._plan.options, before, broken, lenient)
+            return splits.with_split(loader, found.source, before.held_out), found
+        if run := self.run:
+            data = run.config.data
+            if run.began_in_an_old_format:
+                loader = splits.with_split(loader, source, migration.held_out(data, len(source)))
+            if run.fingerprints.get(split) not in (None, loader.fingerprint()):
+                raise InputError(f"it was {getattr(data, split) or data.train}, with other images")
+        return loader, None
+
 
 def read(workdir: store.Place) -> Begun:
     """The same on every host, though only the first reads the workdir."""
-    run, packed = None, b""
+    run, data = None, b""
     with hosts.together():
         if hosts.is_leader() and (run := run_info.read_begun_run(workdir)):
-            packed = store.read(workdir / splits.INVENTORY)
+            data = store.read(workdir / INVENTORY)
     values = hosts.gather(run and run.model_dump())[0]
     run = values and RunInfo.parse(values, str(workdir))
-    return Begun(run, splits.unpacked(hosts.leaders_bytes(packed)))
+    return Begun(run, _unpacked(hosts.leaders_bytes(data), run))
+
+
+def read_inventories(workdir: store.Place, run: RunInfo) -> dict[str, Inventory]:
+    return _unpacked(store.read(workdir / INVENTORY), run)
+
+
+def write_inventories(workdir: store.Place, inventories: dict[str, Inventory]) -> None:
+    store.write(workdir / INVENTORY, _packed(inventories))
 
 
 def as_it_began(
     begun: Begun, loaders: dict[str, Loader], config: Config, workdir: store.Place, broken: set[str]
-) -> tuple[dict[str, Loader], list[str]]:
-    """The loaders in the order that the run began with, and notes on what has changed."""
-    if begun.run is None:
-        return loaders, []
-    old, new = begun.run.class_names, loaders["train"].class_names or []
-    if old != new:
-        raise run_info.another_run(workdir, [f"its {len(old)} classes are not these {len(new)}"])
-    loaders, notes = dict(loaders), []
+) -> tuple[dict[str, Loader], dict[str, Inventory], list[str]]:
+    """The loaders as the run began, inventories that now know more labels, and notes."""
+    loaders, fuller, notes = dict(loaders), {}, []
     for split, loader in loaders.items():
         try:
-            if before := begun.inventories.get(split):
-                share = config.train.max_skipped_share
-                loaders[split], changes = splits.realigned(loader, before, broken, share)
-                notes += [f"data.{split} {change}; the order stays" for change in changes]
-            elif begun.run.fingerprints.get(split) not in (None, loader.fingerprint()):
-                raise InputError(f"it was {getattr(begun.run.config.data, split)}")
+            loaders[split], found = begun.realigned(split, loader, broken)
+            changes = _changes(found, config.train.max_skipped_share)
         except InputError as error:
             reason = f"data.{split} is not the data set it was ({error})"
             raise run_info.another_run(workdir, [reason]) from None
-    return loaders, notes
+        notes += [f"data.{split} {change}; the order stays" for change in changes]
+        if found and not np.array_equal(found.labels, begun.inventories[split].labels):
+            fuller[split] = begun.inventories[split]._replace(labels=found.labels)
+    return loaders, fuller, notes
 
 
-def new_inventories(begun: Begun, loaders: dict[str, Loader]) -> dict[str, Inventory]:
-    """Host 0's, of the splits that have none yet. Every other host must have the same data."""
-    leader = hosts.is_leader()
+def as_on_host_0(
+    begun: Begun, loaders: dict[str, Loader]
+) -> tuple[dict[str, Loader], dict[str, Inventory]]:
+    """The loaders with host 0's split, and its inventories of the splits that have none yet.
+
+    Every other host must have the same data.
+    """
+    leader, loaders = hosts.is_leader(), dict(loaders)
     own = {split: loader for split, loader in loaders.items() if split not in begun.inventories}
-    taken = {split: splits.inventory_of(loader) for split, loader in own.items() if leader}
+    with hosts.together():
+        taken = {split: splits.inventory_of(loader) for split, loader in own.items() if leader}
     shapes = hosts.gather({split: loader.class_names for split, loader in loaders.items()})
     for host, shape in enumerate(shapes):
         if shape != shapes[0]:
             what = "classes in data.train" if shape.keys() == shapes[0].keys() else "data.val"
             raise InputError(f"Host {host} differs from host 0 in its {what}.")
     if len(shapes) == 1:
-        return taken
-    taken = splits.unpacked(hosts.leaders_bytes(splits.packed(taken) if leader else b""))
+        return loaders, taken
+    taken = _unpacked(hosts.leaders_bytes(_packed(taken) if leader else b""), None)
     with hosts.together():
         for split in () if leader else taken:
             try:
-                for change in splits.realigned(own[split], taken[split], set(), 1.0)[1]:
+                loaders[split], found = Begun(None, taken).realigned(split, own[split], set())
+                for change in _changes(found, 1.0):
                     raise InputError(f"it {change}")
             except InputError as error:
                 raise InputError(
                     f"Host {jax.process_index()} has another data.{split} than host 0: {error}."
                 ) from None
-    return taken
+    return loaders, taken
 
 
 def mended(broken: list[str], config: Config) -> list[str]:
@@ -94,3 +130,39 @@ def mended(broken: list[str], config: Config) -> list[str]:
         return True
 
     return [x for x in broken[-_MOST_FILES_TO_TRY:] if os.path.isfile(x) and is_sound(x)]
+
+
+def _changes(found: Match | None, max_gone_share: float) -> list[str]:
+    """A few words on each kind of change."""
+    changes = []
+    if found and found.gone:
+        changes.append(f"lacks {splits.some(found.gone)}")
+        if len(found.gone) > math.ceil(max_gone_share * len(found.source)):
+            raise InputError(f"it {changes[0]}, over train.max_skipped_share={max_gone_share:g}")
+    if found and found.replaced:
+        changes.append(f"has another {splits.some(found.replaced)}")
+    return changes
+
+
+def _packed(inventories: dict[str, Inventory]) -> bytes:
+    arrays = {
+        f"{split}.{field}": array
+        for split, each in inventories.items()
+        for field, array in each._asdict().items()
+    }
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def _unpacked(data: bytes, run: RunInfo | None) -> dict[str, Inventory]:
+    by_split: dict[str, dict[str, np.ndarray]] = {}
+    try:
+        for name, array in np.load(io.BytesIO(data)).items() if data else ():
+            split, _, field = name.partition(".")
+            by_split.setdefault(split, {})[field] = array
+        for split, arrays in by_split.items():
+            if run and "held_out" not in arrays:  # as format 2 wrote it
+                by_split[split] = migration.inventory(arrays, run.config.data, run.label_type)
+        return {split: Inventory(**arrays) for split, arrays in by_split.items()}
+    except (ValueError, KeyError, TypeError, OSError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"The run's {INVENTORY} is damaged. Remove it.") from None

@@ -110,10 +110,10 @@ class Checkpoints:
         leaves = [np.asarray(stored[name], leaf.dtype) for name, leaf in wanted.items()]
         return jax.tree.unflatten(jax.tree.structure(template), leaves)
 
-    def set_aside(self, step: int) -> str:
+    def set_aside(self, step: int, why: str) -> str:
         """Gives a checkpoint a name that is no step's, and returns that."""
         where, taken = self._folder / str(step), {x.name for x in store.children(self._folder)}
-        names = (f"damaged-{step}{f'-{n}' if n else ''}" for n in itertools.count())
+        names = (f"{why}-{step}{f'-{n}' if n else ''}" for n in itertools.count())
         aside = self._folder / next(name for name in names if name not in taken)
         with store.failing_as(f"Cannot move {where}"):
             if self._remote:
@@ -123,11 +123,12 @@ class Checkpoints:
                 where.rename(aside)
         return aside.name
 
-    def keep(self, count: int) -> None:
-        """Removes all but the last `count` and the best."""
-        best = self.best_step()
+    def keep(self, count: int, sound_before: int) -> None:
+        """Removes all but the last `count`, the best, and the last before `sound_before`."""
+        steps = self.steps()
+        sound = max((step for step in steps if step < sound_before), default=None)
         with store.failing_as(f"Cannot remove an old checkpoint in {self._folder}"):
-            for step in set(self.steps()[:-count]) - {best}:
+            for step in set(steps[:-count]) - {self.best_step(), sound}:
                 self._remove(self._folder / str(step))
 
     def remove_unfinished(self) -> None:

@@ -66,8 +66,8 @@ class OptimizerConfig(Schema):
     nesterov: bool = True
     momentum_dtype: Literal["float32", "bfloat16"] = "float32"
     weight_decay: NonNegativeFloat = 0.0
-    decay: Literal["kernels", "all"] = "kernels"
-    trust_ratio: Literal["all", "decayed"] = "all"
+    decay: Literal["matrices", "kernels", "all"] = "matrices"
+    trust_ratio: Literal["matrices", "decayed", "all"] = "matrices"
     clip_norm: PositiveFloat | None = None
 
     @pydantic.model_validator(mode="after")
@@ -119,6 +119,17 @@ class Config(PipelineConfig):
     train: TrainConfig = TrainConfig()
     distributed: DistributedConfig | None = None
 
+    @property
+    def takes_normalize_from_weights(self) -> bool:
+        """Whether it fine-tunes, and leaves `normalize.mean` or `normalize.std` unstated."""
+        return bool(self.model.weights) and self.normalize.model_fields_set != {"mean", "std"}
+
+    @pydantic.model_validator(mode="after")
+    def _a_mean_for_each_channel(self) -> Self:
+        if self.takes_normalize_from_weights:  # it is checked once they have been read
+            return self
+        return super()._a_mean_for_each_channel()  # type: ignore[operator]
+
     def blank_images(self) -> Any:
         """A batch of one, as the model gets it."""
         import jax.numpy as jnp
@@ -126,6 +137,9 @@ class Config(PipelineConfig):
         return jnp.zeros((1, *self.data.last_size, self.data.channels), self.policy.compute_dtype)
 
 
-def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:
-    """A config file or a shipped name, with `dotted.key=value` overrides."""
-    return Config.parse(overridden(read_config(name), overrides), str(name))
+def load_config(name: str | Path, overrides: Sequence[str] = (), *, trusted: bool = True) -> Config:
+    """A config file or a shipped name, with `dotted.key=value` overrides.
+
+    Unless it is `trusted`, its transforms are not built, and so not checked.
+    """
+    return Config.parse(overridden(read_config(name), overrides), str(name), trusted=trusted)

@@ -43,7 +43,7 @@ def _description(run: Run) -> dict[str, Any]:
     options = run.config.data.options(training=False)
     options["crop"] = options["crop"] or "resize_center"
     names = ("size", "channels", "crop", *_CROP_OPTIONS[options["crop"]])
-    names += ("interpolation", "antialias", "exif", "pixel_range")
+    names += ("interpolation", "antialias", "exif", "background", "pixel_range")
     return {
         "model": run.config.model.model_dump(include={"name", "library", "options"}),
         "step": run.step,

@@ -14,21 +14,26 @@ import numpy as np
 from jaxaug.errors import InputError, reason_of, warn
 from jaxaug.train import store
 from jaxaug.train.curves import curves
-from jaxaug.train.run_info import METRICS
+from jaxaug.train.workdir import CURVES, METRICS, SUPERSEDED
 
 
 class Logs:
     """They are appended to in `local`: the workdir itself or, for a bucket, a copy to `upload`."""
 
     def __init__(self, workdir: store.Place, step: int, stack: contextlib.ExitStack) -> None:
-        """Lines after `step`, which the resumed run will write again, are dropped."""
+        """Lines after `step`, which the resumed run will write again, move to a file apart."""
         self._workdir = self.local = workdir
         if store.is_remote(workdir):
             self.local = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxaug-")))
-        self.lines = [line for line in _lines(workdir / METRICS) if line["step"] <= step]
+        logged = list(_lines(workdir / METRICS))
+        self.lines = [line for line in logged if line["step"] <= step]
         self._uploaded: dict[Path, tuple[int, int]] = {}
         self._board: Any = None
         self._warned = self._in_file = False
+        if later := [line for line in logged if line["step"] > step]:
+            with self._forgiving(SUPERSEDED):
+                text = store.read(workdir / SUPERSEDED) + _as_text(later).encode()
+                store.write(workdir / SUPERSEDED, text)
         self._write_lines([])
         stack.callback(self._close_board)
 
@@ -49,8 +54,8 @@ class Logs:
             self._close_board()
 
     def draw_curves(self) -> None:
-        with self._forgiving("curves.png"):
-            curves(self.lines).savefig(self.local / "curves.png")
+        with self._forgiving(CURVES):
+            curves(self.lines).savefig(self.local / CURVES)
 
     def upload(self) -> None:
         """For a bucket: the files that have changed. Another thread may be adding to them."""
@@ -64,7 +69,7 @@ class Logs:
     def _write_lines(self, new: list[dict[str, Any]]) -> None:
         """Writes the whole file if the last write failed, and may have left part of a line."""
         append, self._in_file = self._in_file, False
-        text = "".join(f"{json.dumps(line)}\n" for line in (new if append else self.lines))
+        text = _as_text(new if append else self.lines)
         with self._forgiving(METRICS):
             if append:
                 with (self.local / METRICS).open("a") as file:
@@ -101,6 +106,10 @@ class Logs:
             if not self._warned:
                 warn(f"{reason_of(error)}. The run goes on.")
             self._warned = True
+
+
+def _as_text(lines: list[dict[str, Any]]) -> str:
+    return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
 def _lines(path: store.Place) -> Iterator[dict[str, Any]]:

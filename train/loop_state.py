@@ -62,19 +62,24 @@ class LoopState:
         return True
 
     def has_diverged(self, step: int, report: dict[str, Any]) -> bool:
+        if not report["bad_steps"]:
+            self.recorder.note_loss(int(report["step"]), float(report["loss"]))
         ends_lost = step == self.last_step and not math.isfinite(report["loss"])
         self._diverged = ends_lost or report["bad_steps"] >= self._options.max_bad_steps
         if self._diverged:
             message = (
                 f"At step {step}, the loss or its gradient has not been finite for "
-                f"{report['bad_steps']} steps. Try a lower optimizer.learning_rate."
+                f"{report['bad_steps']} steps. Run it again with a lower optimizer.learning_rate, "
+                "which goes back to before the loss grew."
             )
             self.stop.fail(InputError(message))
         return self._diverged
 
     def end(self) -> int:
         """Saves, and says why the run has stopped. Returns the signal, or raises the error."""
-        if not self._diverged:  # such weights would push out the checkpoints that are of use
+        if self._diverged:
+            self.recorder.set_aside_unsound()
+        else:
             self.recorder.save(self.state)
         self._note_skipped()
         saved, own = self.recorder.settle(), self.stop

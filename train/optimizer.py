@@ -1,5 +1,6 @@
 """The optimiser and its schedule, from optax parts."""
 
+import math
 from typing import Any
 
 import jax
@@ -7,6 +8,10 @@ import jax.numpy as jnp
 import optax
 
 from jaxaug.train.config import Config, OptimizerConfig
+
+_WEIGHT_NAMES = ("kernel", "w", "weight")
+# These may have several axes: one for the heads, for stacked layers, or for the positions.
+_NO_MATRICES = ("bias", "scale", "offset", "pos_embed", "pos_embedding")
 
 
 def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
@@ -37,7 +42,7 @@ def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
 
 def build_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientTransformation:
     options = config.optimizer
-    decay, mask = options.weight_decay, _kernels if options.decay == "kernels" else None
+    decay, mask = options.weight_decay, _DECAYED[options.decay]
     b1, dtype = options.momentum, options.momentum_dtype
     if options.name == "sgd":
         sgd = optax.sgd(schedule, b1, nesterov=options.nesterov, accumulator_dtype=dtype)
@@ -60,13 +65,47 @@ def _trust_ratio(options: OptimizerConfig) -> optax.GradientTransformation:
     ratio = optax.scale_by_trust_ratio()
     if options.trust_ratio == "all":
         return ratio
+    if options.trust_ratio == "matrices":
+        return _on_matrices_that_start_off_zero(ratio)
     if not options.weight_decay:
         return optax.identity()
-    return optax.masked(ratio, _kernels) if options.decay == "kernels" else ratio
+    mask = _DECAYED[options.decay]
+    return optax.masked(ratio, mask) if mask else ratio
+
+
+def _on_matrices_that_start_off_zero(
+    ratio: optax.GradientTransformation,
+) -> optax.GradientTransformation:
+    """A matrix may start at 0 too, as a ViT's head does. The state says which take the ratio."""
+
+    def init(params: Any) -> Any:
+        return jax.tree.map(lambda x, on: jnp.int32(on & jnp.any(x)), params, _matrices(params))
+
+    def update(updates: Any, chosen: Any, params: Any = None) -> tuple[Any, Any]:
+        scaled, _ = ratio.update(updates, ratio.init(params), params)
+        return jax.tree.map(jnp.where, chosen, scaled, updates), chosen
+
+    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
+
+
+def _matrices(params: Any) -> Any:
+    """timm's rule: arrays of two axes or more, but for biases, norms and positions."""
+
+    def is_matrix(path: Any, array: jax.Array) -> bool:
+        if array.ndim < 2 or _name(path) in _NO_MATRICES:
+            return False
+        # A vector may have axes of length 1 in front, to broadcast: a class token, a layer's gain.
+        return math.prod(array.shape[:-1]) > 1 or _name(path) in _WEIGHT_NAMES
+
+    return jax.tree.map_with_path(is_matrix, params)
 
 
 def _kernels(params: Any) -> Any:
-    """By name: attention biases and Haiku's BatchNorm scales have more than one axis too."""
-    return jax.tree.map_with_path(
-        lambda path, _: getattr(path[-1], "key", None) in ("kernel", "w"), params
-    )
+    return jax.tree.map_with_path(lambda path, _: _name(path) in ("kernel", "w"), params)
+
+
+def _name(path: Any) -> Any:
+    return getattr(path[-1], "key", None)
+
+
+_DECAYED = {"matrices": _matrices, "kernels": _kernels, "all": None}

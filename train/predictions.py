@@ -14,7 +14,7 @@ from jaxaug.progress import progress
 from jaxaug.train.trained import Run
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_ABOUT_PIXELS = ("exif", "pixel_range", "max_pixels", "threads", "data_dir")
+_ABOUT_PIXELS = ("exif", "background", "pixel_range", "max_pixels", "threads", "data_dir")
 _BATCH_SIZE = 64
 
 

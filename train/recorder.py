@@ -33,6 +33,11 @@ class Silent:
 
     def log(self, step: int, values: dict[str, Any]) -> None: ...
 
+    def note_loss(self, step: int, loss: float) -> None:
+        """Takes a step whose update was applied, to know which checkpoints are sound."""
+
+    def set_aside_unsound(self) -> None: ...
+
     def show(self, step: int, images: jax.Array) -> None: ...
 
     def checkpoint_is_overdue(self) -> bool:
@@ -106,6 +111,12 @@ class Recorder(Silent):
             self._stop.say(f"step {step}/{self._total}: {text}")
         self._bar.set_postfix_str(text, refresh=False)
 
+    def note_loss(self, step: int, loss: float) -> None:
+        self._saver.soundness.note(step, loss)
+
+    def set_aside_unsound(self) -> None:
+        self._saver.set_aside_unsound()
+
     def show(self, step: int, images: jax.Array) -> None:
         picture = grid(devices.first_copy(images), normalize=self._config.normalize.transform())
         self._logs.add_picture(step, np.asarray(picture))
@@ -137,6 +148,7 @@ class Recorder(Silent):
 
     def finish(self) -> None:
         self._logs.draw_curves()
+        self._saver.finish()
         self.settle()
         evaluations = [line for line in self._logs.lines if "val_count" in line]
         if evaluations:

@@ -9,11 +9,12 @@ from typing import Any
 from jaxaug.errors import InputError
 from jaxaug.train.checkpoints import Checkpoints, Damaged
 from jaxaug.train.logs import Logs
+from jaxaug.train.soundness import Soundness
 from jaxaug.train.stopping import Stop
 
 
-def newest_sound(checkpoints: Checkpoints, template: Any, stop: Stop) -> Any:
-    """The newest state that is not damaged, or None. Newer ones are named and set aside."""
+def newest_whole(checkpoints: Checkpoints, template: Any, stop: Stop) -> Any:
+    """The newest state that is not damaged; None if none was saved. Newer ones are set aside."""
     state, damaged = None, {}
     for step in reversed(checkpoints.steps()):
         try:
@@ -21,10 +22,13 @@ def newest_sound(checkpoints: Checkpoints, template: Any, stop: Stop) -> Any:
             break
         except Damaged as error:
             damaged[step] = error
-    if state is None and len(damaged) > 1:  # more likely a fault of the reader than of them all
-        raise InputError(f"{damaged[max(damaged)]} So are all before it. Nothing was changed.")
+    if state is None and damaged:  # starting anew is the user's choice: it costs the whole run
+        others = "So are all before it" if len(damaged) > 1 else "There is no earlier one"
+        raise InputError(
+            f"{damaged[max(damaged)]} {others}: restore a copy, or use a new workdir to start anew."
+        )
     for step, reason in damaged.items():
-        stop.say(f"{reason} It is set aside as {checkpoints.set_aside(step)}.")
+        stop.say(f"{reason} It is set aside as {checkpoints.set_aside(step, 'damaged')}.")
     checkpoints.remove_unfinished()
     return state
 
@@ -43,6 +47,7 @@ class Saver:
     ) -> None:
         self._checkpoints, self._keep, self._stop = checkpoints, keep, stop
         self._logs, self._check_claim = logs, check_claim
+        self.soundness = Soundness(logs.lines, step)
         self.asked_at, self._asked_for = time.monotonic(), step
         self.saved = step
         """The step of the newest checkpoint that is whole."""
@@ -57,7 +62,7 @@ class Saver:
             self._logs.upload()  # first, so that a resumed log has no gap
             self._checkpoints.save(step, arrays)
             self.saved = step
-            self._checkpoints.keep(self._keep)
+            self._checkpoints.keep(self._keep, self.soundness.last_good_step)
 
         if step > self._asked_for:
             arrays = state()
@@ -71,9 +76,24 @@ class Saver:
         def write() -> None:
             if self.saved == step:
                 self._checkpoints.set_score(step, metrics)
-                self._checkpoints.keep(self._keep)
+                self._checkpoints.keep(self._keep, self.soundness.last_good_step)
 
         self._in_turn(write)
+
+    def set_aside_unsound(self) -> None:
+        """After the run has diverged, so that neither resuming nor `load_run` takes those."""
+
+        def write() -> None:
+            for step in reversed(self._checkpoints.steps()):
+                if step >= self.soundness.last_good_step:
+                    self._checkpoints.set_aside(step, "diverged")
+            self.saved = max(self._checkpoints.steps(), default=0)
+
+        self._in_turn(write)
+
+    def finish(self) -> None:
+        """A run that is complete needs no checkpoint to go back to."""
+        self._in_turn(lambda: self._checkpoints.keep(self._keep, 0))
 
     def upload(self) -> None:
         self._in_turn(self._logs.upload)

@@ -1,25 +1,21 @@
-"""A run's loaders, and the check that they hold the data that the run, or host 0, began with."""
+"""A run's loaders, and the check that they share no example."""
 
-import io
-import math
-import zipfile
-import zlib
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
 from jaxaug.core.node import Trait
-from jaxaug.data import inventory
+from jaxaug.data import inventory, overlap
 from jaxaug.data.inventory import Inventory
 from jaxaug.data.loader import Loader
+from jaxaug.data.sources.base import Source
+from jaxaug.data.sources.split_names import ALL
 from jaxaug.errors import InputError
 from jaxaug.train.config import Config
 
-INVENTORY = "inventory.npz"
 
-
-def training_loader(config: Config) -> Loader:
+def training_loader(config: Config, class_names: Sequence[str] | None) -> Loader:
     others = {"data.views": config.data.views, "data.keep_pixels": config.data.keep_pixels}
     for key in [key for key, value in others.items() if value] + list(config.range_option):
         raise InputError(
@@ -28,7 +24,9 @@ def training_loader(config: Config) -> Loader:
         )
     if Trait.MAKES_VIEWS in config.transform(None)._traits:
         raise InputError("augment makes several views, but the trainer takes one of each example.")
-    loader = config.data.loader(True, batch_size=config.train.batch_size, seed=config.seed)
+    loader = config.data.loader(
+        True, batch_size=config.train.batch_size, seed=config.seed, class_names=class_names
+    )
     _check_labels(loader, f"data.train: {config.data.train}")
     if loader.class_names is None:
         raise InputError(
@@ -53,44 +51,43 @@ def _check_labels(loader: Loader, source: str) -> None:
         raise InputError(f"{source} has {found}. The trainer learns classes or numbers.")
 
 
-def inventory_of(loader: Loader) -> Inventory:
-    return inventory.take(loader._source, loader._plan.options)
-
-
-def packed(inventories: dict[str, Inventory]) -> bytes:
-    arrays = {
-        f"{split}.{field}": array
-        for split, each in inventories.items()
-        for field, array in each._asdict().items()
-    }
-    np.savez_compressed(file := io.BytesIO(), **arrays)
-    return file.getvalue()
-
-
-def unpacked(data: bytes) -> dict[str, Inventory]:
+def check_apart(config: Config, training: Loader, validation: Loader) -> None:
+    """For a `data.val` that is new to the run."""
+    data = config.data
     try:
-        arrays = np.load(io.BytesIO(data)) if data else {}
-        splits = {name.partition(".")[0] for name in arrays}
-        return {s: Inventory(*(arrays[f"{s}.{f}"] for f in Inventory._fields)) for s in splits}
-    except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"The run's {INVENTORY} is damaged. Remove it.") from None
+        overlap.check_apart(training._source, validation._source)
+    except InputError as error:
+        raise InputError(f"data.val: {error}") from None
+    if data.val != data.train or training._source.file_ids() is not None:
+        return
+    if (  # one source that does not know its files is apart from itself only by a split column
+        not training._source.takes_split
+        or ALL in (data.split, data.val_split)
+        or training.fingerprint() == validation.fingerprint()
+    ):
+        raise InputError(
+            f"data.val is {data.val}, as data.train is, so validation would score training "
+            "images. Hold a part out with data.val_fraction instead."
+        )
 
 
-def realigned(
-    loader: Loader, before: Inventory, broken: set[str], max_gone_share: float
-) -> tuple[Loader, list[str]]:
-    """A loader with the order that `before` had, and a few words on each kind of change."""
-    found = inventory.match(loader._source, loader._plan.options, before, broken)
-    changes = []
-    if found.gone:
-        changes.append(f"lacks {some(found.gone)}")
-        if len(found.gone) > math.ceil(max_gone_share * len(found.source)):
-            raise InputError(f"it {changes[0]}, over train.max_skipped_share={max_gone_share:g}")
-    if found.replaced:
-        changes.append(f"has another {some(found.replaced)}")
-    if found.source is not loader._source:
-        loader = Loader(found.source, loader._plan, 0)
-    return loader, changes
+def members(loader: Loader) -> np.ndarray:
+    """The indices, in its source, of the loader's examples."""
+    return loader._assembler.members
+
+
+def inventory_of(loader: Loader) -> Inventory:
+    plan, held_out = loader._plan, members(loader)
+    if plan.training or not plan.options.val_fraction:
+        held_out = np.delete(np.arange(len(loader._source), dtype=np.int32), held_out)
+    return inventory.take(loader._source, plan.options)._replace(held_out=held_out)
+
+
+def with_split(loader: Loader, source: Source, held_out: np.ndarray) -> Loader:
+    """The loader over `source`, of which `val_fraction`, if there is one, takes `held_out`."""
+    if source is loader._source and not loader._plan.options.val_fraction:
+        return loader
+    return Loader(source, loader._plan._replace(held_out=held_out), 0)
 
 
 def some(names: Sequence[str]) -> str:

@@ -6,19 +6,28 @@ import jax
 import numpy as np
 
 from jaxaug.data.loader import Loader
-from jaxaug.errors import InputError, printable, warn
+from jaxaug.errors import InputError, printable
 from jaxaug.importing import names_code
-from jaxaug.train import begun, compilation_cache, devices, hosts, run_info, splits, store
+from jaxaug.train import (
+    begun,
+    compilation_cache,
+    config_changes,
+    devices,
+    hosts,
+    run_info,
+    splits,
+    store,
+)
 from jaxaug.train.checkpoints import Checkpoints
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator
-from jaxaug.train.fine_tuning import starting_weights
+from jaxaug.train.fine_tuning import starting_weights, with_their_normalize
 from jaxaug.train.loop_state import LoopState
 from jaxaug.train.losses import check_loss
 from jaxaug.train.models.building import build_model
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.recorder import Recorder, Silent
-from jaxaug.train.saver import newest_sound
+from jaxaug.train.saver import newest_whole
 from jaxaug.train.skipped import SkippedFiles
 from jaxaug.train.step import State, Trainer
 from jaxaug.train.stopping import Stop
@@ -30,17 +39,22 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     hosts.join(config.distributed)
     watch, stop = stack.enter_context(hosts.Watch(config.distributed)), Stop()
     stack.enter_context(compilation_cache.off_where_it_hangs())
-    run_info.check_same_on_hosts(hosts.gather(config.model_dump()))
+    config_changes.check_same_on_hosts(hosts.gather(config.model_dump()))
     before, skipped, notes = begun.read(workdir), SkippedFiles(workdir), list[str]()
+    if not before.run:
+        config = with_their_normalize(config)
     with hosts.together():
         if before.run:
-            config, notes = run_info.resumed(config, before.run, workdir)
-        _check(config)
-        loaders, changes = begun.as_it_began(
-            before, _loaders(config), config, workdir, set(skipped.reasons)
+            config, notes = config_changes.resumed(config, before.run, workdir)
+        config = Config.parse(config.model_dump(), "The config")  # which checks the transforms
+        _check(config, is_new=not before.run)
+        loaders, fuller, changes = begun.as_it_began(
+            before, _loaders(config, before.run), config, workdir, set(skipped.reasons)
         )
+        if config.data.val and not (before.run and "val" in before.run.fingerprints):
+            splits.check_apart(config, loaders["train"], loaders["val"])
         trainer = _trainer(config, loaders["train"])
-    inventories = begun.new_inventories(before, loaders)
+    loaders, taken = begun.as_on_host_0(before, loaders)
     template = jax.eval_shape(lambda: trainer.first_state(trainer.first_weights()))
     cache = compilation_cache.cache_folder(config.train.compilation_cache, workdir)
 
@@ -48,12 +62,12 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     with hosts.together():
         if hosts.is_leader():
             check_claim = stack.enter_context(claimed(workdir))
-            state = newest_sound(Checkpoints(workdir), template, stop)
+            state = newest_whole(Checkpoints(workdir), template, stop)
             state = state or _first_state(trainer, loaders["train"].class_names or [])
-            if inventories:
-                packed = splits.packed(before.inventories | inventories)
-                store.write(workdir / splits.INVENTORY, packed)
+            # run.json comes first, since it marks the other files as a run's own.
             run_info.write_run(workdir, _run_info(config, loaders, before.run))
+            if fuller or taken:
+                begun.write_inventories(workdir, before.inventories | fuller | taken)
             if cache:
                 compilation_cache.make(cache)
             steps = range(int(state.step), trainer.total_steps)
@@ -71,8 +85,8 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     return LoopState(trainer, loaders["train"], evaluator, recorder, skipped, stop, watch, state)
 
 
-def _loaders(config: Config) -> dict[str, Loader]:
-    loaders = {"train": splits.training_loader(config)}
+def _loaders(config: Config, before: run_info.RunInfo | None) -> dict[str, Loader]:
+    loaders = {"train": splits.training_loader(config, before.class_names if before else None)}
     if config.data.has_val:
         loaders["val"] = splits.validation_loader(config, loaders["train"].class_names)
         if len(types := {loader.label_type for loader in loaders.values()}) > 1:
@@ -109,7 +123,7 @@ def _run_info(
     )
 
 
-def _check(config: Config) -> None:
+def _check(config: Config, is_new: bool) -> None:
     if not config.train.steps and not config.train.epochs:
         raise InputError("train.steps or train.epochs is required.")
     if config.outputs:
@@ -121,10 +135,10 @@ def _check(config: Config) -> None:
             f"{count} devices times train.accumulate={parts}."
         )
     in_mixes = any(getattr(step, "label_smoothing", 0) for step in config.transform(None)._steps)
-    if in_mixes and config.train.label_smoothing:  # not refused: such a run must still resume
-        warn(
-            "Labels are smoothed twice: by a mix in augment, and by train.label_smoothing. "
-            "Set only one of the two."
+    if in_mixes and config.train.label_smoothing and is_new:  # a stored run keeps its settings
+        raise InputError(
+            "Labels would be smoothed twice: by a mix in augment, and by train.label_smoothing. "
+            "Set train.label_smoothing=0, or take label_smoothing out of the mix."
         )
 
 

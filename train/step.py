@@ -64,7 +64,14 @@ class Trainer:
         config = self.config
         transform = config.transform_at(state.step, self.total_steps, self.num_classes)
         key, batch = config.key(state.step), with_rows(batch, self.label_type)
-        batch = jaxaug.augment_batch(key, batch, transform, policy=config.policy, axis_name=AXIS)
+        targets = jaxaug.Targets(**config.targets)
+        if "boxes" in batch:  # the host stage gives xyxy in pixels
+            batch = batch | {
+                "boxes": targets.from_corners(batch["boxes"], batch["image"].shape[1:3])
+            }
+        batch = jaxaug.augment_batch(
+            key, batch, transform, policy=config.policy, axis_name=AXIS, targets=targets
+        )
 
         loss, grads, batch_stats = jax.tree.map(_device_mean, self._gradients(state, batch))
         updates, opt_state = self.optimizer.update(grads, state.opt_state, state.weights.params)
@@ -81,6 +88,7 @@ class Trainer:
         after = after._replace(step=state.step + 1, bad_steps=(state.bad_steps + 1) * ~finite)
         state = jmp.select_tree(stop == 0, after, state)
         return state, {
+            "step": state.step,
             "loss": loss,
             "learning_rate": self.schedule(state.step - 1),
             "loss_scale": state.loss_scale,

@@ -10,6 +10,8 @@ import jax
 import numpy as np
 
 import jaxaug
+from jaxaug.data.loader import Loader
+from jaxaug.data.sources.split_names import ALL
 from jaxaug.errors import InputError
 from jaxaug.importing import names_a_data_set, names_code
 from jaxaug.pipeline.config_file import merged, overridden
@@ -20,9 +22,11 @@ from jaxaug.train.evaluation import Evaluator, logits_of
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.model import Model, Weights
 from jaxaug.train.models.timm_weights import TimmWeights
+from jaxaug.train.named_code import not_allowed
 from jaxaug.train.run_info import read_run
 from jaxaug.train.splits import validation_loader
 from jaxaug.train.stopping import Stop
+from jaxaug.train.unseen import unseen_loader
 
 Picture = str | os.PathLike[str] | np.ndarray
 
@@ -49,6 +53,8 @@ class Run:
     """Or "multi", or "float", for which `class_names` are the names of the numbers."""
     _code_not_allowed: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     """What evaluating would import."""
+    _unseen: Callable[[Config], Loader] | None = dataclasses.field(default=None, repr=False)
+    """Makes the validation loader of a run, whose training data is known."""
 
     def preprocess(self, image: Picture) -> np.ndarray:
         """Crops an image as evaluation does.
@@ -73,13 +79,17 @@ class Run:
         return np.asarray(last[self.label_type](self._logits(self._placed_weights, images)))  # type: ignore[operator]
 
     def evaluate(self) -> dict[str, Any]:
-        """The metrics on the config's validation split."""
+        """The metrics on the config's validation split.
+
+        With `val_fraction`, that is the images which the run held out, whatever was added or
+        deleted since. Other data is refused if the run is known to have been trained on it.
+        """
         for name in self._code_not_allowed:
-            raise _not_allowed(name)
+            raise not_allowed(name)
         config, stop = self.config, Stop()
         # The count is reported, and there is no training for the broken files to spoil.
         lenient = config.train.model_copy(update={"max_skipped_share": 1.0})
-        loader = validation_loader(config, self.class_names)
+        loader = self._unseen(config) if self._unseen else validation_loader(config, None)
         evaluator = Evaluator(config.model_copy(update={"train": lenient}), self.model, loader)
         metrics = evaluator(devices.replicate(self.weights), stop)
         if metrics is None:
@@ -117,10 +127,9 @@ def load_run(
     """
     folder = store.locate(workdir)
     info = read_run(folder)
-    values = overridden(info.config.model_dump(), overrides)
-    config = Config.parse(values, str(folder), trusted=False)
+    config = Config.parse(_overridden(info.config, overrides), str(folder), trusted=False)
     if names_code(config.model.name) and not allow_code:
-        raise _not_allowed(config.model.name)
+        raise not_allowed(config.model.name)
     val = config.data.val or config.data.train or ""
     code = [config.train.loss] * names_code(config.train.loss) + [val] * names_a_data_set(val)
     checkpoints = Checkpoints(folder)
@@ -128,14 +137,17 @@ def load_run(
     field = "ema" if config.train.ema_decay else "weights"
     weights = checkpoints.restore(chosen, {field: template})[field]
     barred = () if allow_code else tuple(code)
-    return Run(config, model, weights, info.class_names, chosen, info.label_type, barred)
+    unseen = functools.partial(unseen_loader, run=info, workdir=folder, allow_code=allow_code)
+    return Run(config, model, weights, info.class_names, chosen, info.label_type, barred, unseen)
 
 
-def _not_allowed(name: str) -> InputError:
-    return InputError(
-        f"The run names the code {name}, and importing that runs it. If you trust it, pass "
-        "--allow-code, or allow_code=True."
-    )
+def _overridden(stored: Config, overrides: Sequence[str]) -> dict[str, Any]:
+    values, data = stored.model_dump(), stored.data
+    if overridden(values, overrides)["data"].get("val") != data.val:
+        # Other validation data does not inherit what the run's own had from training.
+        shared = {"val_root": data.root, "val_mask_root": data.mask_root, "val_split": ALL}
+        values["data"] |= {key: None for key in shared if getattr(data, key) == shared[key]}
+    return overridden(values, overrides)
 
 
 def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) -> Run:
@@ -145,7 +157,10 @@ def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) ->
     if not timm.num_classes:
         raise InputError(f"{name} has no head, so it can only be fine-tuned.")
     own = merged(timm.config(), {"data": {"num_classes": timm.num_classes, **plain}})
-    config = Config.parse(overridden(merged(base, own), overrides), name)
+    values = overridden(merged(base, own), overrides)
+    config = Config.parse(values, name)
+    if config.normalize.model_fields_set != {"mean", "std"}:
+        config = Config.parse(merged({"normalize": timm.normalize()}, values), name)
     model, template = _model(config, timm.num_classes)
     return Run(config, model, timm.fill(template, new_head=False, size=config.data.last_size), None)
 

@@ -7,25 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxaug.data.decode import decode_any
+from jaxaug.data.label_codes import UNKNOWN, label_codes
 from jaxaug.data.options import SourceOptions
 from jaxaug.data.sources.base import BrokenImage, Example, Files, Gone, Source
+from jaxaug.data.sources.file_ids import ids_of_files
 from jaxaug.errors import InputError
 
 _SAMPLES = 16
 
 
 class Inventory(NamedTuple):
-    """Arrays only, so that NumPy can store it. A source of records has no names or labels here."""
+    """Arrays only, so that NumPy can store it."""
 
     size: np.ndarray
     names: np.ndarray
-    """The bytes of the files' relative paths, each ended by a zero."""
+    """The bytes of the files' relative paths, each ended by a zero. Empty for records."""
     labels: np.ndarray
+    """As `label_codes` gives them."""
     samples: np.ndarray
     """Digests of a few evenly spread examples; empty text for a broken one."""
-
-    def name_list(self) -> list[str]:
-        return self.names.tobytes().decode(errors="surrogateescape").split("\0")[:-1]
+    held_out: np.ndarray = np.zeros(0, np.int32)
+    """The examples that `val_fraction` kept from training."""
 
 
 class Match(NamedTuple):
@@ -33,38 +35,80 @@ class Match(NamedTuple):
     """The examples that there are now, numbered as in the inventory."""
     gone: list[str]
     replaced: list[str]
+    labels: np.ndarray
+    """The inventory's, with those filled in that it did not know."""
 
 
 def take(source: Source, options: SourceOptions) -> Inventory:
-    return Inventory(np.array(len(source)), *_listing(source), _samples(source, options))
+    samples = np.array([_digest(source, index, options) for index in _sampled(len(source))])
+    return Inventory(np.array(len(source)), _names(source), label_codes(source), samples)
 
 
-def match(source: Source, options: SourceOptions, before: Inventory, broken: set[str]) -> Match:
+def match(
+    source: Source,
+    options: SourceOptions,
+    before: Inventory,
+    broken: set[str],
+    lenient: bool = False,
+) -> Match:
     """Raises an `InputError` with the difference, if `source` is another data set.
 
     `broken` names the files that were found broken before. Those are gone once they are deleted,
-    even if a list still has them.
+    even if a list still has them. With `lenient`, files that are known by their names may have new
+    labels, and new files are left out.
     """
-    found = Match(source, [], [])
+    found, by_name = Match(source, [], [], label_codes(source)), None
     if isinstance(source, Files) and len(before.names):
         deleted = {name for name in broken if not os.path.lexists(name)}
-        if deleted or not all(map(np.array_equal, _listing(source), (before.names, before.labels))):
-            found = _by_name(source, before, deleted) or found
+        same = not deleted and np.array_equal(_names(source), before.names)
+        by_name = found if same else _by_name(source, found.labels, before, deleted, lenient)
+        found = by_name or found
     if len(found.source) != before.size:
         raise InputError(f"it has {len(source)} images, not {before.size}")
-    pairs = zip(
-        _sampled(found.source), before.samples, _samples(found.source, options), strict=True
-    )
-    other = [found.source.name(index) for index, old, new in pairs if old and new and old != new]
+    known = before.labels != UNKNOWN
+    changed = np.flatnonzero(known & (found.labels != UNKNOWN) & (found.labels != before.labels))
+    if len(changed) and not (lenient and by_name):
+        more = f", as have {len(changed) - 1} more" * (len(changed) > 1)
+        raise InputError(f"{found.source.name(int(changed[0]))} has another label{more}")
+    other = [
+        found.source.name(index)
+        for index, old in zip(_sampled(before.size), before.samples, strict=True)
+        if old and _digest(found.source, index, options) not in ("", old)
+    ]
     if len(other) > 1:  # one may have broken since, and been replaced
         raise InputError(f"{other[0]} and {len(other) - 1} more have other content or labels")
-    return found._replace(replaced=[*found.replaced, *other])
+    labels = np.where(known, before.labels, found.labels)
+    return found._replace(replaced=[*found.replaced, *other], labels=labels)
 
 
-def _by_name(source: Files, before: Inventory, deleted: set[str]) -> Match | None:
+def trained_on(source: Source, options: SourceOptions, before: Inventory) -> list[int]:
+    """Those of the inventory's few samples that were not held out, by their index in `source`.
+
+    This knows a data set that was moved or copied, by the same content at the same name or place.
+    """
+    old_names = _as_list(before.names)
+    index_of = {name: index for index, name in enumerate(_as_list(_names(source)))}
+    found = []
+    for place, old in zip(_sampled(before.size), before.samples, strict=True):
+        index = index_of.get(old_names[place]) if old_names else None
+        if index is None and len(source) == before.size:
+            index = place
+        if index is None or not old or place in before.held_out:
+            continue
+        if _digest(source, index, options) == old:
+            found.append(index)
+    return found
+
+
+def part_of(source: Source, indices: np.ndarray) -> Source:
+    return _Renumbered(source, indices, {}, None)
+
+
+def _by_name(
+    source: Files, labels: np.ndarray, before: Inventory, deleted: set[str], lenient: bool
+) -> Match | None:
     """None if all the names have changed, as absolute paths do when the data is moved."""
-    old_names = before.name_list()
-    new_names = Inventory(before.size, *_listing(source), before.samples).name_list()
+    old_names, new_names = _as_list(before.names), _as_list(_names(source))
     if set(old_names).isdisjoint(new_names):
         return None
     unused: dict[str, list[int]] = {}  # a list may have a file twice
@@ -76,12 +120,11 @@ def _by_name(source: Files, before: Inventory, deleted: set[str]) -> Match | Non
     replaced = []
     for index in sorted(index for indices in unused.values() for index in indices):
         twin = lost.pop(os.path.splitext(new_names[index])[0], None)  # saved in another format
-        if twin is None:
+        if twin is not None:
+            now[twin] = index
+            replaced.append(source.name(index))
+        elif not lenient:
             raise InputError(f"{source.name(index)} is new")
-        now[twin] = index
-        replaced.append(source.name(index))
-    for place in np.flatnonzero((now >= 0) & (source.labels[now] != before.labels))[:1]:
-        raise InputError(f"{source.name(now[place])} has another label")
 
     def path(place: int) -> str:
         return os.path.join(source.paths.root, old_names[place])
@@ -89,49 +132,56 @@ def _by_name(source: Files, before: Inventory, deleted: set[str]) -> Match | Non
     if deleted:
         now[[place for place in range(len(now)) if path(place) in deleted]] = -1
     gone = {place: path(place) for place in np.flatnonzero(now < 0).tolist()}
-    return Match(_Renumbered(source, now, gone, before.labels), list(gone.values()), replaced)
+    labels = np.where(now >= 0, labels[now], before.labels)
+    return Match(_Renumbered(source, now, gone, labels), list(gone.values()), replaced, labels)
 
 
 class _Renumbered(Source):
     def __init__(
-        self, source: Source, now: np.ndarray, gone: dict[int, str], labels: np.ndarray
+        self, source: Source, now: np.ndarray, gone: dict[int, str], labels: np.ndarray | None
     ) -> None:
         self._source, self._now, self._gone, self._labels = source, now, gone, labels
         self.look_like(source)
 
-    def known_labels(self) -> np.ndarray:
+    def known_labels(self) -> np.ndarray | None:
         return self._labels
+
+    def file_ids(self) -> np.ndarray | None:
+        if (ids := self._source.file_ids()) is None:
+            return None
+        ids = ids[self._now]
+        ids[list(self._gone)] = ids_of_files(self._gone.values())
+        return ids
 
     def __len__(self) -> int:
         return len(self._now)
 
     def name(self, index: int) -> str:
-        return self._gone.get(index) or self._source.name(self._now[index])
+        return self._gone.get(index) or self._source.name(int(self._now[index]))
 
     def read(self, index: int) -> Example:
         if index in self._gone:
             raise Gone("it is gone since the run began")
-        return self._source.read(self._now[index])
+        return self._source.read(int(self._now[index]))
 
 
-def _listing(source: Source) -> tuple[np.ndarray, np.ndarray]:
-    if isinstance(source, Files):
-        return np.frombuffer(source.paths.text, np.uint8), source.labels
-    return np.zeros(0, np.uint8), np.zeros(0, np.int32)
+def _names(source: Source) -> np.ndarray:
+    return np.frombuffer(source.paths.text if isinstance(source, Files) else b"", np.uint8)
 
 
-def _sampled(source: Source) -> list[int]:
-    return np.unique(np.linspace(0, len(source) - 1, _SAMPLES).astype(int)).tolist()
+def _as_list(names: np.ndarray) -> list[str]:
+    return names.tobytes().decode(errors="surrogateescape").split("\0")[:-1]
 
 
-def _samples(source: Source, options: SourceOptions) -> np.ndarray:
-    def digest(index: int) -> str:
-        try:
-            example = source.read(index)
-            if isinstance(example.image, bytes):
-                decode_any(example.image, options)
-        except (BrokenImage, InputError):  # the run meets it in its turn
-            return ""
-        return hashlib.sha256(bytes(example.image) + str(example.label).encode()).hexdigest()[:16]
+def _sampled(size: int | np.ndarray) -> list[int]:
+    return np.unique(np.linspace(0, size - 1, _SAMPLES).astype(int)).tolist()
 
-    return np.array([digest(index) for index in _sampled(source)])
+
+def _digest(source: Source, index: int, options: SourceOptions) -> str:
+    try:
+        example = source.read(index)
+        if isinstance(example.image, bytes):
+            decode_any(example.image, options)
+    except (BrokenImage, InputError):  # the run meets it in its turn
+        return ""
+    return hashlib.sha256(bytes(example.image) + str(example.label).encode()).hexdigest()[:16]

@@ -58,6 +58,19 @@ def split(count: int, val_fraction: float, seed: int) -> tuple[np.ndarray, np.nd
     return np.sort(rest), np.sort(held_out)
 
 
+def split_by_file(ids: np.ndarray, val_fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `split`, where examples with equal `ids` are one file, and stay together.
+
+    Files are numbered as they first come, so the split does not depend on where the data lies.
+    """
+    _, firsts, files = np.unique(ids, return_index=True, return_inverse=True)
+    count = len(firsts)
+    wanted = min(max(round(count * val_fraction), 1), count - 1)  # a file for each side
+    chosen = np.argsort(firsts)[permutation(count, seed, 0, 1)[:wanted]]
+    indices, held_out = np.arange(len(ids), dtype=np.int32), np.isin(files, chosen)
+    return indices[~held_out], indices[held_out]
+
+
 class TrainingOrder:
     """Every one of `members` once an epoch, in an order that no host's share enters into.
 

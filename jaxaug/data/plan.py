@@ -13,6 +13,7 @@ from jaxaug.data.batches import BatchStream
 from jaxaug.data.options import SizedOptions, Stage, stages_of
 from jaxaug.data.sampling import weights_of
 from jaxaug.data.sources.base import Source
+from jaxaug.errors import InputError
 
 
 class Plan(NamedTuple):
@@ -25,12 +26,27 @@ class Plan(NamedTuple):
     shard_index: int
     shard_count: int
     dtype: Any
+    held_out: np.ndarray | None = None
+    """The examples that `val_fraction` chose when a run began, in place of a new choice."""
+
+    def members(self, source: Source) -> np.ndarray:
+        """The indices of this split's examples."""
+        options, everything = self.options, np.arange(len(source), dtype=np.int32)
+        if not options.val_fraction:
+            return everything
+        if self.held_out is not None:
+            return np.delete(everything, self.held_out) if self.training else self.held_out
+        ids = source.file_ids()
+        ids = everything if ids is None else ids
+        rest, held_out = order.split_by_file(ids, options.val_fraction, options.split_seed)
+        if not len(held_out):
+            raise InputError(
+                f"Every example is the file {source.name(0)}, so val_fraction has none to hold out."
+            )
+        return rest if self.training else held_out
 
     def assembler(self, source: Source) -> Assembler:
-        options, members = self.options, np.arange(len(source), dtype=np.int32)
-        if options.val_fraction:
-            splits = order.split(len(source), options.val_fraction, options.split_seed)
-            members = splits[not self.training]
+        options, members = self.options, self.members(source)
         shuffled = None
         if self.training:
             weights, block = weights_of(source, members, options), options.read_block

@@ -12,6 +12,7 @@ import safetensors.numpy
 from jaxaug.errors import InputError
 from jaxaug.files import read_text
 from jaxaug.train.models.model import Weights
+from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
 from jaxaug.versions import importing_flax
 
 with importing_flax():
@@ -70,6 +71,17 @@ class TimmWeights:
             except (ValueError, KeyError, TypeError) as error:
                 raise InputError(f"{self._card} is not timm's config.json: {error!r}.") from None
         return config
+
+    def normalize(self) -> dict[str, Any]:
+        """The mean and std that the weights were trained with."""
+        if stated := self.config().get("normalize"):
+            return stated
+        if self.model_name in LAYOUTS:
+            return {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+        raise InputError(
+            f"{self._name} has no config.json beside it, and timm's ViTs differ in how they "
+            "normalise. Set normalize.mean and normalize.std to those of these weights."
+        )
 
     def fill(
         self, template: Weights, *, new_head: bool, size: tuple[int, int] = (224, 224)
