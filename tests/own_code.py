@@ -61,6 +61,22 @@ def haiku_module(num_classes, dtype, rate=0.2):
     return Model()
 
 
+class Plain(nn.Module):
+    """A matrix under PyTorch's name for it, behind a scale that starts at 0."""
+
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x):
+        x = x.reshape(len(x), -1)
+        weight = self.param("weight", nn.initializers.normal(0.1), (x.shape[1], self.num_classes))
+        return (1 + self.param("scale", nn.initializers.zeros, (self.num_classes,))) * (x @ weight)
+
+
+def plain(num_classes, dtype):
+    return Plain(num_classes)
+
+
 def too_wide(num_classes, dtype):
     return linen(num_classes + 1, dtype)
 
@@ -74,6 +90,15 @@ def brightness_data():
     images = np.broadcast_to(np.uint8(255 * levels)[:, None, None, None], (37, 8, 8, 3))
     notes = [f"note {n}" for n in range(37)]
     return {"image": images, "label": levels, "weight": 1 + levels, "note": notes}
+
+
+def brightness_val():
+    return brightness_data()
+
+
+def masked_data():
+    images = np.full((12, 4, 16, 3), 255, np.uint8)
+    return {"image": images, "label": np.arange(12) % 2, "mask": np.ones((12, 4, 16), np.uint8)}
 
 
 class Failing:

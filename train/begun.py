@@ -29,6 +29,11 @@ class Begun(NamedTuple):
     """None for a new run."""
     inventories: dict[str, Inventory]
 
+    def has_other_scale(self, loader: Loader) -> bool:
+        """An array's digest is of its 8-bit levels, so it holds only for one `pixel_range`."""
+        ends = loader._plan.options.pixel_range
+        return self.run is not None and ends != self.run.config.data.pixel_range
+
     def realigned(
         self, split: str, loader: Loader, broken: set[str], lenient: bool = False
     ) -> tuple[Loader, Match | None]:
@@ -39,6 +44,8 @@ class Begun(NamedTuple):
         """
         source = loader._source
         if before := self.inventories.get(split):
+            if self.has_other_scale(loader) and not len(before.names):
+                before = before._replace(samples=np.full_like(before.samples, ""))
             found = inventory.match(source, loader._plan.options, before, broken, lenient)
             return splits.with_split(loader, found.source, before.held_out), found
         if run := self.run:
@@ -72,8 +79,8 @@ def write_inventories(workdir: store.Place, inventories: dict[str, Inventory]) -
 def as_it_began(
     begun: Begun, loaders: dict[str, Loader], config: Config, workdir: store.Place, broken: set[str]
 ) -> tuple[dict[str, Loader], dict[str, Inventory], list[str]]:
-    """The loaders as the run began, inventories that now know more labels, and notes."""
-    loaders, fuller, notes = dict(loaders), {}, []
+    """The loaders as the run began, the inventories that need renewing, and notes."""
+    loaders, renewed, notes = dict(loaders), {}, []
     for split, loader in loaders.items():
         try:
             loaders[split], found = begun.realigned(split, loader, broken)
@@ -82,9 +89,13 @@ def as_it_began(
             reason = f"data.{split} is not the data set it was ({error})"
             raise run_info.another_run(workdir, [reason]) from None
         notes += [f"data.{split} {change}; the order stays" for change in changes]
-        if found and not np.array_equal(found.labels, begun.inventories[split].labels):
-            fuller[split] = begun.inventories[split]._replace(labels=found.labels)
-    return loaders, fuller, notes
+        before = begun.inventories.get(split)
+        if found and before and not np.array_equal(found.labels, before.labels):
+            renewed[split] = before = before._replace(labels=found.labels)
+        if found and before and begun.has_other_scale(loader):
+            samples = inventory.samples_of(found.source, loader._plan.options)
+            renewed[split] = before._replace(samples=samples)
+    return loaders, renewed, notes
 
 
 def as_on_host_0(
@@ -127,6 +138,8 @@ def mended(broken: list[str], config: Config) -> list[str]:
             decode_any(read_file(path), config.data)
         except BrokenImage:
             return False
+        except InputError:  # it can be read, and needs an option when it is taken alone
+            pass
         return True
 
     return [x for x in broken[-_MOST_FILES_TO_TRY:] if os.path.isfile(x) and is_sound(x)]

@@ -130,6 +130,9 @@ class Config(PipelineConfig):
             return self
         return super()._a_mean_for_each_channel()  # type: ignore[operator]
 
+    def with_data(self, **changes: Any) -> Self:
+        return self.model_copy(update={"data": self.data.model_copy(update=changes)})
+
     def blank_images(self) -> Any:
         """A batch of one, as the model gets it."""
         import jax.numpy as jnp

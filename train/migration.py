@@ -3,12 +3,18 @@
 Defaults have changed since, and such a run goes on as it began. This imports no JAX.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import jaxaug
 from jaxaug.data import order
+from jaxaug.errors import InputError
 from jaxaug.importing import names_code
+from jaxaug.train.config import Config
+
+if TYPE_CHECKING:
+    from jaxaug.data.loader import Loader
 
 LAST_OLD_FORMAT = 2
 MAY_BE_STATED_LATER = ("data.pixel_range", "data.box_format", "data.fields", "targets")
@@ -65,6 +71,22 @@ def inventory(arrays: dict[str, np.ndarray], data: Any, label_type: str) -> dict
 def held_out(data: Any, size: int) -> np.ndarray:
     """`val_fraction` chose among the examples, even where several of them were one file."""
     return order.split(size, data.val_fraction or 0, data.split_seed)[1]
+
+
+def with_pixel_range(config: Config, loader: "Loader") -> Config | None:
+    """The config with the old scale, if the run's 16-bit images are too dim to be taken unasked.
+
+    Only the data can tell this: the same range would blacken a run's float images.
+    """
+    if config.data.pixel_range:
+        return None
+    alone = {"shard_index": 0, "shard_count": 1, "prefetch": 0}
+    try:
+        next(iter(jaxaug.data.load(loader._source, batch_size=8, size=8, training=False, **alone)))
+    except InputError as error:
+        if "16-bit integer" in str(error) and "pixel_range" in str(error):
+            return config.with_data(pixel_range=(0.0, 65535.0))
+    return None
 
 
 def _entry(entry: Any) -> Any:

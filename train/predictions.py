@@ -24,6 +24,7 @@ def loader_for(run: Run, source: Any, changed: Sequence[str] = ()) -> Loader:
     for name in {*SourceOptions.model_fields, "val_fraction", "cache"} - {*_ABOUT_PIXELS, *changed}:
         del options[name]
     options |= {"label_type": "none", "fields": [], "with_index": True, "on_error": "skip"}
+    options["crop"] = options["crop"] or "resize_center"  # even if this source has boxes
     size = min(run.config.train.batch_size, _BATCH_SIZE)
     return jaxaug.data.load(
         source, batch_size=size, training=False, shard_index=0, shard_count=1, **options

@@ -14,6 +14,7 @@ from jaxaug.train import (
     config_changes,
     devices,
     hosts,
+    migration,
     run_info,
     splits,
     store,
@@ -48,9 +49,19 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
             config, notes = config_changes.resumed(config, before.run, workdir)
         config = Config.parse(config.model_dump(), "The config")  # which checks the transforms
         _check(config, is_new=not before.run)
-        loaders, fuller, changes = begun.as_it_began(
-            before, _loaders(config, before.run), config, workdir, set(skipped.reasons)
+        loaders = _loaders(config, before.run)
+        is_old = before.run and before.run.began_in_an_old_format
+        if is_old and (scaled := migration.with_pixel_range(config, loaders["train"])):
+            config, loaders = scaled, _loaders(scaled, before.run)
+        loaders, renewed, changes = begun.as_it_began(
+            before, loaders, config, workdir, set(skipped.reasons)
         )
+        if (
+            "val" in loaders
+            and loaders["val"]._plan.options.crop != config.data.options(False)["crop"]
+        ):
+            # The source chose it, and `predict` and `export` must crop alike without the source.
+            config = config.with_data(eval_crop=loaders["val"]._plan.options.crop)
         if config.data.val and not (before.run and "val" in before.run.fingerprints):
             splits.check_apart(config, loaders["train"], loaders["val"])
         trainer = _trainer(config, loaders["train"])
@@ -66,8 +77,8 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
             state = state or _first_state(trainer, loaders["train"].class_names or [])
             # run.json comes first, since it marks the other files as a run's own.
             run_info.write_run(workdir, _run_info(config, loaders, before.run))
-            if fuller or taken:
-                begun.write_inventories(workdir, before.inventories | fuller | taken)
+            if renewed or taken:
+                begun.write_inventories(workdir, before.inventories | renewed | taken)
             if cache:
                 compilation_cache.make(cache)
             steps = range(int(state.step), trainer.total_steps)
@@ -104,9 +115,8 @@ def _trainer(config: Config, loader: Loader) -> Trainer:
         images = config.blank_images()
         jax.eval_shape(lambda: model.apply(model.init(jax.random.key(0), images), images, False))
     schedule = learning_rate(config, examples)
-    return Trainer(
-        config, model, schedule, classes, config.total_steps(examples), loader.label_type
-    )
+    total, targets = config.total_steps(examples), config.targets_for(loader)
+    return Trainer(config, model, schedule, classes, total, loader.label_type, targets)
 
 
 def _run_info(

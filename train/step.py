@@ -41,6 +41,7 @@ class Trainer:
     num_classes: int
     total_steps: int
     label_type: str = "class"
+    targets: jaxaug.Targets = dataclasses.field(default_factory=jaxaug.Targets)
 
     @functools.cached_property
     def optimizer(self) -> optax.GradientTransformation:
@@ -64,13 +65,11 @@ class Trainer:
         config = self.config
         transform = config.transform_at(state.step, self.total_steps, self.num_classes)
         key, batch = config.key(state.step), with_rows(batch, self.label_type)
-        targets = jaxaug.Targets(**config.targets)
         if "boxes" in batch:  # the host stage gives xyxy in pixels
-            batch = batch | {
-                "boxes": targets.from_corners(batch["boxes"], batch["image"].shape[1:3])
-            }
+            size = batch["image"].shape[1:3]
+            batch = batch | {"boxes": self.targets.from_corners(batch["boxes"], size)}
         batch = jaxaug.augment_batch(
-            key, batch, transform, policy=config.policy, axis_name=AXIS, targets=targets
+            key, batch, transform, policy=config.policy, axis_name=AXIS, targets=self.targets
         )
 
         loss, grads, batch_stats = jax.tree.map(_device_mean, self._gradients(state, batch))

@@ -10,7 +10,7 @@ from jaxaug.data.overlap import check_apart
 from jaxaug.data.sources.base import Source
 from jaxaug.errors import InputError
 from jaxaug.importing import names_a_data_set
-from jaxaug.train import splits, store
+from jaxaug.train import migration, splits, store
 from jaxaug.train.begun import Begun, read_inventories
 from jaxaug.train.config import Config
 from jaxaug.train.run_info import RunInfo
@@ -23,6 +23,8 @@ _ONLY_TO_LIST = {"sampling": None, "repeats": 1, "shuffle": False, "download": F
 def unseen_loader(config: Config, run: RunInfo, workdir: store.Place, allow_code: bool) -> Loader:
     """`config` is the run's, with the user's overrides."""
     loader = splits.validation_loader(config, run.class_names)
+    if run.began_in_an_old_format and (scaled := migration.with_pixel_range(config, loader)):
+        loader = splits.validation_loader(scaled, run.class_names)
     begun, was, now = Begun(run, read_inventories(workdir, run)), run.config.data, config.data
     same_share = now.val_fraction == was.val_fraction and now.split_seed == was.split_seed
     if was.val_fraction and same_share:

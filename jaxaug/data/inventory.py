@@ -1,5 +1,6 @@
 """What a data set held at one time: to know it again elsewhere, or with a few files gone."""
 
+import contextlib
 import hashlib
 import os
 from typing import NamedTuple
@@ -40,8 +41,12 @@ class Match(NamedTuple):
 
 
 def take(source: Source, options: SourceOptions) -> Inventory:
-    samples = np.array([_digest(source, index, options) for index in _sampled(len(source))])
+    samples = samples_of(source, options)
     return Inventory(np.array(len(source)), _names(source), label_codes(source), samples)
+
+
+def samples_of(source: Source, options: SourceOptions) -> np.ndarray:
+    return np.array([_digest(source, index, options) for index in _sampled(len(source))])
 
 
 def match(
@@ -181,7 +186,8 @@ def _digest(source: Source, index: int, options: SourceOptions) -> str:
     try:
         example = source.read(index)
         if isinstance(example.image, bytes):
-            decode_any(example.image, options)
+            with contextlib.suppress(InputError):  # a sound file, which needs an option
+                decode_any(example.image, options)
     except (BrokenImage, InputError):  # the run meets it in its turn
         return ""
     return hashlib.sha256(bytes(example.image) + str(example.label).encode()).hexdigest()[:16]

@@ -32,6 +32,7 @@ from jaxaug.train.config import load_config
         ("pack a b", "no folder or file at a,"),
         (f"train --config quickstart --workdir {sys.executable}", "is a file"),
         ("eval --workdir a", "a holds no run"),
+        ("train --workdir a", "To start one, give --config"),
         ("train --config quickstrat --workdir a", "Did you mean 'quickstart'"),
         ("train --config quickstart --workdir a train.stesp=3", "Did you mean 'steps'"),
     ],

@@ -7,6 +7,7 @@ from support import assert_same, assert_share, difference, joined, load, noise, 
 
 import jaxaug
 from jaxaug import InputError
+from jaxaug.data import order
 
 LABELS = np.repeat([0, 1, 2], [90, 9, 1])
 UNEVEN = {"image": noise(100, 8, 8, 3), "label": LABELS}
@@ -98,3 +99,32 @@ def test_stretch_and_one_channel_are_pillows(photos):
     resized = Image.fromarray(photos[0]).resize((90, 40), Image.Resampling.BILINEAR)
     assert batch["image"].shape == (8, 40, 90, 1)
     assert difference(batch["image"][0, ..., 0], resized.convert("L")).max() <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_val_fraction_keeps_a_file_on_one_side_however_it_is_named(folder, seed):
+    paths = sorted(folder.glob("*/*"))[:10]
+    (folder / "links").mkdir()
+    for path in paths:
+        (folder / "links" / path.name).symlink_to(path)
+    names = [*paths, *paths[:5], *(f"class1/../class0/{path.name}" for path in paths)]
+    names += [f"links/{path.name}" for path in paths]
+    (listing := folder / "list.csv").write_text("".join(f"{name},a\n" for name in names))
+    options = {"val_fraction": 0.3, "split_seed": seed, "batch_size": 35}
+    trained = set(tags(load(listing, 1, **options)))
+    held_out = set(joined(load(listing, **options), "image")[:, 0, 0, 0].tolist())
+    assert len(held_out) == 3 and trained == set(range(10)) - held_out
+
+
+def test_files_that_all_differ_are_split_by_their_place():
+    ids = np.random.default_rng(0).integers(-(2**62), 2**62, 100)
+    for ours, by_place in zip(
+        order.split_by_file(ids, 0.2, 7), order.split(100, 0.2, 7), strict=True
+    ):
+        assert ours.tolist() == by_place.tolist()
+
+
+def test_a_list_of_one_file_cannot_be_split(folder):
+    (folder / "list.csv").write_text("class0/000.png,a\n" * 4)
+    with pytest.raises(InputError, match=r"000\.png, so val_fraction has none to hold out"):
+        load(folder / "list.csv", val_fraction=0.5)

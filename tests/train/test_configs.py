@@ -13,7 +13,7 @@ from jaxaug.train.train import train
 
 
 def folders(root):
-    return [f"data.train={write_folder(root / 'images', 6)}", f"data.val={root / 'images'}"]
+    return [f"data.{split}={write_folder(root / split, 6)}" for split in ("train", "val")]
 
 
 def records(root):

@@ -178,7 +178,7 @@ def test_fine_tuning_a_run_keeps_its_head_only_for_the_same_classes(finished, fo
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["mse", "own_code:weighted_loss"])
 def test_regression_learns_and_has_its_own_metrics(loss, folder, tmp_path, capsys):
-    changes = [f"data.{split}=own_code:brightness_data" for split in ("train", "val")]
+    changes = ["data.train=own_code:brightness_data", "data.val=own_code:brightness_val"]
     changes += [
         f"train.loss={loss}",
         "train.steps=120",
@@ -208,7 +208,11 @@ def test_several_labels_on_grey_images_with_a_mix(folder, tmp_path):
     tags = ["|".join(np.array(list("abc"))[own]) for own in true]
     rows = [f"{path},{own}" for path, own in zip(paths, tags, strict=True)]
     (listing := tmp_path / "tags.csv").write_text("\n".join(["path,tags", *rows]))
-    changes = [f"data.train={listing}", f"data.val={listing}", "data.label_type=multi"]
+    (val := tmp_path / "copies.csv").write_text(
+        listing.read_text().replace("/images/", "/images-val/")
+    )
+    tiny_config(folder)  # which makes those copies
+    changes = [f"data.train={listing}", f"data.val={val}", "data.label_type=multi"]
     changes += ["data.channels=1", "normalize={mean: 0.5, std: 0.2}", "augment=[MixUp]"]
     with pytest.raises(InputError, match="Set it to bce"):
         trained(folder, tmp_path / "out", *changes)

@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import jaxaug
 from jaxaug import InputError
 from jaxaug.cli.main import main
-from jaxaug.train import compilation_cache, run_info
+from jaxaug.train import compilation_cache
 from jaxaug.train import workdir as workdirs
 from jaxaug.train.config import load_config
 from jaxaug.train.train import train
@@ -115,32 +115,6 @@ def test_loading_a_run_warns_of_nothing(finished, caplog):
     assert not caplog.records
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_run_of_each_format_loads_and_resumes(version, tmp_path, monkeypatch):
-    """The runs are what earlier releases wrote. They must never be written anew."""
-    out = shutil.copytree(ROOT / f"tests/train/run_v{version}", tmp_path / "out")
-    assert json.loads((out / "run.json").read_text())["format_version"] == version
-    monkeypatch.chdir(ROOT)
-    run, [stored] = jaxaug.train.load_run(out), metrics(out, "val_loss")
-    assert run.step == 2
-    assert run.evaluate()["val_loss"] == pytest.approx(stored["val_loss"], rel=1e-4)
-    longer = run.config.train.model_copy(update={"steps": 3})
-    train(run.config.model_copy(update={"train": longer}), out)
-    assert [line["step"] for line in metrics(out, "loss")] == [1, 2, 3]
-
-
-@pytest.mark.parametrize("name", ["resnet50", "resnet50_a3", "vit_s16"])
-def test_a_run_begun_with_a_released_recipe_keeps_that_recipes_values(name, tmp_path):
-    stored = json.loads((ROOT / "tests/train/recipes_v1.json").read_text())[name]
-    begun = {"format_version": 1, "class_names": [], "fingerprints": {}, "config": stored}
-    run = run_info.RunInfo.parse(begun, "run.json")
-    assert load_config(name) != run.config
-    config, [note] = run_info.resumed(load_config(name), run, tmp_path)
-    assert config == run.config and "keeps what it began with" in note
-    with pytest.raises(InputError, match="holds another run"):
-        run_info.resumed(load_config(name), run.model_copy(update={"first_format_version": 2}), "a")
-
-
 @pytest.mark.slow
 def test_a_restart_across_an_epochs_end_is_exact(finished, tmp_path):
     config, whole = finished
@@ -202,12 +176,14 @@ def test_a_broken_file_stops_the_run_after_saving_and_skipping_goes_on(folder, t
     order = jaxaug.data.load(folder, batch_size=37, size=8, training=True)
     number = next(iter(order))["image"][20, 0, 0, 0]  # in the third batch of eight
     [broken] = folder.glob(f"*/{number:03}.png")
-    broken.write_bytes(b"")
+    in_val = tmp_path / "images-val" / broken.relative_to(folder)
+    for path in (broken, in_val):
+        path.write_bytes(b"")
     with pytest.raises(InputError, match=broken.name):
         train(load_config(config, EXTRAS), out)
     train(load_config(config, [*EXTRAS, "data.on_error=skip"]), out)
     assert [line["step"] for line in metrics(out, "loss")] == list(range(1, 11))
-    assert list(json.loads((out / "skipped.json").read_text())) == [str(broken)]
+    assert set(json.loads((out / "skipped.json").read_text())) == {str(broken), str(in_val)}
     assert metrics(out, "val_top1")[-1]["val_skipped"] == 1
 
 
@@ -216,8 +192,8 @@ def test_a_loss_that_stays_infinite_stops_the_run(folder, tmp_path):
     changes = ["optimizer.learning_rate=1e30", "train.max_bad_steps=3", "train.checkpoint_every=1"]
     with pytest.raises(InputError, match="has not been finite for 3 steps"):
         train(load_config(tiny_config(folder), [*changes, "data.val=null"]), tmp_path / "out")
-    weights = jaxaug.train.load_run(tmp_path / "out", allow_code=True).weights
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights))
+    with pytest.raises(InputError, match="has no checkpoint"):  # the first update ruined them
+        jaxaug.train.load_run(tmp_path / "out", allow_code=True)
 
 
 @pytest.mark.parametrize(
@@ -250,15 +226,14 @@ def test_a_mistake_is_one_line_and_makes_no_workdir(folder, monkeypatch, capsys,
     assert message in line and not os.path.exists("out")
 
 
-def test_smoothing_twice_is_warned_of_and_loading_imports_no_transform(
-    folder, tmp_path, monkeypatch, caplog
-):
+def test_smoothing_twice_is_refused_and_loading_imports_no_transform(folder, tmp_path, monkeypatch):
     (tmp_path / "own_mix.py").write_text("import jaxaug\nclass Mix(jaxaug.MixUp): ...")
     monkeypatch.syspath_prepend(tmp_path)
     mix = "augment=[{type: 'own_mix:Mix', label_smoothing: 0.1}]"
     changes = [mix, "train.label_smoothing=0.1", "train.steps=1", "data.val=null"]
-    train(load_config(tiny_config(folder), changes), tmp_path / "run")
-    assert "smoothed twice" in caplog.text
+    with pytest.raises(InputError, match=r"smoothed twice: .* Set train\.label_smoothing=0"):
+        train(load_config(tiny_config(folder), changes), tmp_path / "run")
+    train(load_config(tiny_config(folder), [*changes, "train.label_smoothing=0"]), tmp_path / "run")
     del sys.modules["own_mix"]
     assert (
         jaxaug.train.load_run(tmp_path / "run", allow_code=True).step == 1
