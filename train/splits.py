@@ -77,10 +77,14 @@ def members(loader: Loader) -> np.ndarray:
 
 
 def inventory_of(loader: Loader) -> Inventory:
-    plan, held_out = loader._plan, members(loader)
-    if plan.training or not plan.options.val_fraction:
-        held_out = np.delete(np.arange(len(loader._source), dtype=np.int32), held_out)
-    return inventory.take(loader._source, plan.options)._replace(held_out=held_out)
+    plan, source = loader._plan, loader._source
+    taken = inventory.take(source, plan.options)
+    if not plan.options.val_fraction:
+        return taken
+    if plan.training:
+        everything = np.arange(len(source), dtype=np.int32)
+        return taken._replace(held_out=np.delete(everything, members(loader)))
+    return taken._replace(held_out=members(loader), stamps=inventory.stamps_of(source))
 
 
 def with_split(loader: Loader, source: Source, held_out: np.ndarray) -> Loader:

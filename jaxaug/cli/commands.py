@@ -25,7 +25,7 @@ from jaxaug.train import flags, store
 
 
 def train(arguments: Namespace) -> int:
-    """Train a model, or resume the run in the workdir."""
+    """Train a model, or go on with the run in the workdir."""
     config, workdir = flags.read(arguments)
     from jaxaug.train.train import train
 

@@ -29,6 +29,8 @@ class Inventory(NamedTuple):
     """Digests of a few evenly spread examples; empty text for a broken one."""
     held_out: np.ndarray = np.zeros(0, np.int32)
     """The examples that `val_fraction` kept from training."""
+    stamps: np.ndarray = np.zeros(0, np.int64)
+    """Where some files are held out: what `stamps_of` gave for all of them."""
 
 
 class Match(NamedTuple):
@@ -47,6 +49,13 @@ def take(source: Source, options: SourceOptions) -> Inventory:
 
 def samples_of(source: Source, options: SourceOptions) -> np.ndarray:
     return np.array([_digest(source, index, options) for index in _sampled(len(source))])
+
+
+def stamps_of(source: Source) -> np.ndarray:
+    """A number for each file that it keeps when it is renamed. A copy or an edit gets another."""
+    return np.array(
+        [_stamp(path) for path in source.paths] if isinstance(source, Files) else [], np.int64
+    )
 
 
 def match(
@@ -70,6 +79,7 @@ def match(
         found = by_name or found
     if len(found.source) != before.size:
         raise InputError(f"it has {len(source)} images, not {before.size}")
+    _check_none_renamed_into_held_out(found.source, before)
     known = before.labels != UNKNOWN
     changed = np.flatnonzero(known & (found.labels != UNKNOWN) & (found.labels != before.labels))
     if len(changed) and not (lenient and by_name):
@@ -107,6 +117,28 @@ def trained_on(source: Source, options: SourceOptions, before: Inventory) -> lis
 
 def part_of(source: Source, indices: np.ndarray) -> Source:
     return _Renumbered(source, indices, {}, None)
+
+
+def _stamp(path: str) -> int:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return 0
+    digest = hashlib.blake2b(f"{status.st_ino} {status.st_mtime_ns}".encode(), digest_size=8)
+    return int.from_bytes(digest.digest(), signed=True)
+
+
+def _check_none_renamed_into_held_out(source: Source, before: Inventory) -> None:
+    """Numbering the files anew, for one, gives a training image the name of a held-out one."""
+    if len(before.stamps):
+        now = np.array([_stamp(source.name(index)) for index in before.held_out.tolist()], np.int64)
+        trained = np.isin(now, np.delete(before.stamps, before.held_out))
+        for index in before.held_out[
+            trained & (now != before.stamps[before.held_out]) & (now != 0)
+        ]:
+            raise InputError(
+                f"a training image now has the held-out name {source.name(int(index))}"
+            )
 
 
 def _by_name(

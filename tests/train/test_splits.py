@@ -82,6 +82,16 @@ def test_resuming_keeps_the_split_without_a_file_and_refuses_a_new_one(held, cap
     assert metrics(out, "val_loss")[-1]["val_loss"] == pytest.approx(-np.log(own).mean(), rel=1e-4)
 
 
+def test_a_training_image_that_takes_a_held_out_ones_name_is_refused(folder, tmp_path):
+    run(folder, out := tmp_path / "out", "data.val_fraction=0.25")
+    (name := files(folder, False)[0]).write_bytes(encoded(tagged(99)))  # mending it is no leak
+    assert evaluated(out)["val_skipped"] == 0
+    files(folder, True)[1].replace(name)
+    for attempt in (evaluated, lambda out: run(folder, out, "data.val_fraction=0.25")):
+        with pytest.raises(InputError, match=f"now has the held-out name {name}"):
+            attempt(out)
+
+
 def test_other_images_in_the_place_of_the_runs_are_refused(held):
     folder, out, _ = held
     for path in folder.glob("*/*"):
