@@ -80,7 +80,7 @@ def with_pixel_range(config: Config, loader: "Loader") -> Config | None:
     """
     if config.data.pixel_range:
         return None
-    alone = {"shard_index": 0, "shard_count": 1, "prefetch": 0}
+    alone: dict[str, Any] = {"shard_index": 0, "shard_count": 1, "prefetch": 0}
     try:
         next(iter(jaxaug.data.load(loader._source, batch_size=8, size=8, training=False, **alone)))
     except InputError as error:
@@ -93,7 +93,7 @@ def _entry(entry: Any) -> Any:
     """One of `augment`, with those inside it."""
     if isinstance(entry, str) and entry not in _DEFAULTS_IN_AUGMENT:
         return entry
-    options = {"type": entry} if isinstance(entry, str) else dict(entry)
+    options: dict[str, Any] = {"type": entry} if isinstance(entry, str) else dict(entry)
     name = options.get("type", "")
     if "transform" in options:
         options["transform"] = _entry(options["transform"])
@@ -107,7 +107,7 @@ def _entry(entry: Any) -> Any:
         if isinstance(options.get("translate"), list):
             shift = options.pop("translate")
             options = _with_defaults(options, {"translate_x": shift, "translate_y": shift})
-    if name in ("Pad", "RandomCrop") and np.shape(options.get("padding")) == (4,):
+    if name in ("Pad", "RandomCrop") and np.shape(options.get("padding", 0)) == (4,):
         top, bottom, left, right = options["padding"]
         options["padding"] = [left, top, right, bottom]
     threshold = options.get("threshold") if name == "Solarize" else None

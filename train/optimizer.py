@@ -85,7 +85,7 @@ def _on_matrices_that_start_off_zero(
         scaled, _ = ratio.update(updates, ratio.init(params), params)
         return jax.tree.map(jnp.where, chosen, scaled, updates), chosen
 
-    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
+    return optax.GradientTransformation(init, update)
 
 
 def _matrices(params: Any) -> Any:
