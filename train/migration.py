@@ -48,8 +48,8 @@ def config(values: dict[str, Any], label_type: str) -> dict[str, Any]:
     if not data.get("eval_crop"):
         followed = data.get("crop") in ("fixed", "letterbox", "stretch")
         data["eval_crop"] = data["crop"] if followed else "resize_center"
-    if label_type == "class":  # stated, it settles labels that would be refused as doubtful
-        data["label_type"] = "class"
+    # Stated, it settles labels that would now be refused as doubtful.
+    data["label_type"] = data.get("label_type") or label_type
     if data.get("fields") is None and not names_code(values.get("train", {}).get("loss")):
         data["fields"] = []  # only a loss of the user's own reads them
     return values | {

@@ -9,12 +9,14 @@ import numpy as np
 import jaxaug
 from jaxaug.data.loader import Loader
 from jaxaug.data.options import SourceOptions
+from jaxaug.data.sources.split_names import ALL
 from jaxaug.errors import printable
 from jaxaug.progress import progress
 from jaxaug.train.trained import Run
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ABOUT_PIXELS = ("exif", "background", "pixel_range", "max_pixels", "threads", "data_dir")
+_YOLO = (".yaml", ".yml")
 _BATCH_SIZE = 64
 
 
@@ -23,7 +25,11 @@ def loader_for(run: Run, source: Any, changed: Sequence[str] = ()) -> Loader:
     options = run.config.data.options(training=False)
     for name in {*SourceOptions.model_fields, "val_fraction", "cache"} - {*_ABOUT_PIXELS, *changed}:
         del options[name]
+    if "split" in changed:  # `options` has validation's
+        options["split"] = run.config.data.split
     options |= {"label_type": "none", "fields": [], "with_index": True, "on_error": "skip"}
+    if not (isinstance(source, str) and source.lower().endswith(_YOLO)):  # that has no "all"
+        options.setdefault("split", ALL)  # every row of a table gets a prediction
     options["crop"] = options["crop"] or "resize_center"  # even if this source has boxes
     size = min(run.config.train.batch_size, _BATCH_SIZE)
     return jaxaug.data.load(

@@ -23,9 +23,10 @@ _ONLY_TO_LIST = {"sampling": None, "repeats": 1, "shuffle": False, "download": F
 def unseen_loader(config: Config, run: RunInfo, workdir: store.Place, allow_code: bool) -> Loader:
     """`config` is the run's, with the user's overrides."""
     loader = splits.validation_loader(config, run.class_names)
-    if run.began_in_an_old_format and (scaled := migration.with_pixel_range(config, loader)):
-        loader = splits.validation_loader(scaled, run.class_names)
     begun, was, now = Begun(run, read_inventories(workdir, run)), run.config.data, config.data
+    as_stored = run.began_in_an_old_format and now.val == was.val
+    if as_stored and (scaled := migration.with_pixel_range(config, loader)):
+        loader = splits.validation_loader(scaled, run.class_names)
     same_share = now.val_fraction == was.val_fraction and now.split_seed == was.split_seed
     if was.val_fraction and same_share:
         return _held_out(loader, begun, set(SkippedFiles(workdir).reasons))

@@ -136,6 +136,16 @@ def test_predictions_keep_names_as_text_and_give_a_broken_file_a_row(
     assert last[2] >= last[4] >= last[6]
 
 
+def test_every_row_of_a_table_with_splits_gets_a_prediction(finished, tmp_path, capsys):
+    paths = sorted(finished[0].glob("class1/*"))[:3]
+    rows = [f"{path},{split}" for path, split in zip(paths, ("train", "val", "test"), strict=True)]
+    (table := tmp_path / "set.csv").write_text("\n".join(["path,split", *rows]))
+    for changes, expected in ([], paths), (["data.split=test"], paths[2:]):
+        assert main(["predict", str(finished[1]), str(table), "--allow-code", *changes]) == 0
+        rows = csv.DictReader(capsys.readouterr().out.splitlines())
+        assert [row["name"] for row in rows] == list(map(str, expected))
+
+
 def test_loading_a_run_imports_no_code_unless_that_is_allowed(
     finished, tmp_path, monkeypatch, capsys
 ):
