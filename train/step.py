@@ -41,6 +41,7 @@ class Trainer:
     num_classes: int
     total_steps: int
     label_type: str = "class"
+    targets: jaxaug.Targets = dataclasses.field(default_factory=jaxaug.Targets)
 
     @functools.cached_property
     def optimizer(self) -> optax.GradientTransformation:
@@ -64,7 +65,12 @@ class Trainer:
         config = self.config
         transform = config.transform_at(state.step, self.total_steps, self.num_classes)
         key, batch = config.key(state.step), with_rows(batch, self.label_type)
-        batch = jaxaug.augment_batch(key, batch, transform, policy=config.policy, axis_name=AXIS)
+        if "boxes" in batch:  # the host stage gives xyxy in pixels
+            size = batch["image"].shape[1:3]
+            batch = batch | {"boxes": self.targets.from_corners(batch["boxes"], size)}
+        batch = jaxaug.augment_batch(
+            key, batch, transform, policy=config.policy, axis_name=AXIS, targets=self.targets
+        )
 
         loss, grads, batch_stats = jax.tree.map(_device_mean, self._gradients(state, batch))
         updates, opt_state = self.optimizer.update(grads, state.opt_state, state.weights.params)
@@ -81,6 +87,7 @@ class Trainer:
         after = after._replace(step=state.step + 1, bad_steps=(state.bad_steps + 1) * ~finite)
         state = jmp.select_tree(stop == 0, after, state)
         return state, {
+            "step": state.step,
             "loss": loss,
             "learning_rate": self.schedule(state.step - 1),
             "loss_scale": state.loss_scale,

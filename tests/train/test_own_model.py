@@ -136,6 +136,16 @@ def test_predictions_keep_names_as_text_and_give_a_broken_file_a_row(
     assert last[2] >= last[4] >= last[6]
 
 
+def test_every_row_of_a_table_with_splits_gets_a_prediction(finished, tmp_path, capsys):
+    paths = sorted(finished[0].glob("class1/*"))[:3]
+    rows = [f"{path},{split}" for path, split in zip(paths, ("train", "val", "test"), strict=True)]
+    (table := tmp_path / "set.csv").write_text("\n".join(["path,split", *rows]))
+    for changes, expected in ([], paths), (["data.split=test"], paths[2:]):
+        assert main(["predict", str(finished[1]), str(table), "--allow-code", *changes]) == 0
+        rows = csv.DictReader(capsys.readouterr().out.splitlines())
+        assert [row["name"] for row in rows] == list(map(str, expected))
+
+
 def test_loading_a_run_imports_no_code_unless_that_is_allowed(
     finished, tmp_path, monkeypatch, capsys
 ):
@@ -178,7 +188,7 @@ def test_fine_tuning_a_run_keeps_its_head_only_for_the_same_classes(finished, fo
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["mse", "own_code:weighted_loss"])
 def test_regression_learns_and_has_its_own_metrics(loss, folder, tmp_path, capsys):
-    changes = [f"data.{split}=own_code:brightness_data" for split in ("train", "val")]
+    changes = ["data.train=own_code:brightness_data", "data.val=own_code:brightness_val"]
     changes += [
         f"train.loss={loss}",
         "train.steps=120",
@@ -208,7 +218,11 @@ def test_several_labels_on_grey_images_with_a_mix(folder, tmp_path):
     tags = ["|".join(np.array(list("abc"))[own]) for own in true]
     rows = [f"{path},{own}" for path, own in zip(paths, tags, strict=True)]
     (listing := tmp_path / "tags.csv").write_text("\n".join(["path,tags", *rows]))
-    changes = [f"data.train={listing}", f"data.val={listing}", "data.label_type=multi"]
+    (val := tmp_path / "copies.csv").write_text(
+        listing.read_text().replace("/images/", "/images-val/")
+    )
+    tiny_config(folder)  # which makes those copies
+    changes = [f"data.train={listing}", f"data.val={val}", "data.label_type=multi"]
     changes += ["data.channels=1", "normalize={mean: 0.5, std: 0.2}", "augment=[MixUp]"]
     with pytest.raises(InputError, match="Set it to bce"):
         trained(folder, tmp_path / "out", *changes)
