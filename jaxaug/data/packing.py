@@ -105,6 +105,7 @@ def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
     class_count = len(source.class_names or ()) or max(counts, default=-1) + 1
     if class_count > limits.CLASSES:
         raise InputError(f"The label {class_count - 1} makes over {limits.CLASSES} classes.")
+    mirrored = {"flip_pairs": source.flip_pairs} if source.flip_pairs else {}
     manifest = Manifest(
         format_version=FORMAT_VERSION if extras else 1,  # which every release reads
         num_examples=sum(shard.records for shard in shards),
@@ -113,7 +114,7 @@ def _write(source: Source, options: PackOptions, folder: Path) -> Manifest:
         max_boxes=source.max_boxes,
         shards=shards,
         skipped=skipped,
-        settings=PackSettings.taken_from(options),
+        settings=PackSettings.taken_from(options) | mirrored,
         extras=extras,
     )
     manifest.write(folder)

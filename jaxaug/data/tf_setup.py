@@ -5,13 +5,12 @@ import gc
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 from jaxaug.data import forks  # noqa: F401  # it must see every fork from now on
-from jaxaug.errors import MissingPackage
+from jaxaug.errors import MissingPackage, warn
 
 
 @contextlib.contextmanager
@@ -83,10 +82,9 @@ with _without_start_up_notes():
         for kind in ("GPU", "TPU"):
             tf.config.set_visible_devices([], kind)
     except RuntimeError:
-        warnings.warn(
+        warn(
             "TensorFlow has already taken an accelerator and its memory. "
-            "Call jaxaug.data.load before anything else that uses TensorFlow.",
-            stacklevel=2,
+            "Call jaxaug.data.load before anything else that uses TensorFlow."
         )
 
 sys.modules["tensorflow.python.profiler.trace"].__class__ = _KeepsEnabled

@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 import jaxaug
-from jaxaug.core.targets import Targets
 from jaxaug.pipeline.sections import PipelineConfig
 from jaxaug.viz.grid import grid
 
@@ -24,7 +23,7 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
     names, key = loader.class_names, config.key(step)
     total = config.total_steps(loader.num_examples)
     transform = config.transform_at(step, total, len(names) if names else None)
-    targets = dataclasses.replace(Targets(**config.targets), box_format="xyxy", box_units="pixels")
+    targets = dataclasses.replace(config.targets_for(loader), box_format="xyxy", box_units="pixels")
     if loader.label_type == "float":  # as a mix takes it
         batch["label"] = batch["label"].reshape(share, -1)
     options = {"policy": config.policy, "targets": targets, **config.range_option}

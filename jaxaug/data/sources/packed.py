@@ -16,6 +16,7 @@ from jaxaug.data.sources.class_names import renumbering
 from jaxaug.data.sources.packed_extras import ExtraRecords, Extras
 from jaxaug.data.sources.record_files import RecordFiles
 from jaxaug.data.sources.records import Records
+from jaxaug.errors import InputError
 from jaxaug.files import write_atomically
 from jaxaug.schema import Schema
 
@@ -71,5 +72,12 @@ def open_packed(
     if class_names and manifest.class_names:
         labels = renumbering(folder, manifest.class_names, class_names)
     if manifest.extras:
-        return ExtraRecords(files, own, names, labels, manifest.extras, options)
+        if labels and manifest.extras.masks and manifest.max_boxes:
+            raise InputError(
+                f"{folder} has masks that are numbered by its own classes, and class_names has "
+                "another order. Pack it again with those class_names."
+            )
+        source = ExtraRecords(files, own, names, labels, manifest.extras, options)
+        source.flip_pairs = [(a, b) for a, b in manifest.settings.get("flip_pairs", ())]
+        return source
     return Records(files, own, names, labels)

@@ -163,6 +163,22 @@ def test_keypoints_named_left_and_right_are_pairs():
     assert loader.flip_pairs == [(n, n + 1) for n in range(1, 17, 2)]
 
 
+def test_a_pack_keeps_the_pairs_of_keypoints(tmp_path):
+    path = shared_data("coco_sample") / "person_keypoints.json"
+    jaxaug.data.pack(path, tmp_path / "pack", keypoints=True, max_resolution=32)
+    loader = jaxaug.data.load(tmp_path / "pack", batch_size=1, size=8, training=True)
+    assert loader.flip_pairs == [(n, n + 1) for n in range(1, 17, 2)]
+
+
+def test_a_pack_refuses_classes_in_an_order_that_its_masks_would_not_follow(tmp_path):
+    path = shared_data("coco_sample") / "instances.json"
+    names = jaxaug.data.pack(path, tmp_path / "pack", masks=True, max_resolution=32).class_names
+    with pytest.raises(InputError, match="masks that are numbered by its own classes"):
+        jaxaug.data.load(
+            tmp_path / "pack", batch_size=1, size=8, training=True, class_names=names[::-1]
+        )
+
+
 def test_a_photo_upside_down_is_refused_until_exif_says_how_it_was_seen(write, tmp_path):
     (exif := Image.Exif())[0x0112] = 3
     touch_images(tmp_path, "a.png", "sub/b.png", pixels=(pixels := noise(32, 32, 3)), exif=exif)
