@@ -15,8 +15,8 @@ from programs import ours, photos
 from timing import arguments, figure, print_setting, print_table, race
 
 import jaxaug as ja
+from jaxaug.config.config_file import shipped_folder
 from jaxaug.core.run import AUTO, STRATEGIES
-from jaxaug.pipeline.config_file import shipped_folder
 
 CHECKED = {
     "RandAugment": POLICIES["RandAugment torchvision"],

@@ -99,7 +99,7 @@ def policy_peers(batch: np.ndarray) -> dict[str, tuple[str, Contender]]:
         os.environ["NO_GCE_CHECK"] = "true"
         import keras_cv
 
-        from jaxaug.data.tf_setup import tf
+        from jaxaug.data.batching.tf_setup import tf
 
         graph, floats = tf.function(keras_cv.layers.RandAugment((0, 255))), np.float32(batch)
         peers["RandAugment keras_cv"] = "KerasCV in tf.function", lambda: len(graph(floats))

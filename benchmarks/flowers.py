@@ -12,8 +12,8 @@ from pathlib import Path
 from timing import print_table
 
 from jaxaug.train.config import load_config
+from jaxaug.train.inference.trained_model import load_run
 from jaxaug.train.train import train
-from jaxaug.train.trained import load_run
 
 RECIPES = {
     "none": ["data.crop=resize_center", "augment=[]"],

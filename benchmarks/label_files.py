@@ -44,11 +44,10 @@ def write_list(path: Path, scale: int) -> None:
 
 def cost_of_opening(path: Path) -> tuple[float, float]:
     """CPU-seconds, and the megabytes by which the process's peak has grown."""
-    from jaxaug.data.options import SourceOptions
-    from jaxaug.data.sources.opening import open_source
+    from jaxaug.data.sources.kinds import open_source
 
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    open_source(path, SourceOptions())
+    open_source(path, {})
     grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
     return time.process_time() - start, grown / 1000
 

@@ -24,9 +24,9 @@ from host_stage import FILES, SIZE, TURNS, listed, packed
 from timing import arguments, in_processes, photo_paths, print_setting, print_table, wait_until_idle
 
 import jaxaug
-from jaxaug.data import worksheet
-from jaxaug.data.assemble import Assembler
-from jaxaug.data.batches import BatchStream
+from jaxaug.data.batching import job_table
+from jaxaug.data.batching.assemble import Assembler
+from jaxaug.data.batching.tf_data import BatchStream
 
 _READY = 8  # more batches than a loader keeps ready
 
@@ -59,7 +59,7 @@ def under_the_lock(source: Path, size: int, threads: int, count: int) -> float:
     with (
         timed(BatchStream, "_assemble", 1),
         timed(Assembler, "__call__", threads > 1),  # one thread calls it from within the other
-        timed(worksheet, "run_jobs", -1),
+        timed(job_table, "run_jobs", -1),
     ):
         take(stream := batches(source, size, threads), _READY)
         wait_until_idle()

@@ -16,9 +16,9 @@ def chart(panels: dict[str, dict[str, Rates]]) -> Figure:
     figure = Figure((8, 7), layout="constrained")
     for axes, (title, rates) in zip(figure.subplots(len(panels)), panels.items(), strict=True):
         for name, rate in rates.items():
-            middle, colour = rate.median("cpu"), "C0" if name.startswith("jaxaug") else "0.7"
+            middle, color = rate.median("cpu"), "C0" if name.startswith("jaxaug") else "0.7"
             spread = [[middle - min(rate.cpu)], [max(rate.cpu) - middle]]
-            axes.bar_label(axes.barh(name, middle, xerr=spread, color=colour), fmt=" {:,.0f}")
+            axes.bar_label(axes.barh(name, middle, xerr=spread, color=color), fmt=" {:,.0f}")
         axes.set_title(title, fontsize=11, loc="left")
         axes.invert_yaxis()
         axes.margins(x=0.12)

@@ -37,12 +37,13 @@ def first_batch(source: str, start_step: int) -> None:
 
 
 def main() -> None:
-    from jaxaug.data.sources import records
-    from jaxaug.data.tf_setup import tf
+    from jaxaug.data.batching.tf_setup import tf
+    from jaxaug.data.sources.tfrecords import protobuf
+    from jaxaug.data.sources.tfrecords import source as records
 
     jpeg = io.BytesIO()
     Image.new("L", (8, 8)).save(jpeg, "JPEG", optimize=True)
-    record = records.serialize({records.IMAGE: [jpeg.getvalue()], records.LABEL: [0]})
+    record = protobuf.serialize({records.IMAGE: [jpeg.getvalue()], records.LABEL: [0]})
     with tempfile.TemporaryDirectory() as folder:
         os.environ["JAXAUG_CACHE_DIR"] = f"{folder}/cache"
         subprocess.run([sys.executable, "-c", "import jaxaug.data.loader"], check=True)  # compiles

@@ -12,10 +12,10 @@ import optax
 from programs import clock, ours, photos
 from timing import Contender, arguments, print_setting, print_table, race
 
-from jaxaug.train import devices
 from jaxaug.train.config import Config
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.model import AXIS
+from jaxaug.train.run import devices
 from jaxaug.train.step import Trainer
 
 

@@ -7,7 +7,7 @@ Example:
     [[[2], [1]]]
 """
 
-from jaxaug.transforms.layers import *  # noqa: F403
-from jaxaug.transforms.layers import BY_NAME
+from jaxaug.transforms.default_ops import *  # noqa: F403
+from jaxaug.transforms.default_ops import BY_NAME
 
 __all__ = sorted(BY_NAME)

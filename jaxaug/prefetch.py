@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.errors import InputError, InputTypeError, check_count
 from jaxaug.ops.checks import check_fits
 

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from jaxaug.data.packing import write_shards
-from jaxaug.data.sources import records
-from jaxaug.data.sources.packed import FORMAT_VERSION, Manifest
+from jaxaug.data.pack import write_shards
+from jaxaug.data.sources.pack.source import FORMAT_VERSION, Manifest
+from jaxaug.data.sources.tfrecords import protobuf
+from jaxaug.data.sources.tfrecords import source as records
 
 CLASSES = [
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
@@ -35,7 +36,7 @@ def cut(source: Path, prefix: str, per_class: int, out: Path) -> None:
     def record(index: int) -> bytes:
         png = io.BytesIO()
         Image.fromarray(images[index]).save(png, "PNG", optimize=True)
-        return records.serialize(
+        return protobuf.serialize(
             {records.IMAGE: [png.getvalue()], records.LABEL: [int(labels[index])]}
         )
 

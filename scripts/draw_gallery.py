@@ -34,7 +34,7 @@ GEOMETRY = [
     ),
     ja.Chain(ja.RandomResizedCrop(224, area=(0.6, 1)), ja.HorizontalFlip(1), ja.Rotate()),
 ]
-COLOUR = [
+COLOR = [
     *(
         ja.ColorJitter(0.5, 0.5, 0.8, 0.1, random_order=False),
         ja.HSVJitter((0.3, 0.3)),
@@ -99,9 +99,7 @@ def named(transform: ja.Transform) -> str:
 
 
 def main() -> None:
-    shown = {
-        step.name for t in (*GEOMETRY, *COLOUR, *MIXES, *POLICIES, *VIEWS) for step in t._steps
-    }
+    shown = {step.name for t in (*GEOMETRY, *COLOR, *MIXES, *POLICIES, *VIEWS) for step in t._steps}
     without_a_look = {"Chain", "OneOf", "RandomApply", "ByteToFloat", "MixUpCutMix", "from_pix"}
     if missing := set(TYPES).intersection(dir(ja)) - shown - without_a_look:
         raise SystemExit(f"The gallery lacks {', '.join(sorted(missing))}.")
@@ -123,7 +121,7 @@ def main() -> None:
     ]
     flags = {"box_valid": np.ones(2, bool), "keypoint_visible": np.ones(2, bool)}
     save("geometry", [sample | flags, *moved], ["original", *map(named, GEOMETRY)])
-    save("colour", [CAT, *(t(KEY, CAT) for t in COLOUR)], ["original", *map(named, COLOUR)])
+    save("colour", [CAT, *(t(KEY, CAT) for t in COLOR)], ["original", *map(named, COLOR)])
     made = {t.name: t(jax.random.key(seed), ASTRONAUT) for seed, t in enumerate(VIEWS)}
     views = [(name, i, view) for name, own in made.items() for i, view in enumerate(own)]
     views = [each for each in views if (each[1] >= 5) == (each[0] == "TenCrop")]

@@ -47,8 +47,8 @@ def folder(tmp_path):
 def own_cache(tmp_path, monkeypatch):
     """An empty cache. The loader's compiled code has come from the shared one by then."""
     from jaxaug.data import loader  # noqa: F401
-    from jaxaug.data.sources import wire
+    from jaxaug.data.sources.tfrecords import protobuf
 
-    wire.Finder(("any", wire.BYTES))
+    protobuf.Finder(("any", protobuf.BYTES))
     monkeypatch.setenv("JAXAUG_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"

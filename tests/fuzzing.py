@@ -29,10 +29,12 @@ from PIL import Image
 from support import encoded, noise, small_coco, touch_images
 
 import jaxaug
+from jaxaug.data.batching.plan import Plan
 from jaxaug.data.options import SizedOptions
-from jaxaug.data.plan import Plan
-from jaxaug.data.sources import record_index, records
-from jaxaug.data.sources.opening import open_source
+from jaxaug.data.sources.kinds import open_source, source_options, with_source_options
+from jaxaug.data.sources.tfrecords import record_index
+from jaxaug.data.sources.tfrecords import source as records
+from jaxaug.data.sources.tfrecords.protobuf import serialize
 from jaxaug.pipeline.augment_list import TYPES
 from jaxaug.train.config import load_config
 
@@ -95,9 +97,10 @@ def read_all(source, rng, **options):
     options |= {"threads": 1, "max_pixels": 10**6}
     report = jaxaug.data.check(source, **options)
     assert all(line.isascii() <= line.isprintable() for line in str(report).split("\n"))
-    checked = SizedOptions(size=8, **options)
+    checked = with_source_options(SizedOptions)(size=8, **options)
     try:
-        opened = open_source(source, checked)
+        opened = open_source(source, source_options(checked))
+        opened.findings.enforce(checked.on_error)
         training = rng.random() < 0.5
         assembler = Plan(checked, training, rng.randrange(99), 8, 0, 1, None).assembler(opened)
         chunk = {k: np.empty((8, *shape), kind) for k, (shape, kind) in assembler.layout().items()}
@@ -139,7 +142,7 @@ def payloads():
     box |= {"image/object/class/label": [1], records.LABEL: [2]}
     box |= {records.HEIGHT: [2], records.WIDTH: [3]}
     raw = {records.IMAGE: [bytes(18)], records.FORMAT: [records.RAW]}
-    return [records.serialize(box | x) for x in (raw, {records.IMAGE: [encoded(noise(2, 3, 3))]})]
+    return [serialize(box | x) for x in (raw, {records.IMAGE: [encoded(noise(2, 3, 3))]})]
 
 
 def protobuf(folder, rng):

@@ -99,7 +99,7 @@ def write_folder(root, count=37, classes=3):
 
 def write_records(path, examples):
     """TFRecords made by TensorFlow itself, from dicts of lists."""
-    from jaxaug.data.tf_setup import tf
+    from jaxaug.data.batching.tf_setup import tf
 
     def feature(values):
         if values and isinstance(values[0], bytes):
@@ -120,7 +120,7 @@ def write_tfds(data_dir, name, counts, classes, kind="tfrecord"):
     import tensorflow_datasets as tfds
     from array_record.python.array_record_module import ArrayRecordWriter
 
-    from jaxaug.data.tf_setup import tf
+    from jaxaug.data.batching.tf_setup import tf
 
     folder, short = data_dir / name / "5.1.0", name.split("/")[0]
     folder.mkdir(parents=True)
@@ -266,13 +266,13 @@ def small_coco():
 def placements(sizes, size=(224, 224), **options):
     """The training crop that the loader gives each (height, width), as windows of (N, 4)."""
     from jaxaug.data import order
+    from jaxaug.data.batching.job_table import NOT_STORED, JobTable, Tables
     from jaxaug.data.crops import Output
     from jaxaug.data.native.jobs import SIZE
     from jaxaug.data.options import LoaderOptions
-    from jaxaug.data.worksheet import NOT_STORED, Tables, Worksheet
 
     tables = Tables([Output(size, LoaderOptions(**options), True)])
-    sheet = Worksheet(tables, [np.empty(0)], order.uniforms(0, np.arange(len(sizes))))
+    sheet = JobTable(tables, [np.empty(0)], order.uniforms(0, np.arange(len(sizes))))
     sheet.jobs["kind"], (sheet.jobs["height"], sheet.jobs["width"]) = SIZE, np.transpose(sizes)
     sheet._run(NOT_STORED)
     return sheet._placements[:, 0, :4]
@@ -280,15 +280,15 @@ def placements(sizes, size=(224, 224), **options):
 
 def windows_of(picture, windows, size=None, **options):
     """What the compiled code makes of those windows of a file or pixels. None if it leaves one."""
+    from jaxaug.data.batching.job_table import JobTable, Tables
     from jaxaug.data.crops import Output
     from jaxaug.data.options import LoaderOptions
-    from jaxaug.data.worksheet import Tables, Worksheet
 
     checked, results = LoaderOptions(crop="distorted_box", fallback="whole", **options), []
     for window in windows:
         tables = Tables([Output(size or tuple(window[2:]), checked, True)])
         out, tables.distorted = np.empty((1, *tables.outputs[0].size, 3), np.uint8), []
-        sheet = Worksheet(tables, [out], np.zeros((1, 1, 22)))
+        sheet = JobTable(tables, [out], np.zeros((1, 1, 22)))
         sheet._placements[0, 0, :4] = window
         results.append(out[0] if sheet._resize({0: picture})[0] else None)
     return results

@@ -19,8 +19,8 @@ from support import ROOT, encoded, shared_data, tagged, write_folder
 import jaxaug
 from jaxaug.cli.main import main
 from jaxaug.pipeline.augment_list import TYPES
-from jaxaug.train import devices
 from jaxaug.train.config import Config, load_config
+from jaxaug.train.run import devices
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORT_RUN = ["model.name=resnet_small", "data.size=8", "train.steps=2", "train.batch_size=4"]

@@ -7,9 +7,10 @@ import pytest
 from support import ROOT, touch_images
 
 import jaxaug
-from jaxaug import InputError, limits
-from jaxaug.data.sources import storage
-from jaxaug.pipeline.config_file import read_config
+from jaxaug import InputError
+from jaxaug._util import limits
+from jaxaug.config.config_file import read_config
+from jaxaug.data.storage import filesystem
 from jaxaug.train.config import load_config
 
 
@@ -161,7 +162,7 @@ def test_the_limits_of_the_users_own_data(tmp_path, monkeypatch):
     assert loads(at, fields=["x"])
     with pytest.raises(InputError, match="not 1 to"):
         loads(past, fields=["x"])
-    assert len(storage.matching(f"a{{1..{limits.SHARDS}}}")) == limits.SHARDS
+    assert len(filesystem.matching(f"a{{1..{limits.SHARDS}}}")) == limits.SHARDS
     with pytest.raises(InputError, match="names over"):
         loads(f"a{{0..{limits.SHARDS}}}.tar")
 

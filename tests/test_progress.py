@@ -9,9 +9,9 @@ import pytest
 from support import tiny_config, write_records
 
 import jaxaug
-from jaxaug import progress as module
+from jaxaug._util import progress as module
+from jaxaug._util.progress import progress
 from jaxaug.cli.main import main
-from jaxaug.progress import progress
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_a_terminal_gets_a_bar(impatient, monkeypatch):
 
 @pytest.mark.slow
 def test_each_kind_of_long_work_reports(impatient, folder, tmp_path, capsys, monkeypatch):
-    from jaxaug.data.sources import record_files
+    from jaxaug.data.sources.tfrecords import record_files
 
     scan = record_files.record_bounds
     monkeypatch.setattr(record_files, "record_bounds", lambda *a: time.sleep(0.2) or scan(*a))

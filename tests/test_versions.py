@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from support import ROOT, tiny_config
 
 import jaxaug
-from jaxaug import versions
+from jaxaug._util import versions
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIRED = [Requirement(text) for text in PROJECT["dependencies"]]

@@ -1,5 +1,6 @@
 """The reference training loop. `train.py` is the loop, and `step.py` one step of it."""
 
-import lazy_loader
+from jaxaug._util.packages import lazy_names, require_posix
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+require_posix("jaxaug.train")
+__getattr__, __dir__, __all__ = lazy_names(__name__, __file__)

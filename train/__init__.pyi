@@ -1,2 +1,2 @@
-from .trained import Run as Run
-from .trained import load_run as load_run
+from .inference.trained_model import Run as Run
+from .inference.trained_model import load_run as load_run

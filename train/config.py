@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from jaxaug import limits
+from jaxaug._util import limits
+from jaxaug.config.config_file import overridden, read_config
+from jaxaug.config.imports import names_code
+from jaxaug.config.schema import Schema
 from jaxaug.errors import brief, suggest
-from jaxaug.importing import names_code
-from jaxaug.pipeline.config_file import overridden, read_config
-from jaxaug.pipeline.sections import PipelineConfig, RunLength
-from jaxaug.schema import Schema
+from jaxaug.pipeline.config import PipelineConfig, RunLength
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 

@@ -10,14 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxaug
+from jaxaug._util.progress import progress
 from jaxaug.data.loader import Loader
-from jaxaug.progress import progress
-from jaxaug.train import devices, hosts, metrics
+from jaxaug.train import metrics
 from jaxaug.train.config import Config
-from jaxaug.train.feed import feed
 from jaxaug.train.losses import with_rows
 from jaxaug.train.models.model import AXIS, Model, Weights
-from jaxaug.train.stopping import Stop
+from jaxaug.train.run import devices, hosts
+from jaxaug.train.run.feed import feed
+from jaxaug.train.run.stopping import Stop
 
 
 def logits_of(config: Config, model: Model, weights: Weights, images: jax.Array) -> jax.Array:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from jaxaug.config.imports import imported_function, names_code
 from jaxaug.errors import InputError
-from jaxaug.importing import imported_function, names_code
 from jaxaug.train.config import TrainConfig
 from jaxaug.transforms.mixes import smooth_labels
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from jaxaug.importing import names_code
+from jaxaug.config.imports import names_code
 from jaxaug.train.config import TrainConfig
 from jaxaug.train.losses import mean_loss
 

@@ -11,13 +11,13 @@ import sys
 import jax
 import numpy as np
 
-from jaxaug import command_line
-from jaxaug.train import devices, flags, store
+from jaxaug._util import command_line
 from jaxaug.train.config import Config
-from jaxaug.train.feed import feed
-from jaxaug.train.loop_state import LoopState
 from jaxaug.train.models.model import AXIS
-from jaxaug.train.start import start
+from jaxaug.train.run import devices, flags, store
+from jaxaug.train.run.feed import feed
+from jaxaug.train.run.loop_state import LoopState
+from jaxaug.train.run.start import start
 
 
 def train(config: Config, workdir: store.Place) -> int:

@@ -12,16 +12,15 @@ import signal
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import jaxaug
-from jaxaug.command_line import exit_status
-from jaxaug.data.sources import storage
+from jaxaug._util.command_line import exit_status
+from jaxaug._util.files import atomic_file, check_unused
+from jaxaug.config.config_file import merged, overridden, read_config
+from jaxaug.config.imports import data_set
+from jaxaug.data.storage import filesystem
 from jaxaug.errors import InputError, check_count, printable
-from jaxaug.files import atomic_file, check_unused
-from jaxaug.importing import data_set
-from jaxaug.pipeline.config_file import merged, overridden, read_config
-from jaxaug.train import flags, store
+from jaxaug.train.run import flags, store
 
 
 def train(arguments: Namespace) -> int:
@@ -42,7 +41,7 @@ def evaluate(arguments: Namespace) -> int:
     base = read_config(arguments.config) if arguments.config else {"train": {"batch_size": 64}}
     _check_step(arguments.step)
     if arguments.weights:
-        from jaxaug.train.trained import load_timm
+        from jaxaug.train.inference.trained_model import load_timm
 
         run = load_timm(arguments.weights, base, settings)
     else:
@@ -61,7 +60,7 @@ def predict(arguments: Namespace) -> int:
     if out and os.path.lexists(out):
         raise InputError(f"{out} already exists. Give --out a new file.")
     run = _run(arguments, arguments.settings)
-    from jaxaug.train.predictions import loader_for, write_predictions
+    from jaxaug.train.inference.predict import loader_for, write_predictions
 
     changed = list(overridden({}, arguments.settings).get("data", ()))
     loader = loader_for(run, data_set(arguments.source), changed)
@@ -86,15 +85,15 @@ def export(arguments: Namespace) -> int:
     """Write a run's weights as safetensors, and a jax.export function from pixels to logits."""
     check_unused(arguments.out)
     run = _run(arguments, arguments.settings)
-    from jaxaug.train import exporting
+    from jaxaug.train.inference import export
 
-    exporting.export(run, arguments.out)
+    export.export(run, arguments.out)
     print(printable(f"Wrote step {run.step} to {arguments.out}."))
     return 0
 
 
 def _run(arguments: Namespace, settings: list[str]) -> "jaxaug.train.Run":
-    from jaxaug.train.run_info import read_run
+    from jaxaug.train.run.run_info import read_run
 
     _check_step(arguments.step)
     read_run(store.locate(arguments.workdir))
@@ -151,13 +150,9 @@ def preview(arguments: Namespace) -> int:
 
 def pack(arguments: Namespace) -> int:
     """Rewrite a data set as TFRecord shards that are quick to read."""
-    from jaxaug.data.options import PackOptions
-
     others = ("run", "settings", "source", "out")
     given = {k: v for k, v in vars(arguments).items() if k not in others and v is not None}
     options = overridden(given, arguments.settings)
-    PackOptions.parse(_without_classes(options), "pack")
-    _check_present(arguments.source)
     manifest = jaxaug.data.pack(data_set(arguments.source), arguments.out, **options)
     for name, reason in manifest.skipped.items():
         print(printable(f"Skipped {name}: {reason}"))
@@ -168,12 +163,7 @@ def pack(arguments: Namespace) -> int:
 
 def check(arguments: Namespace) -> int:
     """Decode every image, and list every problem, the classes and the sizes."""
-    from jaxaug.data.options import SourceOptions
-
     options = overridden({}, arguments.settings)
-    SourceOptions.parse(_without_classes(options), "check")
-    for source in filter(None, (arguments.source, arguments.val)):
-        _check_present(source)
     val = {name: getattr(arguments, name) for name in ("val_root", "val_mask_root")}
     val["val"] = arguments.val and data_set(arguments.val)
     report = jaxaug.data.check(data_set(arguments.source), **val, **options)
@@ -184,10 +174,9 @@ def check(arguments: Namespace) -> int:
 def _check_present(source: str) -> None:
     """Looks only at plain paths: a colon may start a URL or the name of a data set."""
     path = os.path.expanduser(source)
-    if ":" not in path and not os.path.exists(path) and not storage.matching(path, recursive=True):
-        raise storage.nothing_at(source)
-
-
-def _without_classes(options: dict[str, Any]) -> dict[str, Any]:
-    """`class_names` is an argument of its own to `pack` and `check`."""
-    return {name: value for name, value in options.items() if name != "class_names"}
+    if (
+        ":" not in path
+        and not os.path.exists(path)
+        and not filesystem.matching(path, recursive=True)
+    ):
+        raise filesystem.nothing_at(source)

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable, Sequence
 
 from jaxaug import __version__
+from jaxaug._util.command_line import CONFIG, OVERRIDES, add_settings, run
 from jaxaug.cli import commands
-from jaxaug.command_line import CONFIG, OVERRIDES, add_settings, run
-from jaxaug.train import flags
+from jaxaug.train.run import flags
 
 _SOURCE = (
     "a folder, a quoted glob of images or shards, a list, a COCO or YOLO file, tfds:NAME/SPLIT, "

@@ -12,9 +12,9 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jax.sharding import AbstractMesh, PartitionSpec
 
+from jaxaug._util.versions import mesh_of
 from jaxaug.core.compiled import compiled
 from jaxaug.errors import InputError
-from jaxaug.versions import mesh_of
 
 # A primitive, since only its lowering learns that the program is being exported, and since under
 # vmap a plain `lax.cond` would call the host at every step.

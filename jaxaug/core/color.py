@@ -10,7 +10,7 @@ from jaxaug.core.context import Context
 from jaxaug.core.fusion import color_together
 from jaxaug.core.transform import Named, RandomTransform, Sampled
 from jaxaug.errors import check_choice
-from jaxaug.ops.checks import check_colour
+from jaxaug.ops.checks import check_color
 from jaxaug.ops.hues import Planes
 from jaxaug.ops.pixels import Pixels, clipped
 from jaxaug.ops.tone import mean
@@ -37,7 +37,7 @@ class ColorTransform(RandomTransform):
         True
     """
 
-    _fuses_as = "colour"
+    _fuses_as = "color"
 
     @property
     def other_channels(self) -> Any:
@@ -64,7 +64,7 @@ class ColorTransform(RandomTransform):
         """`stored` says only in what form the image is kept."""
         way = check_choice("other_channels", self.other_channels, ("refused", "each", "all"))
         if way == "refused":
-            check_colour(stored, self.name)
+            check_color(stored, self.name)
         if way == "each" and len(planes) not in (1, 3):
             return [self._recolored(sampled, [plane], stored)[0] for plane in planes]
         image, params = jnp.stack(planes, axis=-1), dict(sampled.params)

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxaug._util.versions import device_axes
 from jaxaug.core import tracing
 from jaxaug.core.node import Node
 from jaxaug.errors import InputError
-from jaxaug.versions import device_axes
 
 AxisName = Hashable | None
 

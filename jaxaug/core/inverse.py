@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
+from jaxaug._util.versions import mesh_of, reshard
 from jaxaug.core import arguments
 from jaxaug.core.compiled import compiled
 from jaxaug.core.devices import AxisName, split_of
@@ -20,7 +21,6 @@ from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_images, check_size
 from jaxaug.ops.moves import Size
 from jaxaug.ops.resample import move_dense
-from jaxaug.versions import mesh_of, reshard
 
 
 def invert(

@@ -10,7 +10,7 @@ from jaxaug.core.context import Context
 from jaxaug.core.node import Params, Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Transform
-from jaxaug.ops.checks import Scalar, check_colour
+from jaxaug.ops.checks import Scalar, check_color
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import Kernel, Op, vector
 from jaxaug.ops.pixels import Pixels
@@ -83,11 +83,11 @@ class KernelLayer(Transform):
         return self.op.numbers(image, list(params))
 
     def _by_channel(self, image: Pixels) -> bool:
-        return self.op.kernel.needs_colour and not image.is_colour
+        return self.op.kernel.needs_color and not image.is_color
 
     def _apply(self, params: jax.Array, image: Pixels, context: Context) -> Pixels:
         if self.op.kernel.mixes_channels:
-            check_colour(image, self.name)
+            check_color(image, self.name)
         if self._by_channel(image):
             plain = self.op.kernel.under("tpu" if context.strategy == "tpu" else "single")
             return image.each_channel(lambda grey: plain(grey, self._numbers(params, grey)))

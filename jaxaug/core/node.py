@@ -68,7 +68,7 @@ def _short(value: Any) -> str:
 class Node:
     _traits: Any = Trait.NEEDS_RANGE
     _fuses_as: Any = None
-    """Neighbours of one kind make a pass: "geometry" by `_moves`, "colour" by `_recolored`."""
+    """Neighbours of one kind make a pass: "geometry" by `_moves`, "color" by `_recolored`."""
 
     @property
     def name(self) -> str:

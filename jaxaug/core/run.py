@@ -15,6 +15,7 @@ from jax import lax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import jaxaug
+from jaxaug._util.versions import mesh_of, reshard
 from jaxaug.core import arguments, clips, views
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
@@ -24,7 +25,6 @@ from jaxaug.core.strategies import context_after, each_image, one_image, suited
 from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.values import check_values
 from jaxaug.errors import InputError, check_choice
-from jaxaug.versions import mesh_of, reshard
 
 STRATEGIES = ("auto", "map", "vmap", "tpu")
 AUTO = {"cpu": "map", "tpu": "tpu", "default": "vmap"}

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import AxisType, PartitionSpec
 
+from jaxaug._util.versions import mesh_of
 from jaxaug.core.clips import as_one_frame
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, move_together, moves_of
@@ -24,7 +25,6 @@ from jaxaug.core.targets import FLAGS, Fields
 from jaxaug.ops.indexing import varying_like
 from jaxaug.ops.moves import Move
 from jaxaug.ops.pixels import Pixels
-from jaxaug.versions import mesh_of
 
 Mapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 """Makes a function of a batch from a function of one image."""

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug.corners import as_corners, in_order
+from jaxaug._util.box_formats import as_corners, in_order
 from jaxaug.errors import InputError, brief, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.moves import Move, Size

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 from jax import lax
 
-from jaxaug.versions import enclosing_traces
+from jaxaug._util.versions import enclosing_traces
 
 _MAPS = ("pmap", "shard_map")
 _BRANCHES = ("cond", "switch", "while_cond", "while_body", "while_loop")

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxaug._util.versions import device_axes
 from jaxaug.core.alarm import raise_if
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Trait
@@ -19,7 +20,6 @@ from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.tracing import is_in_a_branch
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import OVERSHOOT, UNIT_PEAK, unlike_levels
-from jaxaug.versions import device_axes
 
 Faults = dict[str, Any]
 """For each message, whether it applies: a boolean that may be traced."""

@@ -1,8 +1,9 @@
 """The host stage: on the CPU, it decodes, crops to size and casts. tf.data schedules that.
 
-The names in `__init__.pyi` load on first use, and TensorFlow with them.
+The names in `__init__.pyi` load on first use. `load` imports TensorFlow.
 """
 
-import lazy_loader
+from jaxaug._util.packages import lazy_names, require_posix
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+require_posix("jaxaug.data")
+__getattr__, __dir__, __all__ = lazy_names(__name__, __file__)

@@ -1,15 +1,15 @@
 """What is cut from each image: one output, or several views. native/windows.py has the crops."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from jaxaug.data.native import jobs
-from jaxaug.data.options import LoaderOptions, View
-from jaxaug.data.tf_setup import tf
+from jaxaug.data.options import CROPS, LoaderOptions, View
+from jaxaug.errors import InputError
 
 RANDOM = ("random_resized", "random_clamped", "distorted_box")
+Options = TypeVar("Options", bound=LoaderOptions)
 
 
 class Box(NamedTuple):
@@ -63,12 +63,6 @@ class Output(NamedTuple):
             *(*options.area, *options.aspect, options.crop_fraction),
         )
 
-    def distorted_boxes(self, sizes: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        """TensorFlow's windows for (N, 2) sizes. It gives the whole image when no box fits."""
-        options, seeds = self.options, (uniforms[:, :2] * 2**31).astype(np.int32)
-        limits = options.min_object_covered, options.aspect, options.area, options.max_attempts
-        return _sampler(*limits)(tf.constant(sizes, tf.int32), tf.constant(seeds)).numpy()
-
 
 def outputs_of(options: LoaderOptions, size: tuple[int, int], training: bool) -> list[Output]:
     """One for each view, in their order."""
@@ -81,26 +75,34 @@ def outputs_of(options: LoaderOptions, size: tuple[int, int], training: bool) ->
     return outputs
 
 
-@functools.lru_cache(64)
-def _sampler(covered: float, aspect: Any, area: Any, attempts: int) -> Any:
-    """A graph for many images, since each call from Python costs more than a draw."""
+def with_default_crop(options: Options, training: bool, has_targets: bool) -> Options:
+    """A source with boxes or masks is evaluated whole, since a crop would lose objects."""
+    centered = options.stated().keys() & {"crop_fraction", "crop_first"}
+    whole = has_targets and not (training or options.crop or centered)
+    return options.model_copy(update={"crop": "letterbox"}) if whole else options
 
-    def one(size_and_seed: Any) -> Any:
-        size, seed = size_and_seed
-        begin, extent, _ = tf.raw_ops.StatelessSampleDistortedBoundingBox(
-            image_size=tf.concat([size, [3]], 0),
-            bounding_boxes=[[[0.0, 0.0, 1.0, 1.0]]],
-            min_object_covered=covered,
-            seed=seed,
-            aspect_ratio_range=aspect,
-            area_range=area,
-            max_attempts=attempts,
-        )
-        return tf.concat([begin[:2], extent[:2]], 0)
 
-    def many(sizes: Any, seeds: Any) -> Any:
-        return tf.map_fn(one, (sizes, seeds), parallel_iterations=1, fn_output_signature=tf.int32)
+def idle_options(options: LoaderOptions, training: bool) -> dict[str, str]:
+    """The stated options that none of the chosen crops takes, each with the reason."""
+    chosen = {output.crop for output in outputs_of(options, (1, 1), training)}
+    takers = {
+        name: [crop for crop, own in CROPS.items() if name in own.model_fields]
+        for name in options.stated()
+    }
+    return {
+        name: f"it is for the crop {' or '.join(crops)}, and not for {' or '.join(sorted(chosen))}"
+        for name, crops in takers.items()
+        if crops and chosen.isdisjoint(crops)
+    }
 
-    with tf.init_scope():
-        pairs = tf.TensorSpec([None, 2], tf.int32)
-        return tf.function(many, autograph=False).get_concrete_function(pairs, pairs)
+
+def check_crops(options: LoaderOptions, training: bool) -> None:
+    for view in options.views or [View()]:
+        own = view.stated()
+        [output] = outputs_of(options.model_copy(update={"views": [view]}), (1, 1), training)[:1]
+        if not training and output.crop in RANDOM:
+            raise InputError(f"crop={output.crop!r} is random, so it is for training only.")
+        for name in own.keys() - {"count", "size", "crop", *CROPS[output.crop].model_fields}:
+            raise InputError(f"A view's {name} cannot be followed by its crop {output.crop}.")
+    for name, reason in idle_options(options, training).items():
+        raise InputError(f"{name}={getattr(options, name)!r} cannot be followed: {reason}.")

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxaug.data.decode import decode_any
-from jaxaug.data.label_codes import UNKNOWN, label_codes
-from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import BrokenImage, Example, Files, Gone, Source
-from jaxaug.data.sources.file_ids import ids_of_files
+from jaxaug.data.decoding.decode import decode_any
+from jaxaug.data.example import BrokenImage, Example, Gone
+from jaxaug.data.options import ReadOptions
+from jaxaug.data.sources.common.image_files import Files
+from jaxaug.data.sources.source import UNKNOWN, Reading, Source
+from jaxaug.data.storage.paths import ids_of_files
 from jaxaug.errors import InputError
 
 _SAMPLES = 16
@@ -24,7 +25,7 @@ class Inventory(NamedTuple):
     names: np.ndarray
     """The bytes of the files' relative paths, each ended by a zero. Empty for records."""
     labels: np.ndarray
-    """As `label_codes` gives them."""
+    """As `Source.label_codes` gives them."""
     samples: np.ndarray
     """Digests of a few evenly spread examples; empty text for a broken one."""
     held_out: np.ndarray = np.zeros(0, np.int32)
@@ -42,12 +43,12 @@ class Match(NamedTuple):
     """The inventory's, with those filled in that it did not know."""
 
 
-def take(source: Source, options: SourceOptions) -> Inventory:
+def take(source: Source, options: ReadOptions) -> Inventory:
     samples = samples_of(source, options)
-    return Inventory(np.array(len(source)), _names(source), label_codes(source), samples)
+    return Inventory(np.array(len(source)), _names(source), source.label_codes(), samples)
 
 
-def samples_of(source: Source, options: SourceOptions) -> np.ndarray:
+def samples_of(source: Source, options: ReadOptions) -> np.ndarray:
     return np.array([_digest(source, index, options) for index in _sampled(len(source))])
 
 
@@ -60,7 +61,7 @@ def stamps_of(source: Source) -> np.ndarray:
 
 def match(
     source: Source,
-    options: SourceOptions,
+    options: ReadOptions,
     before: Inventory,
     broken: set[str],
     lenient: bool = False,
@@ -71,7 +72,7 @@ def match(
     even if a list still has them. With `lenient`, files that are known by their names may have new
     labels, and new files are left out.
     """
-    found, by_name = Match(source, [], [], label_codes(source)), None
+    found, by_name = Match(source, [], [], source.label_codes()), None
     if isinstance(source, Files) and len(before.names):
         deleted = {name for name in broken if not os.path.lexists(name)}
         same = not deleted and np.array_equal(_names(source), before.names)
@@ -96,7 +97,7 @@ def match(
     return found._replace(replaced=[*found.replaced, *other], labels=labels)
 
 
-def trained_on(source: Source, options: SourceOptions, before: Inventory) -> list[int]:
+def trained_on(source: Source, options: ReadOptions, before: Inventory) -> list[int]:
     """Those of the inventory's few samples that were not held out, by their index in `source`.
 
     This knows a data set that was moved or copied, by the same content at the same name or place.
@@ -178,10 +179,14 @@ class _Renumbered(Source):
         self, source: Source, now: np.ndarray, gone: dict[int, str], labels: np.ndarray | None
     ) -> None:
         self._source, self._now, self._gone, self._labels = source, now, gone, labels
-        self.look_like(source)
+        vars(self).update({name: getattr(source, name) for name in Source.__annotations__})
+        self.title = source.title
 
-    def known_labels(self) -> np.ndarray | None:
-        return self._labels
+    def prepare(self, reading: Reading) -> None:
+        self._source = self._source.reader(reading)
+
+    def label_codes(self) -> np.ndarray:
+        return super().label_codes() if self._labels is None else self._labels
 
     def file_ids(self) -> np.ndarray | None:
         if (ids := self._source.file_ids()) is None:
@@ -214,7 +219,7 @@ def _sampled(size: int | np.ndarray) -> list[int]:
     return np.unique(np.linspace(0, size - 1, _SAMPLES).astype(int)).tolist()
 
 
-def _digest(source: Source, index: int, options: SourceOptions) -> str:
+def _digest(source: Source, index: int, options: ReadOptions) -> str:
     try:
         example = source.read(index)
         if isinstance(example.image, bytes):

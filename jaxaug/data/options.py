@@ -1,4 +1,4 @@
-"""The options of `load`, `check` and `pack`. `load`'s are also a config's `data` section."""
+"""The options of `load`, which explains each. They are keys of a config's `data` section too."""
 
 import math
 import numbers
@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from jaxaug import limits
+from jaxaug._util import limits
+from jaxaug.config.schema import Schema
 from jaxaug.errors import brief
-from jaxaug.schema import Schema
 
 
 def _pair(value: Any) -> Any:
@@ -64,13 +64,11 @@ Crop = Literal[
     "resize_center", "fixed", "letterbox", "stretch",
 ]  # fmt: skip
 Level = Annotated[int, Field(ge=0, le=255)]
-Colour = Annotated[tuple[Level, Level, Level], pydantic.BeforeValidator(_triple)]
+Color = Annotated[tuple[Level, Level, Level], pydantic.BeforeValidator(_triple)]
 """(red, green, blue), or one level for a grey."""
-LabelType = Literal["class", "multi", "float", "text", "boxes", "none"]
-Folder = Annotated[str, pydantic.BeforeValidator(str)]
-Names = Annotated[list[str], pydantic.BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 Interpolation = Literal["bilinear", "bicubic", "area"]
 Area = Annotated[tuple[Share, Share], _RISING]
+Ends = Annotated[tuple[float, float], _RISING]
 Aspects = Annotated[tuple[Aspect, Aspect], _RISING]
 _OTHER_NAMES = {"scale": "area", "ratio": "aspect"}
 
@@ -124,8 +122,8 @@ def stages_of(size: Sizes) -> list[Stage]:
     return size if isinstance(size, list) else [Stage(size=size)]
 
 
-class SourceOptions(Schema):
-    """How a source is read. docs/data.md explains each."""
+class ReadOptions(Schema):
+    """How images are decoded, by `load`, `check` and `pack` alike."""
 
     OTHER_NAMES: ClassVar = {
         **dict.fromkeys(("num_workers", "workers", "num_threads", "num_parallel_calls"), "threads"),
@@ -147,71 +145,62 @@ class SourceOptions(Schema):
         "clip_len": "frames",
     }
 
-    num_classes: Annotated[int, Field(ge=1, le=limits.CLASSES)] | None = None
-    flat: bool = False
-    class_order: Literal["text", "number"] | None = None
-    label_offset: int = 0
-    root: Folder | None = None
-    path_column: str | None = None
-    label_column: str | list[str] | None = None
-    label_type: LabelType | None = None
-    label_separator: Annotated[str, Field(min_length=1)] | None = None
-    fields: Names | None = None
-    split: str | None = None
-    image_feature: str | None = None
-    label_feature: str | None = None
-    box_feature: str = "image/object/bbox"
-    box_label_feature: str = "image/object/class/label"
-    box_columns: Names | None = None
-    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = None
-    box_units: Literal["pixels", "fractions"] = "pixels"
-    box_origin: Literal[0, 1] | None = None
-    max_boxes: Annotated[int, Field(ge=1, le=limits.BOXES)] | None = None
-    masks: bool = False
-    mask_root: Folder | None = None
-    mask_suffix: str = ""
-    mask_feature: str | None = None
-    keypoints: bool = False
-    data_dir: Folder | None = None
-    download: bool = False
     exif: bool | None = None
-    background: Colour | None = (255, 255, 255)
-    pixel_range: Annotated[tuple[float, float], _RISING, pydantic.AfterValidator(_apart)] | None = (
-        None
-    )
+    background: Color | None = (255, 255, 255)
+    pixel_range: Annotated[Ends, pydantic.AfterValidator(_apart)] | None = None
     keep_pixels: bool = False
     draft: bool = False
     max_pixels: PositiveInt = 500_000_000
     on_error: Literal["raise", "skip"] = "raise"
     threads: Annotated[int, Field(ge=1, le=limits.THREADS)] | None = None
-    _usual_split: str = "train"
-
-    @property
-    def wanted_split(self) -> str:
-        """For a source that holds several: the one that the user named, or else the usual one."""
-        return self.split or self._usual_split
-
-    def with_usual_split(self, split: str) -> Self:
-        copy = self.model_copy()
-        copy._usual_split = split
-        return copy
 
 
-class LoaderOptions(SourceOptions):
-    """How its images become batches."""
+class _Resized(Schema):
+    interpolation: Interpolation = "bilinear"
+    antialias: bool = True
 
-    crop: Crop | None = None
+
+class _RandomWindow(_Resized):
     area: Area = (0.08, 1.0)
     aspect: Aspects = (3 / 4, 4 / 3)
+
+
+class _CenterWindow(_Resized):
+    crop_fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.875
+    crop_first: bool = False
+
+
+class _DistortedBox(_RandomWindow, _CenterWindow):
     min_object_covered: Annotated[float, Field(ge=0, le=1)] = 0.1
     max_attempts: Annotated[int, Field(ge=1, le=10_000)] = 10
     fallback: Literal["center", "whole"] = "center"
-    crop_fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.875
-    crop_first: bool = False
-    padding: Annotated[int, Field(ge=0, le=limits.SIDE)] = 0
+
+
+class _Filled(Schema):
     fill: Level = 0
-    interpolation: Interpolation = "bilinear"
-    antialias: bool = True
+
+
+class _Fixed(_Filled):
+    padding: Annotated[int, Field(ge=0, le=limits.SIDE)] = 0
+
+
+class _Letterbox(_Resized, _Filled):
+    pass
+
+
+CROPS: dict[str, type[Schema]] = {
+    **dict.fromkeys(("random_resized", "random_clamped"), _RandomWindow),
+    "distorted_box": _DistortedBox,
+    "resize_center": _CenterWindow,
+    "fixed": _Fixed,
+    "letterbox": _Letterbox,
+    "stretch": _Resized,
+}
+"""The options that each crop takes."""
+
+
+class LoaderOptions(ReadOptions, _DistortedBox, _Fixed):
+    crop: Crop | None = None
     channels: Literal[1, 3] = 3
     views: Annotated[list[View], pydantic.AfterValidator(_few_views)] | None = None
     frames: Annotated[int, Field(ge=1, le=limits.FRAMES)] | None = None
@@ -243,21 +232,6 @@ class LoaderOptions(SourceOptions):
 
 class SizedOptions(LoaderOptions):
     size: Sizes
-
-
-class PackSettings(Schema):
-    mode: Literal["raw", "jpg", "smart", "proportion"] = "jpg"
-    max_resolution: PositiveInt | None = None
-    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
-    smart_threshold: NonNegativeInt = 200_000
-    jpeg_share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    shuffle: bool = False
-    seed: NonNegativeInt = 0
-    shard_bytes: PositiveInt = 256 << 20
-
-
-class PackOptions(PackSettings, SourceOptions):
-    """All that `jaxaug.data.pack` takes."""
 
 
 def usable_cores() -> int:

@@ -6,6 +6,9 @@ Positions count on through the epochs: step s holds positions s * batch_size and
 import functools
 import random
 import threading
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,11 +74,34 @@ def split_by_file(ids: np.ndarray, val_fraction: float, seed: int) -> tuple[np.n
     return indices[~held_out], indices[held_out]
 
 
+class Part(NamedTuple):
+    """One source of a mixture."""
+
+    members: np.ndarray
+    weight: Fraction
+
+    def drawn(self, first: int, end: int, *seeds: int) -> np.ndarray:
+        """Those places of an endless sequence, in which one shuffled pass follows another."""
+        size = len(self.members)
+        start, stop = first // size * size, -(-end // size) * size
+        keys = _mixed(np.arange(start, stop, dtype=np.uint64) + _start(*seeds))
+        return self.members[keys.reshape(-1, size).argsort().ravel()[first - start : end - start]]
+
+
+def _dealt(draws: int, parts: Sequence[Part]) -> Iterator[int]:
+    """How many of the first `draws` each part gets. No count falls as `draws` grows."""
+    left = sum(part.weight for part in parts)
+    for part in parts:
+        yield (own := draws * part.weight // left)
+        draws, left = draws - own, left - part.weight
+
+
 class TrainingOrder:
     """Every one of `members` once an epoch, in an order that no host's share enters into.
 
     With `weights`, one for each member, an epoch is as many draws with replacement. With
-    `repeats`, it is the first of those, each that often.
+    `repeats`, it is the first of those, each that often. With `parts`, each has its share of an
+    epoch, and repeats no example until it has given them all.
     """
 
     def __init__(
@@ -87,10 +113,16 @@ class TrainingOrder:
         shuffle: bool = True,
         weights: np.ndarray | None = None,
         repeats: int = 1,
+        parts: Sequence[Part] = (),
     ) -> None:
         self._members, self._seed, self._batch_size, self._block = members, seed, batch_size, block
+        self._count = len(members)
         self._lock = threading.Lock()  # so that one thread shuffles an epoch, not all of them
-        self._shuffled, self._repeats = shuffle, repeats
+        self._shuffled, self._repeats, self._parts = shuffle, repeats, parts
+        if parts:  # for the substitutes
+            self._members = np.concatenate([part.members for part in parts])
+            sizes = [len(part.members) for part in parts]
+            weights = np.repeat(np.array([part.weight for part in parts], float) / sizes, sizes)
         self._ends = None if weights is None else np.cumsum(weights / weights.max())
         self._epoch = functools.lru_cache(maxsize=2)(self._shuffle)
         # An image's repeats lie far apart in their batch: on other devices, and not mixed together.
@@ -98,7 +130,7 @@ class TrainingOrder:
 
     def __getitem__(self, positions: np.ndarray) -> np.ndarray:
         columns = positions % self._batch_size
-        epochs, places = np.divmod(positions - columns + self._spread[columns], len(self._members))
+        epochs, places = np.divmod(positions - columns + self._spread[columns], self._count)
         indices = np.empty_like(positions)
         with self._lock:
             for epoch in sorted(set(epochs.tolist())):
@@ -120,7 +152,12 @@ class TrainingOrder:
         ]
 
     def _shuffle(self, epoch: int) -> np.ndarray:
-        count = len(self._members)
+        count = self._count
+        if self._parts:
+            used = -(-count // self._repeats)
+            spans = zip(*(_dealt(used * e, self._parts) for e in (epoch, epoch + 1)), strict=True)
+            draws = [self._parts[k].drawn(*span, self._seed, k, 10) for k, span in enumerate(spans)]
+            return np.concatenate(draws)[permutation(used, self._seed, epoch, 3)]
         if self._ends is not None:
             return self._drawn((shuffle_keys(count, self._seed, epoch, 8) >> 11) * 2.0**-53)
         if not self._shuffled:

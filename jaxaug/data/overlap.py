@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jaxaug.data.sources.base import Source
+from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError
 
 

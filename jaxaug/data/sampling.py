@@ -1,13 +1,16 @@
-"""The `sampling` option as a weight for each example."""
+"""How often training draws each example: by the `sampling` option, or by a mixture's weights."""
 
 import contextlib
+from fractions import Fraction
 
 import numpy as np
 
+from jaxaug._util.progress import progress
+from jaxaug.data.example import BrokenImage
 from jaxaug.data.options import LoaderOptions
-from jaxaug.data.sources.base import BrokenImage, Source
+from jaxaug.data.order import Part
+from jaxaug.data.sources.source import UNKNOWN, Source
 from jaxaug.errors import InputError
-from jaxaug.progress import progress
 
 
 def check_order_options(options: LoaderOptions) -> None:
@@ -36,17 +39,31 @@ def weights_of(source: Source, members: np.ndarray, options: LoaderOptions) -> n
     return weights
 
 
+def parts_of(source: Source, members: np.ndarray, options: LoaderOptions) -> list[Part]:
+    """Of a mixture with weights."""
+    if source.shares and (options.sampling is not None or not options.shuffle):
+        raise InputError("A Mixture's weights choose the order: leave out sampling and shuffle.")
+    parts = []
+    for own, weight in source.shares:
+        first, end = members.searchsorted([own.start, own.stop])
+        if weight and first == end:
+            raise InputError(
+                f"val_fraction leaves training none of the source of {source.name(own.start)}."
+            )
+        parts += [Part(members[first:end], Fraction(weight))] if weight else []
+    return parts
+
+
 def _labels(source: Source) -> np.ndarray:
     """-1 for an example that is too broken to have one."""
     if not source.has_labels or source.label_type != "class":
         raise InputError(
             "sampling='balanced' needs one class for each image. Give weights instead."
         )
-    if (known := source.known_labels()) is not None:
-        return known
-    labels = np.full(len(source), -1, np.int32)
-    with progress("Reading labels", len(source), "images") as advance:
-        for index in range(len(source)):
+    labels = source.label_codes().copy()
+    unknown = np.flatnonzero(labels == UNKNOWN).tolist()
+    with progress("Reading labels", len(unknown), "images") as advance:
+        for index in unknown:
             with contextlib.suppress(BrokenImage):
                 labels[index] = source.read(index).label
             advance()

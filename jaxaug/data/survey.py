@@ -7,10 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from jaxaug.data import clips
-from jaxaug.data.decode import Decoder
-from jaxaug.data.options import SourceOptions, usable_cores
-from jaxaug.data.sources.base import BrokenImage, Example, Source, check_pixels
+from jaxaug.data.batching import clips
+from jaxaug.data.decoding.decode import Decoder
+from jaxaug.data.example import BrokenImage, Example, check_pixels
+from jaxaug.data.options import ReadOptions, usable_cores
+from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError
 
 Result = TypeVar("Result")
@@ -19,7 +20,7 @@ Result = TypeVar("Result")
 def survey(
     source: Source,
     indices: Sequence[int],
-    options: SourceOptions,
+    options: ReadOptions,
     work: Callable[[int, Example, np.ndarray], Result],
     longest: int | None = None,
 ) -> Iterator[tuple[int, Result | BrokenImage | InputError]]:
@@ -38,7 +39,7 @@ def survey(
                 other = decode(index, example._replace(image=frame()))
                 clips.check_sizes([pixels.shape[:2], other.shape[:2]])
             check_pixels(len(pixels), pixels.shape[1], options)
-            example = source.fitted(index, example, *pixels.shape[:2])
+            example = example.fitted(*pixels.shape[:2])
             return index, work(index, example, pixels)
         except (BrokenImage, InputError) as error:
             return index, error

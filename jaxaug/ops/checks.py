@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.errors import InputError, InputTypeError, brief, check_count
 from jaxaug.ops.pixels import Pixels
 
@@ -133,8 +133,8 @@ def check_size(what: str, value: Any, longest: int = limits.SIDE) -> tuple[int, 
     return height, width
 
 
-def check_colour(image: Pixels, owner: str = "A colour op") -> None:
-    if not image.is_colour:
+def check_color(image: Pixels, owner: str = "A colour op") -> None:
+    if not image.is_color:
         raise InputError(
             f"{owner} takes 1 or 3 channels, with the channels last; got an image of shape "
             f"{(*image.size, image.channels)}. Leave it out; a policy takes layers=."

@@ -17,9 +17,9 @@ def clahe(image: Pixels, clip_limit: jax.Array, tiles: Size, strategy: Strategy)
     if image.channels == 1:
         planes = [_equalized(image.planes()[0], image.levels()[0], *options)]
     else:
-        lightness, *colour = to_lab(image.planes())
+        lightness, *color = to_lab(image.planes())
         lightness = _equalized(lightness * 2.55, to_level(lightness * 2.55 + 0.5), *options) / 2.55
-        planes = list(from_lab([lightness, *colour]))
+        planes = list(from_lab([lightness, *color]))
     return image.with_planes([image.rounded(plane) for plane in planes])
 
 

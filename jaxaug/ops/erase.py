@@ -18,7 +18,7 @@ class Erase(Kernel):
 
     fill: tuple[float, ...] = (128.0,)
 
-    needs_colour = False
+    needs_color = False
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return image.where(~box_mask(image.size, numbers[:4]), image.solid(self.fill))

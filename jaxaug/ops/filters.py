@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug.ops.checks import Scalar
-from jaxaug.ops.colour import blended
+from jaxaug.ops.color_ops import blended
 from jaxaug.ops.op import Kernel, Op
 from jaxaug.ops.pixels import Pixels, grid
 
@@ -58,7 +58,7 @@ MAX_BLUR_RADIUS = 2.0  # which keeps each box filter within five pixels
 class BoxGaussian(Kernel):
     """Three box filters along each axis, from the weights at distances 0, 1 and 2."""
 
-    needs_colour = False
+    needs_color = False
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         for axis in (1, 0):

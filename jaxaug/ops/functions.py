@@ -9,8 +9,9 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxaug.errors import InputError
-from jaxaug.ops import colour, filters, geometry, tone
+from jaxaug.ops import filters, geometry, tone
 from jaxaug.ops.checks import Scalar, check_images, check_scalar, unlike_levels
+from jaxaug.ops.color_ops import COLOR, EQUALIZE
 from jaxaug.ops.op import Op
 from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.warp import Fill, MatrixWarp, check_fill, check_interpolation
@@ -41,7 +42,7 @@ def color(image: ArrayLike, factor: Scalar) -> jax.Array:
         >>> jaxaug.ops.color(np.uint8([[[255, 0, 0]]]), 0).tolist()
         [[[76, 76, 76]]]
     """
-    return _apply(colour.COLOR, image, factor)
+    return _apply(COLOR, image, factor)
 
 
 def contrast(image: ArrayLike, factor: Scalar) -> jax.Array:
@@ -128,7 +129,7 @@ def equalize(image: ArrayLike) -> jax.Array:
         >>> int(dark.max()), int(jaxaug.ops.equalize(dark).max())
         (63, 255)
     """
-    return _apply(colour.EQUALIZE, image)
+    return _apply(EQUALIZE, image)
 
 
 def invert(image: ArrayLike) -> jax.Array:

@@ -17,7 +17,7 @@ from jaxaug.ops.warp import MatrixWarp
 class Mirror(Kernel):
     """Flips left to right, which needs no gather."""
 
-    needs_colour = needs_range = False
+    needs_color = needs_range = False
     moves_pixels = True
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:

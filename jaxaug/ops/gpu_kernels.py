@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug.ops.colour import Equalize, Saturation, blended, looked_up, luma
+from jaxaug.ops.color_ops import Equalize, Saturation, blended, looked_up, luma
 from jaxaug.ops.filters import Sharpen, border, smoothed
 from jaxaug.ops.op import Kernel
 from jaxaug.ops.pixels import Pixels

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 
-from jaxaug.versions import mesh_of
+from jaxaug._util.versions import mesh_of
 
 _OUT_OF_BOUNDS = np.uint32(2**30)  # and still so with an image's offset in its batch added
 

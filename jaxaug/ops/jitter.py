@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug.ops.colour import grey_of
+from jaxaug.ops.color_ops import grey_of
 from jaxaug.ops.hues import Planes, adjust_hsv
 from jaxaug.ops.pixels import clipped
 

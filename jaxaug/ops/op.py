@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import jax
 import jax.numpy as jnp
 
-from jaxaug.ops.checks import Scalar, check_colour
+from jaxaug.ops.checks import Scalar, check_color
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 
@@ -22,7 +22,7 @@ NUMBERS = 11
 class Kernel:
     """One pass over the pixels. Ops with equal kernels share that pass."""
 
-    needs_colour: ClassVar[bool] = True
+    needs_color: ClassVar[bool] = True
     """Takes 1 or 3 channels only. A layer gives it any others one at a time."""
     mixes_channels: ClassVar[bool] = False
     needs_range: ClassVar[bool] = True
@@ -72,8 +72,8 @@ class Op:
 
     def numbers(self, image: Pixels, params: Sequence[jax.Array]) -> jax.Array:
         """The kernel's float32 vector."""
-        if self.kernel.needs_colour:
-            check_colour(image)
+        if self.kernel.needs_color:
+            check_color(image)
         return vector(self.plan(image, *params[: len(self.units)]), NUMBERS)
 
     def __call__(self, image: Pixels, params: Sequence[jax.Array]) -> Pixels:
@@ -87,7 +87,7 @@ class Op:
 class Keep(Kernel):
     """No pass at all."""
 
-    needs_colour = needs_range = False
+    needs_color = needs_range = False
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return image

@@ -69,7 +69,7 @@ class Pixels:
         return (self.max_value or 0) > 255
 
     @property
-    def is_colour(self) -> bool:
+    def is_color(self) -> bool:
         """Whether its channels are grey, or red, green and blue."""
         return self.channels in (1, 3)
 
@@ -148,17 +148,17 @@ class Pixels:
                 f"white, write {what}={meant[0] if len(set(meant)) == 1 else meant}."
             )
 
-    def solid(self, colour: Sequence[float]) -> Self:
+    def solid(self, color: Sequence[float]) -> Self:
         """A 1x1 image of one colour in 0..255: one value, or one for each channel."""
-        self.check_not_shares("fill", colour)
-        if len(colour) == 3 and self.channels == 1:  # a preset's RGB fill, on a grey image
-            colour = [0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2]]
-        if len(colour) not in (1, self.channels):
+        self.check_not_shares("fill", color)
+        if len(color) == 3 and self.channels == 1:  # a preset's RGB fill, on a grey image
+            color = [0.299 * color[0] + 0.587 * color[1] + 0.114 * color[2]]
+        if len(color) not in (1, self.channels):
             raise InputError(
-                f"fill has {len(colour)} values, but the image has {self.channels} channels. "
+                f"fill has {len(color)} values, but the image has {self.channels} channels. "
                 "Set fill to one level."
             )
-        values = list(colour) * (self.channels // len(colour))
+        values = list(color) * (self.channels // len(color))
         return self.with_planes([self.rounded(jnp.full((1, 1), v, jnp.float32)) for v in values])
 
 

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxaug._util.resizing import cubic_weights
 from jaxaug.ops import gpu_sampling, tpu_sampling
 from jaxaug.ops.moves import UNMOVED, Affine, Matrix, Move, then, through, through_unfused, whole
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.pixels import Pixels, grid
 from jaxaug.ops.taps import Taps, blend, nudge
 from jaxaug.ops.warp import INTERPOLATIONS, MatrixWarp, whole_position
-from jaxaug.resizing import cubic_weights
 
 _UNROLLED = 4  # rows of a filter; more go into a loop, which compiles no slower for being long
 _IN_RUNS = 8  # taps in a row; the work of weighing a run grows with their square

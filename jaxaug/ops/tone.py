@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jaxaug.ops.checks import Scalar
-from jaxaug.ops.colour import luma
+from jaxaug.ops.color_ops import luma
 from jaxaug.ops.op import Kernel, Op
 from jaxaug.ops.pixels import SLACK, Pixels, to_level
 

@@ -66,7 +66,7 @@ class MatrixWarp(Kernel):
     """Also takes `projective_numbers`, at the cost of a division for each pixel."""
     strategy: Strategy = dataclasses.field(default="single", repr=False)
 
-    needs_colour = False
+    needs_color = False
     moves_pixels = True
 
     def __post_init__(self) -> None:

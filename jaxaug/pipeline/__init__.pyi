@@ -1,2 +1,2 @@
-from .whole import Pipeline as Pipeline
-from .whole import load as load
+from .pipeline import Pipeline as Pipeline
+from .pipeline import load as load

@@ -8,14 +8,14 @@ import dm_pix
 import pydantic
 
 import jaxaug
-from jaxaug import limits
+from jaxaug._util import limits
+from jaxaug.config.imports import imported
 from jaxaug.core.node import TAKE_SEVERAL, Trait
 from jaxaug.core.other_names import cure_for
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, check_choice, suggest
-from jaxaug.importing import imported
 from jaxaug.ops.checks import Scalar, check_scalar
-from jaxaug.transforms.layers import BY_NAME
+from jaxaug.transforms.default_ops import BY_NAME
 
 
 def _from_pix(function: str, **arguments: Any) -> Transform:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.context import Context
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng, pick

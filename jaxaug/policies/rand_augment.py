@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from jaxaug import limits
+from jaxaug._util import limits
+from jaxaug._util.resizing import up_to
 from jaxaug.core.rng import pick_distinct, to_normal
 from jaxaug.core.switch import Choice
 from jaxaug.errors import InputError, check_choice, check_count
@@ -16,7 +17,6 @@ from jaxaug.ops.warp import Fill
 from jaxaug.policies import tables
 from jaxaug.policies.base import TablePolicy
 from jaxaug.policies.timm_string import parse_timm
-from jaxaug.resizing import up_to
 
 
 class Preset(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jmp
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.arguments import check_key
 from jaxaug.core.devices import AxisName
 from jaxaug.core.rng import pick
@@ -18,7 +18,7 @@ from jaxaug.core.transform import Transform, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.policies.base import look_up_layers
-from jaxaug.transforms.layers import BY_NAME, randomLayers
+from jaxaug.transforms.default_ops import BY_NAME, randomLayers
 
 
 @dataclasses.dataclass(frozen=True)

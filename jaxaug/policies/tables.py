@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxaug.core.kernel_layer import KernelLayer, LayerRng, Sampler
-from jaxaug.ops import colour, erase, filters, geometry, tone
+from jaxaug.ops import color_ops, erase, filters, geometry, tone
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.op import IDENTITY
-from jaxaug.transforms import layers
+from jaxaug.transforms import default_ops
 
 Table = dict[str, KernelLayer]
 
@@ -119,14 +119,14 @@ def _without(table: Table, *names: str) -> list[KernelLayer]:
 def _blends(sample: Sampler) -> list[KernelLayer]:
     return [
         KernelLayer("Brightness", tone.BRIGHTNESS, sample),
-        KernelLayer("Color", colour.COLOR, sample),
+        KernelLayer("Color", color_ops.COLOR, sample),
         KernelLayer("Contrast", tone.CONTRAST, sample),
         KernelLayer("Sharpness", filters.SHARPNESS, sample),
     ]
 
 
 _AUTO_CONTRAST = KernelLayer("AutoContrast", tone.AUTOCONTRAST)
-_EQUALIZE = KernelLayer("Equalize", colour.EQUALIZE)
+_EQUALIZE = KernelLayer("Equalize", color_ops.EQUALIZE)
 _INVERT = KernelLayer("Invert", tone.INVERT)
 
 TORCHVISION = _table(
@@ -183,7 +183,7 @@ TIMM = _table(
 )
 
 TIMM_EXTRAS = _table(
-    KernelLayer("Desaturate", colour.COLOR, Line(0.5, -0.5, lowest=0)),
+    KernelLayer("Desaturate", color_ops.COLOR, Line(0.5, -0.5, lowest=0)),
     KernelLayer("GaussianBlur", filters.GAUSSIAN_BLUR, Line(0.1, 1.9, highest=2)),
 )
 """In timm's `t3a` sets, and not in its default one."""
@@ -216,16 +216,16 @@ FIXMATCH = _table(
 KERAS_CV = _table(
     _AUTO_CONTRAST,
     _EQUALIZE,
-    dataclasses.replace(layers.solarize, title="Solarize"),
-    dataclasses.replace(layers.color_degen, title="Color"),
-    dataclasses.replace(layers.random_contrast, title="Contrast"),
+    dataclasses.replace(default_ops.solarize, title="Solarize"),
+    dataclasses.replace(default_ops.color_degen, title="Color"),
+    dataclasses.replace(default_ops.random_contrast, title="Contrast"),
     KernelLayer("Brightness", tone.ADD, Uniform(0, 255)),
     *_shears(_signed_level),
     *_translations(Uniform(0), relative=True),
 )
 
 THREE_AUGMENT = _table(
-    KernelLayer("Grayscale", colour.COLOR, Line(0, 0)),
+    KernelLayer("Grayscale", color_ops.COLOR, Line(0, 0)),
     _solarize(Line(128, 0)),
     KernelLayer("GaussianBlur", filters.GAUSSIAN_BLUR, Uniform(1.05, 0.95)),
 )

@@ -66,7 +66,7 @@ class ThreeAugment(TablePolicy):
 
     def _apply(self, params: Any, image: Pixels, context: Context) -> Pixels:
         image = super()._apply(params[0], image, context)
-        if not image.is_colour and isinstance(self.color_jitter, float) and not self.color_jitter:
+        if not image.is_color and isinstance(self.color_jitter, float) and not self.color_jitter:
             return image
         return _Jitter(self.color_jitter)._apply(params[1], image, context)
 

@@ -7,7 +7,7 @@ the views from the original photo instead, which is what the papers do.
 import dataclasses
 from typing import Any
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.kernel_layer import KernelLayer
 from jaxaug.core.transform import Transform, checked
 from jaxaug.errors import check_count
@@ -15,12 +15,12 @@ from jaxaug.ops.checks import Scalar, check_range, check_scalar
 from jaxaug.ops.filters import GAUSSIAN_BLUR, MAX_BLUR_RADIUS
 from jaxaug.ops.jitter import Jitter
 from jaxaug.policies.rand_augment import RandAugment
-from jaxaug.transforms.colour import ColorJitter, RandomGrayscale, Solarize
+from jaxaug.transforms.color import ColorJitter, RandomGrayscale, Solarize
 from jaxaug.transforms.compose import Chain
 from jaxaug.transforms.crops import RandomCrop, RandomResizedCrop
 from jaxaug.transforms.filters import GaussianBlur
 from jaxaug.transforms.geometry import HorizontalFlip
-from jaxaug.transforms.single_layers import Cutout, SingleLayer
+from jaxaug.transforms.policy_ops import Cutout, SingleLayer
 from jaxaug.transforms.views import Groups, ViewMaker
 
 
@@ -156,9 +156,9 @@ class DINO(ViewMaker):
         return {"size": self.size, "views": views, "interpolation": "bicubic"}
 
     def _groups(self, cropped: bool) -> Groups:
-        colour = ColorJitter(0.4, 0.4, 0.2, 0.1, random_order=True, p=0.8), RandomGrayscale(0.2)
-        large = cropped, self.size, self.global_area, *colour
-        small = _view(cropped, self.local_size, self.local_area, *colour, PillowBlur(0.5))
+        color = ColorJitter(0.4, 0.4, 0.2, 0.1, random_order=True, p=0.8), RandomGrayscale(0.2)
+        large = cropped, self.size, self.global_area, *color
+        small = _view(cropped, self.local_size, self.local_area, *color, PillowBlur(0.5))
         return [
             (_view(*large, PillowBlur(1.0)), 1),
             (_view(*large, PillowBlur(0.1), Solarize(p=0.2)), 1),

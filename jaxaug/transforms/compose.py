@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, moves_of
 from jaxaug.core.kernel_layer import KernelLayer

@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug import limits, resizing
+from jaxaug._util import limits, resizing
+from jaxaug._util.resizing import up_to
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.targets import Fields, Targets
@@ -17,7 +18,6 @@ from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_si
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Size, shift
 from jaxaug.ops.warp import Fill, check_fill
-from jaxaug.resizing import up_to
 from jaxaug.transforms.geometry import WholePixels
 from jaxaug.transforms.sized import Resizing, Sized
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.geometric import GeometricTransform
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, checked, fixed

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxaug import limits
+from jaxaug._util import limits
+from jaxaug._util.resizing import up_to, window_sides
 from jaxaug.core.context import Context
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
@@ -19,7 +20,6 @@ from jaxaug.ops.erase import box_mask
 from jaxaug.ops.indexing import entry, varying_like
 from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.warp import check_levels
-from jaxaug.resizing import up_to, window_sides
 from jaxaug.transforms.filters import Filter
 
 _TRIES = 10

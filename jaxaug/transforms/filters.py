@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.context import Context
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, RandomTransform, Sampled, checked
@@ -224,4 +224,4 @@ class CLAHE(Filter):
             tiles = check_size("tiles", self.tiles)
             return clahe(image, params["clip_limit"], tiles, context.strategy)
 
-        return equalized(image) if image.is_colour else image.each_channel(equalized)
+        return equalized(image) if image.is_color else image.each_channel(equalized)

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.geometric import GeometricTransform
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, Transform, checked, fixed, optional
@@ -18,7 +18,7 @@ from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_si
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Shuffle, Size
 from jaxaug.ops.warp import Fill, check_fill, check_interpolation
-from jaxaug.transforms import layers
+from jaxaug.transforms import default_ops
 from jaxaug.transforms.compose import RandomApply
 
 
@@ -50,7 +50,7 @@ class HorizontalFlip(RandomApply):
         True
     """
 
-    transform: Transform = fixed(layers.flipX)  # a layer, since its kernel needs no gather
+    transform: Transform = fixed(default_ops.flipX)  # a layer, since its kernel needs no gather
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from jaxaug._util.resizing import up_to
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng, pick
 from jaxaug.core.targets import Fields, Targets
@@ -14,7 +15,6 @@ from jaxaug.core.transform import Named, Sampled, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Size, shift
-from jaxaug.resizing import up_to
 from jaxaug.transforms.sized import Sized
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.context import Context
 from jaxaug.core.mixing import BatchTransform
 from jaxaug.core.node import Step

@@ -11,7 +11,7 @@ from jaxaug.core.context import Context
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError
-from jaxaug.ops.checks import Range, check_colour, check_counts, check_range
+from jaxaug.ops.checks import Range, check_color, check_counts, check_range
 from jaxaug.ops.jpeg import compressed
 from jaxaug.ops.pixels import Pixels
 from jaxaug.transforms.filters import Filter
@@ -62,7 +62,7 @@ class JPEG(Filter):
         return {"quality": rng.integers(self.quality[0], self.quality[1] + 1)}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
-        check_colour(image, self.name)
+        check_color(image, self.name)
         if image.is_deep:
             raise InputError(f"JPEG has 256 levels, but the image's range has {image.max_value:g}.")
         return compressed(image, params["quality"])

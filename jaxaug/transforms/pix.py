@@ -9,7 +9,7 @@ import jax
 import jmp
 
 from jaxaug.errors import InputError, InputTypeError
-from jaxaug.transforms.layer import Layer
+from jaxaug.transforms.from_function import Layer
 
 _IN_PLACE = ("brightness", "contrast", "gamma", "hue", "saturation", "gaussian_blur", "solarize")
 

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.node import Trait, check_transform
 from jaxaug.core.transform import Named, Transform
 from jaxaug.errors import InputError, check_count

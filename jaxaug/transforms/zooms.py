@@ -5,7 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jaxaug import limits
+from jaxaug._util import limits
 from jaxaug.core.geometric import GeometricTransform
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, checked, fixed

@@ -18,7 +18,7 @@ def overlaid(
     if "mask" in sample:
         mask = np.atleast_3d(sample["mask"])[..., 0]
         for value in set(np.unique(mask).tolist()) - {0, mask_fill}:
-            pixels[mask == value] = pixels[mask == value] // 2 + np.array(_colour(value - 1)) // 2
+            pixels[mask == value] = pixels[mask == value] // 2 + np.array(_color(value - 1)) // 2
     picture = Image.fromarray(pixels.repeat(zoom, 0).repeat(zoom, 1))
     pen = ImageDraw.Draw(picture)
     shown = {
@@ -29,7 +29,7 @@ def overlaid(
     for i in np.flatnonzero(shown.get("boxes", ())):
         label = int(sample["box_labels"][i]) if "box_labels" in sample else 0
         x0, y0, x1, y1 = (sample["boxes"][i] * zoom).tolist()
-        pen.rectangle((x0, y0, max(x0, x1 - 1), max(y0, y1 - 1)), outline=_colour(label), width=2)
+        pen.rectangle((x0, y0, max(x0, x1 - 1), max(y0, y1 - 1)), outline=_color(label), width=2)
         if "box_labels" in sample:
             text = legible(str(class_names[label] if class_names else label))
             font = font_for(text)
@@ -37,10 +37,10 @@ def overlaid(
     for name in shown.keys() - {"boxes"}:
         for index in map(tuple, np.argwhere(shown[name])):
             # COCO's left and right points alternate, so a missed swap shows as swapped colours.
-            colour = "white" if name == "contours" else ("cyan", "yellow")[index[-1] % 2]
-            pen.circle(tuple(sample[name][index] * zoom - 0.5), 2.5, colour, "black")
+            color = "white" if name == "contours" else ("cyan", "yellow")[index[-1] % 2]
+            pen.circle(tuple(sample[name][index] * zoom - 0.5), 2.5, color, "black")
     return picture
 
 
-def _colour(label: float) -> tuple[int, ...]:
+def _color(label: float) -> tuple[int, ...]:
     return tuple(round(255 * v) for v in colorsys.hsv_to_rgb(label * 0.381966 % 1, 0.85, 1))

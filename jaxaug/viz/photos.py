@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image, ImageOps
 
+from jaxaug.config.config_file import shipped_folder
 from jaxaug.ops.checks import check_size
-from jaxaug.pipeline.config_file import shipped_folder
 
 
 def sample_photos(size: int | tuple[int, int] = 224) -> np.ndarray:

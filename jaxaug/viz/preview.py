@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 import jaxaug
-from jaxaug.pipeline.sections import PipelineConfig
+from jaxaug.pipeline.config import PipelineConfig
 from jaxaug.viz.grid import grid
 
 
@@ -16,7 +16,13 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
     """The first `count` images that the first device trains on once `step` steps are done."""
     batch_size = config.train.batch_size
     loader = config.data.loader(
-        True, batch_size=batch_size, seed=config.seed, start_step=step, shard_index=0, shard_count=1
+        True,
+        config.data.open(True),
+        batch_size=batch_size,
+        seed=config.seed,
+        start_step=step,
+        shard_index=0,
+        shard_count=1,
     )
     share = max(1, batch_size // jax.device_count())
     batch = jax.tree.map(lambda values: values[:share], next(iter(loader)))

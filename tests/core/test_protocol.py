@@ -49,8 +49,8 @@ def pillow(image, matrix, resample=Image.BILINEAR, fill=128):
     back = np.linalg.inv(matrix)
     coefficients = (back / back[2, 2]).ravel()[:8]
     picture = Image.fromarray(image)
-    size, colour = picture.size, (fill,) * 3
-    return picture.transform(size, Image.PERSPECTIVE, coefficients, resample, fillcolor=colour)
+    size, color = picture.size, (fill,) * 3
+    return picture.transform(size, Image.PERSPECTIVE, coefficients, resample, fillcolor=color)
 
 
 def gathers(transform):
@@ -59,7 +59,7 @@ def gathers(transform):
 
 
 @pytest.mark.parametrize("strategy", ["map", "vmap", "tpu"])
-def test_every_strategy_gives_pillows_warp_and_numpys_colours(strategy):
+def test_every_strategy_gives_pillows_warp_and_numpys_colors(strategy):
     transform = Chain(Squeeze(0.5), Fixed(), Dim())
     result = augment_batch(KEY, IMAGES, transform, strategy=strategy)
     params = params_of(transform, "factor"), params_of(transform, "by")

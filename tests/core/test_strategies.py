@@ -12,7 +12,7 @@ from compiled_text import CYCLES, estimate, gathers_and_scatters, lowered_for
 from support import difference, noise, share_within
 
 import jaxaug as ja
-from jaxaug.ops.colour import Equalize
+from jaxaug.ops.color_ops import Equalize
 from jaxaug.ops.pixels import Pixels
 
 KEY = jax.random.key(5)

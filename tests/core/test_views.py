@@ -146,7 +146,7 @@ def test_jpeg_refuses_a_range_of_more_than_256_levels():
 
 
 @pytest.mark.parametrize("same_colours", [True, False])
-def test_another_image_gets_the_same_geometry_and_perhaps_the_same_colours(same_colours):
+def test_another_image_gets_the_same_geometry_and_perhaps_the_same_colors(same_colours):
     images, turn = noise(4, 12, 12, 3), ja.Rotate()
     targets = ja.Targets(images=["right"], same_colours=same_colours)
     transform = ja.Chain(turn, ja.RandomBrightness(0.5))

@@ -8,19 +8,19 @@ from support import encoded, noise, tagged, write_folder, write_records
 
 from jaxaug import InputError
 from jaxaug.data import inventory
-from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.base import Gone
-from jaxaug.data.sources.opening import open_source
+from jaxaug.data.example import Gone
+from jaxaug.data.options import ReadOptions
+from jaxaug.data.sources.kinds import open_source
 
-OPTIONS = SourceOptions()
+OPTIONS = {}
 
 
 def taken(source, options=OPTIONS):
-    return inventory.take(open_source(source, options), options)
+    return inventory.take(open_source(source, options), ReadOptions())
 
 
 def matched(source, before, broken=(), options=OPTIONS):
-    return inventory.match(open_source(source, options), options, before, set(broken))
+    return inventory.match(open_source(source, options), ReadOptions(), before, set(broken))
 
 
 def listed(folder):
@@ -118,7 +118,7 @@ def as_list(labels, root):
 @pytest.mark.parametrize("label_type", LABELS)
 @pytest.mark.parametrize("make", [as_arrays, as_items, as_parquet, as_hugging_face, as_list])
 def test_one_changed_label_is_noticed_wherever_the_labels_can_be_listed(make, label_type, tmp_path):
-    options, labels = SourceOptions(label_type=label_type), list(LABELS[label_type]) * 30
+    options, labels = {"label_type": label_type}, list(LABELS[label_type]) * 30
     before = taken(make(labels, tmp_path), options)
     assert matched(make(labels, tmp_path), before, options=options).replaced == []
     labels[2] = labels[1]  # it is none of the examples that are sampled

@@ -11,8 +11,9 @@ from support import assert_same, encoded, joined, load, tagged, tags, write_fold
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.sources import base, storage
-from jaxaug.data.tf_setup import tf
+from jaxaug.data.batching.tf_setup import tf
+from jaxaug.data.sources.common import image_files
+from jaxaug.data.storage import filesystem
 
 
 def test_batches_have_the_promised_form(folder):
@@ -76,8 +77,10 @@ def test_hosts_share_out_one_global_order(folder, count):
 
 @pytest.fixture
 def reads(monkeypatch):
-    paths, read_file = [], base.read_file
-    monkeypatch.setattr(base, "read_file", lambda path: paths.append(path) or read_file(path))
+    paths, read_file = [], image_files.read_file
+    monkeypatch.setattr(
+        image_files, "read_file", lambda path: paths.append(path) or read_file(path)
+    )
     return paths
 
 
@@ -130,8 +133,8 @@ def test_block_reads_cover_each_epoch_resume_and_share_out(shards):
 def test_a_host_reads_its_own_blocks_whole(shards, monkeypatch):
     options = {"batch_size": 4, "size": 8, "training": True, "shard_index": 0, "shard_count": 2}
     batches = iter(jaxaug.data.load(shards, read_block=10, threads=1, prefetch=0, **options))
-    opened, real = [], storage.read_part
-    monkeypatch.setattr(storage, "read_part", lambda *part: opened.append(part) or real(*part))
+    opened, real = [], filesystem.read_part
+    monkeypatch.setattr(filesystem, "read_part", lambda *part: opened.append(part) or real(*part))
     assert len(tags(next(batches) for _ in range(55))) == 110
     assert len(opened) <= 17  # 11 blocks, and those cut by a lane's or a file's end
 

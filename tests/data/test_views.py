@@ -11,7 +11,7 @@ from support import difference, encoded, joined, load, noise, said, shared_data,
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.tf_setup import tf
+from jaxaug.data.batching.tf_setup import tf
 
 VIEWS = [{"count": 2, "area": (0.4, 1)}, {"count": 3, "size": 12, "area": (0.05, 0.4)}]
 

@@ -15,7 +15,7 @@ def enhance(kind):
     return lambda image, factor: kind(image).enhance(factor)
 
 
-COLOUR = {  # name: (tolerance, Pillow's version, strengths)
+COLOR = {  # name: (tolerance, Pillow's version, strengths)
     "brightness": ("blend", enhance(ImageEnhance.Brightness), FACTORS),
     "color": ("blend", enhance(ImageEnhance.Color), FACTORS),
     "contrast": ("blend", enhance(ImageEnhance.Contrast), FACTORS),
@@ -47,9 +47,9 @@ def as_pillow(image):
 
 
 @pytest.mark.parametrize("channels", [3, 1])
-@pytest.mark.parametrize("name", COLOUR)
-def test_colour_op_matches_pillow(photos, name, channels):
-    kind, reference, strengths = COLOUR[name]
+@pytest.mark.parametrize("name", COLOR)
+def test_color_op_matches_pillow(photos, name, channels):
+    kind, reference, strengths = COLOR[name]
     dim = photos[0] // 3 + 40  # leaves autocontrast something to stretch
     for photo in (*photos[..., :channels], dim[..., :channels]):
         for strength in strengths:
@@ -75,7 +75,7 @@ def test_warp_matches_pillow(photos, name, interpolation):
 def test_float_images_follow_pillow_unrounded_under_jit_and_vmap(photos, name):
     strengths = np.array([0.3, 0.9, 1.4, 1.8]) * (100 if name == "solarize" else 1)
     ours = jax.jit(jax.vmap(getattr(ops, name)))(photos.astype(np.float32), strengths)
-    theirs = [COLOUR[name][1](as_pillow(p), s) for p, s in zip(photos, strengths, strict=True)]
+    theirs = [COLOR[name][1](as_pillow(p), s) for p, s in zip(photos, strengths, strict=True)]
     assert ours.dtype == np.float32
     assert difference(ours, np.stack(theirs)).max() < 1.5  # Pillow rounds twice
     assert name == "solarize" or np.any(ours != np.round(ours))

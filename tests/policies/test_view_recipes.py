@@ -6,7 +6,7 @@ import pytest
 from support import assert_share, share_within
 
 import jaxaug as ja
-from jaxaug.data.tf_setup import tf
+from jaxaug.data.batching.tf_setup import tf
 from jaxaug.policies.view_recipes import TensorFlowJitter
 
 KEY = jax.random.key(0)

@@ -10,7 +10,7 @@ from support import tiny_config, write_folder
 import jaxaug
 from jaxaug import InputError
 from jaxaug.train.config import load_config
-from jaxaug.train.fine_tuning import with_their_normalize
+from jaxaug.train.models.fine_tuning import with_their_normalize
 from jaxaug.train.train import train
 
 SHORT = ("model.name=own_code:plain", "augment=[]", "data.val=null", "train.steps=1")

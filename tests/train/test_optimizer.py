@@ -6,10 +6,10 @@ import numpy as np
 import optax
 import pytest
 
-from jaxaug.train.checkpoints import by_path
 from jaxaug.train.config import load_config
 from jaxaug.train.models.building import build_model
 from jaxaug.train.optimizer import build_optimizer, learning_rate
+from jaxaug.train.run.checkpoints import by_path
 
 
 def decayed(shapes, *changes):

@@ -13,8 +13,8 @@ import recipe_cases as cases
 from support import difference, encoded, noise, placements
 
 import jaxaug
+from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.options import LoaderOptions
-from jaxaug.data.tf_setup import tf
 from jaxaug.train.config import load_config
 from jaxaug.train.losses import mean_loss
 from jaxaug.train.optimizer import build_optimizer, learning_rate

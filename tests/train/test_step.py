@@ -5,12 +5,12 @@ import optax
 import pytest
 from support import noise
 
-from jaxaug.train import devices
 from jaxaug.train.config import Config, TrainConfig, load_config
 from jaxaug.train.losses import mean_loss
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.model import AXIS, Model, Weights
 from jaxaug.train.optimizer import build_optimizer, learning_rate
+from jaxaug.train.run import devices
 from jaxaug.train.step import Trainer
 
 BATCH = {"image": noise(4, 4, 2, 2, 3), "label": np.arange(16).reshape(4, 4) % 3}

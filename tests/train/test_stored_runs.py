@@ -9,9 +9,9 @@ from support import ROOT, metrics
 import jaxaug
 from jaxaug import InputError
 from jaxaug.cli.main import main
-from jaxaug.train import config_changes, migration
 from jaxaug.train.config import Config, load_config
-from jaxaug.train.run_info import FORMAT_VERSION, read_run
+from jaxaug.train.run import config_changes, migration
+from jaxaug.train.run.run_info import FORMAT_VERSION, read_run
 
 STORED = ROOT / "tests/train/stored"
 

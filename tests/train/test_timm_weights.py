@@ -13,10 +13,10 @@ import jaxaug
 from jaxaug import InputError
 from jaxaug.cli.main import main
 from jaxaug.train.config import ModelConfig, load_config
+from jaxaug.train.inference.trained_model import load_timm
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.timm_weights import TimmWeights
 from jaxaug.train.train import train
-from jaxaug.train.trained import load_timm
 
 NAME = "timm/resnet18.a1_in1k"
 

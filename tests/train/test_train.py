@@ -17,9 +17,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import jaxaug
 from jaxaug import InputError
 from jaxaug.cli.main import main
-from jaxaug.train import compilation_cache
-from jaxaug.train import workdir as workdirs
 from jaxaug.train.config import load_config
+from jaxaug.train.run import compilation_cache
+from jaxaug.train.run import workdir as workdirs
 from jaxaug.train.train import train
 
 EXTRAS = ("train.ema_decay=0.5", "train.checkpoint_every=2", "train.keep_checkpoints=2")

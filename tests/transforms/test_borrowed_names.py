@@ -59,7 +59,7 @@ def test_an_affines_translate_is_the_most_whole_pixels_along_each_axis():
         ja.RandomAffine(0, (-0.1, 0.1))
 
 
-def test_colour_jitter_changes_only_what_it_is_given():
+def test_color_jitter_changes_only_what_it_is_given():
     oranges = np.tile(np.uint8([200, 100, 0]), (32, 2, 2, 1))
     jitter = ja.ColorJitter(brightness=0.1, hue=None)
     red, green, blue = np.float32(ja.augment_batch(KEY, oranges, jitter))[:, 0, 0].T

@@ -184,7 +184,7 @@ def test_a_chain_gathers_four_values_for_each_output_pixel():
     assert [size for size in sizes if size > 10] == [32 * 32] * 4
 
 
-def test_a_colour_step_between_two_moves_keeps_its_place(photos):
+def test_a_color_step_between_two_moves_keeps_its_place(photos):
     result = Chain(ja.Pad(1, fill=10), ja.Solarize(0, p=1), ja.Pad(1, fill=10))(KEY, photos[0])
     assert result[0, 0, 0] == 10 and result[1, 1, 0] == 245
 

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import jmp
 
+from jaxaug._util.versions import importing_flax
+from jaxaug.config.imports import names_code
 from jaxaug.errors import InputError, MissingPackage
-from jaxaug.importing import names_code
 from jaxaug.train.config import ModelConfig
 from jaxaug.train.models.model import AXIS, Model, Weights
-from jaxaug.versions import importing_flax
 
 with importing_flax():
     from jaxaug.train.models import own, resnet, vit

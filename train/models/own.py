@@ -10,11 +10,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxaug._util.versions import importing_flax
+from jaxaug.config.imports import imported, imported_function
 from jaxaug.errors import InputError, brief
-from jaxaug.importing import imported, imported_function
 from jaxaug.train.config import ModelConfig
 from jaxaug.train.models.model import Model, Weights
-from jaxaug.versions import importing_flax
 
 _MODE_NAMES = ("training", "train", "is_training")
 

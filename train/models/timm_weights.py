@@ -9,11 +9,11 @@ import jax
 import numpy as np
 import safetensors.numpy
 
+from jaxaug._util.files import read_text
+from jaxaug._util.versions import importing_flax
 from jaxaug.errors import InputError
-from jaxaug.files import read_text
 from jaxaug.train.models.model import Weights
 from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
-from jaxaug.versions import importing_flax
 
 with importing_flax():
     from jaxaug.train.models import timm_vit

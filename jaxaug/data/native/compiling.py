@@ -15,9 +15,9 @@ from llvmlite import binding
 from numba.core import config
 from numba.extending import register_jitable
 
-from jaxaug import resizing
-from jaxaug.data.cache import Entry
-from jaxaug.progress import on_terminal, progress
+from jaxaug._util import resizing
+from jaxaug._util.progress import on_terminal, progress
+from jaxaug.data.storage.cache import Entry
 
 _settings: Any = config  # its names are made when Numba is imported
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxaug import resizing
+from jaxaug._util import resizing
 from jaxaug.data.native.compiling import jitable
 from jaxaug.data.native.jobs import FILTERS
 from jaxaug.data.native.system import address_of, memcpy, new_matrix

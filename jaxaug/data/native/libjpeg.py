@@ -31,7 +31,7 @@ LIBRARY = library_of("PIL._imaging", "jpeg_crop_scanline") if _VERSION >= 3 else
 
 # One block of memory holds libjpeg's two structs, the jump buffer and a few values. The places are
 # in bytes. Those within the structs are the same in every version, on a 64-bit processor.
-_OUT_COLOUR_SPACE, _SCALE_DOWN_BY, _OUTPUT_WIDTH = 64, 72, 136
+_OUT_COLOR_SPACE, _SCALE_DOWN_BY, _OUTPUT_WIDTH = 64, 72, 136
 _ERRORS, _JUMP, _WARNED, _ROW, _LEFT, _WIDTH, _BLOCK = 1024, 1536, 2048, 2056, 2064, 2068, 2072
 _FIRST_PARAMETER = _ERRORS + 44  # of the last error's message
 _RGB = 2
@@ -121,7 +121,7 @@ def decompress(
     fine = size <= _ERRORS and _create(block, version, size) >= 0
     fine = fine and _source(block, address_of(data), len(data)) >= 0
     fine = fine and _read_header(block, 1, 0) == 1
-    words[_OUT_COLOUR_SPACE // 4], words[_SCALE_DOWN_BY // 4] = _RGB, shrink
+    words[_OUT_COLOR_SPACE // 4], words[_SCALE_DOWN_BY // 4] = _RGB, shrink
     words[_LEFT // 4], words[_WIDTH // 4] = left, right - left
     fine = fine and _start(block, 0, 0) == 1
     fine = fine and _keep_columns(block, start + _LEFT, start + _WIDTH) >= 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxaug import resizing
+from jaxaug._util import resizing
 from jaxaug.data.native.compiling import jitable
 from jaxaug.data.native.jobs import CROPS
 

@@ -3,24 +3,26 @@
 import contextlib
 import math
 import os
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import defusedxml.ElementTree
 import numpy as np
 
-from jaxaug import limits
-from jaxaug.corners import as_corners
-from jaxaug.data.findings import Findings
-from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources import locating, storage
-from jaxaug.data.sources.base import Paths
-from jaxaug.data.sources.class_names import class_name, in_order
-from jaxaug.data.sources.detections import Detections, check_label_file
+from jaxaug._util import limits
+from jaxaug._util.box_formats import as_corners
+from jaxaug._util.files import read_text
+from jaxaug._util.progress import progress
+from jaxaug.data.sources.common import finding_files
+from jaxaug.data.sources.common.box_table import BoxTable, check_label_file
+from jaxaug.data.sources.common.class_names import class_name, in_order
+from jaxaug.data.sources.common.image_files import Files
+from jaxaug.data.sources.options import BoxFormat, ClassOrder, MaskRoot, Root, Splits
+from jaxaug.data.sources.place import Place
+from jaxaug.data.storage import filesystem
+from jaxaug.data.storage.paths import Paths
 from jaxaug.errors import InputError, brief, suggest
-from jaxaug.files import read_text
-from jaxaug.progress import progress
 
 _IMAGE_FOLDERS = ("../JPEGImages", "../images", "../Images", ".", "..")  # from the XML file's
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -33,79 +35,101 @@ class _Annotation(NamedTuple):
     boxes: list[list[float]]
 
 
-class VocFiles(NamedTuple):
-    wanted: Sequence[str]
-    of_other_splits: Sequence[str] | None = None
-    """None where there are no splits."""
+class VocOptions(ClassOrder, Splits, Root, BoxFormat, MaskRoot):
+    box_origin: Literal[0, 1] | None = None
+    """The number of the first pixel. By default 1, as in VOC, unless a box has a corner below 1."""
 
 
-def annotation_files(folder: str, options: SourceOptions) -> VocFiles | None:
-    """Those of a folder in VOC's layout. None for any other folder."""
-    entries = {name.lower(): name for name in os.listdir(folder)}
-    inside = os.path.join(folder, entries["annotations"]) if "annotations" in entries else folder
-    names = sorted(os.listdir(inside)) if os.path.isdir(inside) else []
-    files = {
-        x[:-4]: os.path.join(inside, x) for x in names if x.lower().endswith(".xml") and x[0] != "."
-    }
-    if inside == folder and (
-        options.flat or any(x[0] != "." and os.path.isdir(os.path.join(folder, x)) for x in names)
-    ):
-        return None  # a folder of classes may have any file beside them
-    sets = os.path.join(folder, entries.get("imagesets", "ImageSets"))
-    if not files or not os.path.isdir(sets):
-        return VocFiles(list(files.values())) if files else None
-    split = options.wanted_split
-    for listing in (os.path.join(sets, "Main", f"{split}.txt"), os.path.join(sets, f"{split}.txt")):
-        if os.path.isfile(listing):
-            ids = [line.strip() for line in read_text(listing).splitlines() if line.strip()]
-            wanted = [files.get(x) or os.path.join(inside, f"{x}.xml") for x in ids]
-            return VocFiles(wanted, sorted(set(files.values()).difference(wanted)))
-    known = [
-        os.path.basename(x)[:-4] for x in storage.matching(os.path.join(sets, "Main", "*.txt"))
-    ]
-    hint = suggest(split, [name for name in known if "_" not in name] or known)
-    raise InputError(f"{sets} has no split {split!r}. Set split. {hint}")
+class Voc(Files):
+    """Boxes in Pascal VOC's XML files.
+
+    Args:
+        source: A folder in VOC's layout, a folder of XML files beside their images, or a glob of
+            XML files.
+
+    Example:
+        >>> jaxaug.data.Voc("VOC2012", split="val").class_names
+        ['cat', 'dog']
+    """
+
+    options: VocOptions
+
+    @classmethod
+    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
+        if not place.is_folder:
+            return bool(place.matches(".xml"))
+        wanted = options.get("label_type") in (None, "boxes")
+        return wanted and bool(_xml_files(place.path, options.get("flat", False)))
+
+    def find_files(self, place: Place) -> None:
+        options, findings = self.options, self.findings
+        files, others = (
+            self._in_split(place.path) if place.is_folder else (place.shards(".xml"), [])
+        )
+        read: dict[str, _Annotation] = {}
+        images, find = [], finding_files.ImageFinder()
+        with progress("Reading labels", len(files), "files") as advance:
+            for file in dict.fromkeys(files):
+                try:
+                    annotation = _parse(file)
+                    images.append(_image_of(file, annotation.file_name, options, find))
+                    read[file] = annotation
+                except InputError as error:
+                    findings.refuse(file, str(error))
+                advance()
+        found = {name for annotation in read.values() for name in annotation.names}
+        if not options.class_names:  # so that a split that lacks a class has the same numbers
+            found |= _classes_in(others)
+        names = list(options.class_names or in_order(found, place.path, options, findings))
+        label_of, rows = {class_name(name): label for label, name in enumerate(names)}, []
+        for index, (file, annotation) in enumerate(read.items()):
+            for name, box in zip(annotation.names, annotation.boxes, strict=True):
+                if name in label_of:
+                    rows.append((index, label_of[name], *box))
+                elif file not in findings.refused:
+                    hint = suggest(name, names) if len(findings.refused) < 20 else ""
+                    findings.refuse(file, f"it has the unknown class {brief(name)}. {hint}")
+        table = np.array(rows, float).reshape(-1, 6)
+        table[:, 2:] = as_corners(table[:, 2:], options.box_format or "xyxy")
+        # VOC counts pixels from 1, and a corner below that shows a tool that counts from 0.
+        origin = np.all(table[:, 2:] >= 1) if options.box_origin is None else options.box_origin
+        table[:, 2:4] -= origin  # the last pixel is inside the box, so that edge stays
+        sizes = np.array([annotation.size for annotation in read.values()], int).reshape(-1, 2)
+        self.take_boxes(BoxTable(Paths("", images), sizes, table, options, findings), names)
+
+    def _in_split(self, folder: str) -> tuple[list[str], list[str]]:
+        """The XML files of the wanted split, and those of the others."""
+        files, sets = _xml_files(folder), _inside(folder, "ImageSets")
+        if not files or not os.path.isdir(sets):
+            return list(files.values()), []
+        self.takes_split, split = True, self.options.wanted_split
+        for listing in (os.path.join(sets, inner, f"{split}.txt") for inner in ("Main", "")):
+            if os.path.isfile(listing):
+                ids = filter(None, map(str.strip, read_text(listing).splitlines()))
+                inside = os.path.dirname(next(iter(files.values())))
+                wanted = [files.get(x) or os.path.join(inside, f"{x}.xml") for x in ids]
+                return wanted, sorted(set(files.values()).difference(wanted))
+        listings = filesystem.matching(os.path.join(sets, "Main", "*.txt"))
+        known = [os.path.basename(path)[:-4] for path in listings]
+        hint = suggest(split, [name for name in known if "_" not in name] or known)
+        raise InputError(f"{sets} has no split {split!r}. Set split. {hint}")
 
 
-def open_voc(
-    source: str,
-    files: VocFiles,
-    options: SourceOptions,
-    class_names: Sequence[str] | None,
-    findings: Findings,
-) -> Detections:
-    read: dict[str, _Annotation] = {}
-    images, find = [], locating.ImageFinder()
-    with progress("Reading labels", len(files.wanted), "files") as advance:
-        for file in dict.fromkeys(files.wanted):
-            try:
-                annotation = _parse(file)
-                images.append(_image_of(file, annotation.file_name, options, find))
-                read[file] = annotation
-            except InputError as error:
-                findings.refuse(file, str(error))
-            advance()
-    found = {name for annotation in read.values() for name in annotation.names}
-    if not class_names:  # so that a split that lacks a class has the same numbers
-        found |= _classes_in(files.of_other_splits or ())
-    names = list(class_names or in_order(found, source, options, findings))
-    label_of, rows = {class_name(name): label for label, name in enumerate(names)}, []
-    for index, (file, annotation) in enumerate(read.items()):
-        for name, box in zip(annotation.names, annotation.boxes, strict=True):
-            if name in label_of:
-                rows.append((index, label_of[name], *box))
-            elif file not in findings.refused:
-                hint = suggest(name, names) if len(findings.refused) < 20 else ""
-                findings.refuse(file, f"it has the unknown class {brief(name)}. {hint}")
-    table = np.array(rows, float).reshape(-1, 6)
-    table[:, 2:] = as_corners(table[:, 2:], options.box_format or "xyxy")
-    # VOC counts pixels from 1, and a corner below that shows a tool that counts from 0.
-    origin = np.all(table[:, 2:] >= 1) if options.box_origin is None else options.box_origin
-    table[:, 2:4] -= origin  # the last pixel is inside the box, so that edge stays
-    sizes = np.array([annotation.size for annotation in read.values()], int).reshape(-1, 2)
-    detections = Detections(Paths("", images), sizes, table, names, options, findings)
-    detections.takes_split = files.of_other_splits is not None
-    return detections
+def _inside(folder: str, name: str) -> str:
+    """In any letter case."""
+    return os.path.join(
+        folder, next((x for x in os.listdir(folder) if x.lower() == name.lower()), name)
+    )
+
+
+def _xml_files(folder: str, flat: bool = False) -> dict[str, str]:
+    """By their stems. Empty for a folder of classes, which may have any file beside them."""
+    inside = _inside(folder, "Annotations")
+    inside = inside if os.path.isdir(inside) else folder
+    paths = {x: os.path.join(inside, x) for x in sorted(os.listdir(inside)) if x[0] != "."}
+    files = {name[:-4]: path for name, path in paths.items() if name.lower().endswith(".xml")}
+    is_other = files and inside == folder and (flat or any(map(os.path.isdir, paths.values())))
+    return {} if is_other else files
 
 
 def _classes_in(files: Sequence[str]) -> set[str]:
@@ -121,7 +145,7 @@ def _classes_in(files: Sequence[str]) -> set[str]:
 def _parse(file: str) -> _Annotation:
     check_label_file(file)
     try:
-        root = defusedxml.ElementTree.fromstring(storage.read_local(file))
+        root = defusedxml.ElementTree.fromstring(filesystem.read_local(file))
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
     except defusedxml.DefusedXmlException:
@@ -157,7 +181,9 @@ def _number(element: Any, field: str, owner: str) -> float:
     raise InputError(f"{owner} has {brief(text)} as {field}, and no number.")
 
 
-def _image_of(file: str, file_name: str, options: SourceOptions, find: locating.ImageFinder) -> str:
+def _image_of(
+    file: str, file_name: str, options: VocOptions, find: finding_files.ImageFinder
+) -> str:
     """By the XML file's own name, since the name inside is stale once both were renamed."""
     here = os.path.dirname(file)
     folders = (

@@ -4,25 +4,36 @@ import array
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
 
-from jaxaug import limits
+from jaxaug._util import limits
+from jaxaug._util.files import read_text
+from jaxaug._util.progress import progress
+from jaxaug.config.schema import Schema
+from jaxaug.config.yaml_text import parse_yaml
 from jaxaug.data.findings import Findings
-from jaxaug.data.options import Names, SourceOptions
-from jaxaug.data.sources import folders, locating, storage
-from jaxaug.data.sources.base import Paths, check_label, numbered_classes
-from jaxaug.data.sources.class_names import renumbering
-from jaxaug.data.sources.detections import Detections, read_label_file
-from jaxaug.data.sources.split_names import SPELLINGS, usual_spelling
+from jaxaug.data.sources.common import finding_files, listing
+from jaxaug.data.sources.common.box_table import BoxTable, read_label_file
+from jaxaug.data.sources.common.class_names import check_label, numbered_classes, renumbering
+from jaxaug.data.sources.common.image_files import Files
+from jaxaug.data.sources.common.split_names import SPELLINGS, usual_spelling
+from jaxaug.data.sources.options import (
+    KEYPOINTS,
+    BoxFormat,
+    LabelOffset,
+    MaskRoot,
+    Names,
+    Root,
+    Splits,
+)
+from jaxaug.data.sources.place import Place
+from jaxaug.data.storage import filesystem
+from jaxaug.data.storage.paths import Paths
 from jaxaug.errors import InputError, brief
-from jaxaug.files import read_text
-from jaxaug.progress import progress
-from jaxaug.schema import Schema
-from jaxaug.yaml_text import parse_yaml
 
 _TEXT_KEYS = re.compile(r"(path|train|val|test|names)(\..*)?")
 
@@ -60,57 +71,77 @@ class _Description(Schema):
         return names
 
 
-def open_yolo(
-    path: str, options: SourceOptions, class_names: Sequence[str] | None, findings: Findings
-) -> Detections:
-    content = parse_yaml(read_text(path), path, _TEXT_KEYS)
-    description = _Description.parse(content, path)
-    own = description.class_names(path)
-    labels = (class_names and renumbering(path, own, class_names)) or range(len(own))
-    images = [
-        image
-        for entry in _split(path, content, options)
-        for image in _images(path, entry, description, options)
-    ]
-    rows, points, background = array.array("d"), array.array("f"), []
-    box_format = options.box_format or "cxcywh"
-    with progress("Reading labels", len(images), "files") as advance:
-        for index, image in enumerate(images):
-            advance()
-            if not os.path.lexists(file := _label_file(image)):
-                background.append(image)
-                continue
-            for line, text in enumerate(read_label_file(file, findings).splitlines(), 1):
-                try:
-                    if text.strip():
-                        stored, corners, keypoints = _object(
-                            text, description.kpt_shape, box_format
-                        )
-                        label = labels[check_label(stored, len(own), options, lambda: "it")]
-                        rows.extend((index, label, *corners))
-                        points.extend(keypoints)
-                except InputError as error:
-                    findings.refuse(f"{file}, line {line}", str(error))
-    _check_background(background, description, findings)
-    if images and len(background) == len(images):
-        findings.refuse(path, f"no image has a label file, such as {_label_file(images[0])}.")
-    table, shape = np.array(rows).reshape(-1, 6), description.kpt_shape
-    wanted = np.array(points).reshape(-1, shape[0], 3) if shape and options.keypoints else None
-    sizes, names = np.zeros((len(images), 2), int), list(class_names or own)
-    files = Paths("", images)
-    source = Detections(files, sizes, table, names, options, findings, wanted, shares=True)
-    source.takes_split = True
-    if options.keypoints:
-        source.flip_pairs = description.flip_pairs(path)
-    return source
+class YoloOptions(LabelOffset, Splits, Root, BoxFormat, MaskRoot):
+    keypoints: Annotated[bool, KEYPOINTS] = False
+    """Adds "keypoints" and "keypoint_visible" to each batch."""
+
+
+class Yolo(Files):
+    """Boxes and keypoints in YOLO's layout.
+
+    Args:
+        source: The data set's data.yaml. `root` takes the place of the `path` in it.
+
+    Example:
+        >>> jaxaug.data.Yolo("yolo/data.yaml", split="val").class_names
+        ['cat', 'dog']
+    """
+
+    options: YoloOptions
+    knows_all_classes = takes_split = True
+
+    @classmethod
+    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
+        return place.is_file(".yaml", ".yml")
+
+    def find_files(self, place: Place) -> None:
+        path, options, findings = place.path, self.options, self.findings
+        content = parse_yaml(read_text(path), path, _TEXT_KEYS)
+        description = _Description.parse(content, path)
+        own, given, shape = (
+            description.class_names(path),
+            options.class_names,
+            description.kpt_shape,
+        )
+        labels = (given and renumbering(path, own, given)) or range(len(own))
+        entries = _split(path, content, options)
+        images = [image for x in entries for image in _images(path, x, description, options)]
+        rows, points, background = array.array("d"), array.array("f"), []
+
+        def add(index: int, text: str) -> None:
+            stored, corners, keypoints = _object(text, shape, options.box_format or "cxcywh")
+            label = labels[check_label(stored, len(own), options.label_offset, lambda: "it")]
+            rows.extend((index, label, *corners))
+            points.extend(keypoints)
+
+        with progress("Reading labels", len(images), "files") as advance:
+            for index, image in enumerate(images):
+                advance()
+                if not os.path.lexists(file := _label_file(image)):
+                    background.append(image)
+                    continue
+                for line, text in enumerate(read_label_file(file, findings).splitlines(), 1):
+                    try:
+                        if text.strip():
+                            add(index, text)
+                    except InputError as error:
+                        findings.refuse(f"{file}, line {line}", str(error))
+        _check_background(background, description, findings)
+        if images and len(background) == len(images):
+            findings.refuse(path, f"no image has a label file, such as {_label_file(images[0])}.")
+        table, sizes = np.array(rows).reshape(-1, 6), np.zeros((len(images), 2), int)
+        wanted = np.array(points).reshape(-1, shape[0], 3) if shape and options.keypoints else None
+        boxes = BoxTable(Paths("", images), sizes, table, options, findings, wanted, shares=True)
+        self.take_boxes(boxes, list(given or own))
+        self.flip_pairs = description.flip_pairs(path) if options.keypoints else ()
 
 
 def _check_background(images: Sequence[str], description: _Description, findings: Findings) -> None:
     """Takes images with no label file. Boxes that belong to no image may well be theirs."""
-    find = locating.ImageFinder()
+    find = finding_files.ImageFinder()
     by_folder = {os.path.dirname(_label_file(image)): image for image in reversed(images)}
     for folder, image in by_folder.items():
-        for file in storage.matching(os.path.join(folder, "*")):
+        for file in filesystem.matching(os.path.join(folder, "*")):
             stem, ending = os.path.splitext(os.path.basename(file))
             usual = ending == ".txt" and find(os.path.dirname(image), stem)
             if ending.lower() == ".txt" and not usual and _holds_boxes(file, description):
@@ -130,7 +161,7 @@ def _holds_boxes(file: str, description: _Description) -> bool:
     return True
 
 
-def _split(path: str, content: dict[str, Any], options: SourceOptions) -> list[str]:
+def _split(path: str, content: dict[str, Any], options: YoloOptions) -> list[str]:
     split = options.wanted_split
     key = next(
         (key for key in (split, *SPELLINGS.get(usual_spelling(split), ())) if content.get(key)),
@@ -146,7 +177,7 @@ def _split(path: str, content: dict[str, Any], options: SourceOptions) -> list[s
 
 
 def _images(
-    path: str, entry: str, description: _Description, options: SourceOptions
+    path: str, entry: str, description: _Description, options: YoloOptions
 ) -> Iterator[str]:
     """Of a folder or a list of paths. `path:` is often that of another machine."""
     here, base = os.path.dirname(path), (description.path or "").replace("\\", "/")
@@ -160,8 +191,7 @@ def _images(
     if root is None or place is None:
         raise InputError(f"{path}: there is no {tried[0][1]}. Set root to the data set's folder.")
     if os.path.isdir(place):
-        found = folders.images_under(os.path.normpath(place))
-        yield from (found[index] for index in range(len(found)))
+        yield from listing.images_under(os.path.normpath(place))
         return
     for line in filter(None, map(str.strip, read_text(place).replace("\\", "/").splitlines())):
         yield os.path.normpath(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from jaxaug.data.cache import Entry
 from jaxaug.data.native.compiling import compiled_and_kept
+from jaxaug.data.storage.cache import Entry
 
 
 @pytest.fixture

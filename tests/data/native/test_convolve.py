@@ -71,9 +71,9 @@ def test_any_part_at_any_size_is_pillows():
 
 @pytest.mark.parametrize("cubic", [False, True])
 @pytest.mark.parametrize("shape", [(3, 60_000), (60_000, 3), (2, 2)])
-def test_a_flat_colour_stays_exact_however_far_it_is_resized(shape, cubic):
-    colour = np.uint8([255, 1, 130])
-    assert np.all(resized(np.tile(colour, (*shape, 1)), (7, 9), cubic) == colour)
+def test_a_flat_color_stays_exact_however_far_it_is_resized(shape, cubic):
+    color = np.uint8([255, 1, 130])
+    assert np.all(resized(np.tile(color, (*shape, 1)), (7, 9), cubic) == color)
 
 
 def test_bicubic_clips_where_it_overshoots():

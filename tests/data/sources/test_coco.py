@@ -9,8 +9,9 @@ from pycocotools import mask as rle
 from support import boxes_of, noise, said, shared_data, small_coco, touch_images, whole
 
 import jaxaug
-from jaxaug import InputError, limits
-from jaxaug.data.sources import coco_masks
+from jaxaug import InputError
+from jaxaug._util import limits
+from jaxaug.data.sources.coco import segmentations
 
 ALL = {"masks": True, "keypoints": True}
 GONE = object()
@@ -226,5 +227,5 @@ def test_masks_are_those_of_pycocotools():
         mask = np.asfortranarray(noise(300, 70, seed=seed).astype(int) < share, np.uint8)
         cases.append(({"size": [300, 70], "counts": rle.encode(mask)["counts"].decode()}, mask))
     for shape, mask in cases:
-        ours = coco_masks.class_map([(1, json.dumps(shape).encode())], *mask.shape)
+        ours = segmentations.class_map([(1, json.dumps(shape).encode())], *mask.shape)
         assert np.array_equal(ours, mask)

@@ -11,8 +11,7 @@ from support import boxes_of, encoded, joined, load, said, tagged, touch_images,
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.opening import open_source
+from jaxaug.data.sources.kinds import open_source
 
 STRIPE = np.tile(np.arange(32) < 8, (32, 1)).astype(np.uint8)
 IMAGE = np.dstack([255 * STRIPE] * 3)
@@ -248,7 +247,7 @@ def test_images_that_are_paths_have_the_ids_of_their_files(tmp_path):
     paths = [tmp_path / "x/a.png", tmp_path / "y/b.png"]
 
     def ids(source, **options):
-        found = open_source(source, SourceOptions(**options)).file_ids()
+        found = open_source(source, options).file_ids()
         return None if found is None else found.tolist()
 
     assert ids(paths) == ids(tmp_path) == ids({"path": ["x/a.png", "y/b.png"]}, root=tmp_path)

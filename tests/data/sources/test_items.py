@@ -15,7 +15,7 @@ from support import assert_same, encoded, joined, load, noise, said, shared_data
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.sources import parquet
+from jaxaug.data.sources.parquet import rows as parquet
 
 
 @pytest.fixture(scope="module")
@@ -329,7 +329,7 @@ def test_a_shard_missing_from_a_range_is_named(tmp_path):
 
 
 def test_shards_at_a_url_that_tensorflow_reads(flowers, tmp_path):
-    from jaxaug.data.tf_setup import tf
+    from jaxaug.data.batching.tf_setup import tf
 
     as_parquet(tmp_path, *flowers[1:]), as_tars(tmp_path, *flowers[1:])
     for path in tmp_path.glob("train-*"):

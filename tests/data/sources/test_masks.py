@@ -6,8 +6,6 @@ from support import encoded, load, said, touch_images, whole
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.options import SourceOptions
-from jaxaug.data.sources.opening import open_source
 
 IMAGE = np.zeros((32, 32, 3), np.uint8)
 BLOB = np.zeros((32, 32), np.uint8)
@@ -69,6 +67,6 @@ def test_a_mask_may_have_a_transparent_background():
 def test_a_folder_with_masks_keeps_the_ids_of_its_files(tmp_path):
     touch_images(tmp_path, "images/x/a.png", "images/y/b.png")
     touch_images(tmp_path, "masks/x/a.png", "masks/y/b.png", pixels=BLOB)
-    plain = open_source(tmp_path / "images", SourceOptions())
-    masked = open_source(tmp_path / "images", SourceOptions(mask_root=tmp_path / "masks"))
+    plain = jaxaug.data.ImageFolder(tmp_path / "images")
+    masked = jaxaug.data.ImageFolder(tmp_path / "images", mask_root=tmp_path / "masks")
     assert masked.file_ids().tolist() == plain.file_ids().tolist()

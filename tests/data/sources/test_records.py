@@ -7,7 +7,7 @@ from support import boxes_of, encoded, said, tagged, whole, write_records
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.sources import record_files, record_index
+from jaxaug.data.sources.tfrecords import record_files, record_index
 
 
 def with_box(path, corners, image=None, **more):

@@ -19,8 +19,8 @@ from support import (
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.sources import record_index
-from jaxaug.data.tf_setup import tf
+from jaxaug.data.batching.tf_setup import tf
+from jaxaug.data.sources.tfrecords import record_index
 
 
 def contents(source, **options):

@@ -9,10 +9,9 @@ from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxaug.data.sources.base import BrokenImage
-from jaxaug.data.sources.records import serialize
-from jaxaug.data.sources.wire import Finder
-from jaxaug.data.tf_setup import tf
+from jaxaug.data.batching.tf_setup import tf
+from jaxaug.data.example import BrokenImage
+from jaxaug.data.sources.tfrecords.protobuf import Finder, serialize
 
 KEYS = [("x", "bytes_list"), ("é", "bytes_list"), ("a", "int64_list"), ("z" * 200, "int64_list")]
 VALUES = [[0], [300], [-1], [2**63 - 1], [7, -3], [0.5], [b""], [b"raw"], [b"a" * 200, b"b"]]

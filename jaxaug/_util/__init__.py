@@ -1,0 +1,1 @@
+"""What both stages share, and no user imports."""

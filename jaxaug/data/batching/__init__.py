@@ -1,0 +1,1 @@
+"""From pixels to batches, and the bridge to tf.data, which schedules that work."""

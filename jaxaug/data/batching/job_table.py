@@ -1,0 +1,160 @@
+"""Hands images to the compiled code, many in one call, and decodes those that it leaves."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from jaxaug._util import stalls
+from jaxaug.data.batching import keep_pixels, tf_ops
+from jaxaug.data.crops import Box, Output, Placement
+from jaxaug.data.decoding import png
+from jaxaug.data.example import BrokenImage, check_pixels
+from jaxaug.data.native import libjpeg
+from jaxaug.data.native.jobs import (
+    BYTES,
+    DONE,
+    EXIF_APPLIED,
+    EXIF_IGNORED,
+    EXIF_LEFT,
+    JOB,
+    NO_LABEL,
+    PIXELS,
+    SETTINGS,
+    SIZE,
+    VIEW,
+    Stored,
+)
+from jaxaug.data.native.run import run_jobs
+
+Picture = bytes | np.ndarray
+
+_DECODED_BYTES = 32 << 20  # at most this much, and one image, waits to be resized in each thread
+NOT_STORED = Stored(0, np.zeros(0))
+
+
+class Tables:
+    """What is the same for every chunk. With boxes or masks, Python sees to turned photos."""
+
+    def __init__(self, outputs: Sequence[Output], annotated: bool = False) -> None:
+        self.outputs, self.options = outputs, outputs[0].options
+        self.views = np.array([output.row() for output in outputs], VIEW)
+        self.distorted = [v for v, output in enumerate(outputs) if output.crop == "distorted_box"]
+        exif = EXIF_LEFT if annotated else EXIF_APPLIED
+        if self.options.exif is False:
+            exif = EXIF_IGNORED
+        most = min(self.options.max_pixels, 2**62)
+        self.settings = np.array(
+            [(exif, most, self.options.draft, bool(libjpeg.LIBRARY))], SETTINGS
+        )
+
+
+class JobTable:
+    """Slot i takes one image to `arrays[v][i]` for each output v, by `uniforms[i, v]`."""
+
+    def __init__(self, tables: Tables, arrays: Sequence[np.ndarray], uniforms: np.ndarray) -> None:
+        self._tables, self._arrays, self._uniforms = tables, arrays, uniforms
+        self._views, self.jobs = tables.views.copy(), np.zeros(len(uniforms), JOB)
+        self._views["address"] = [array.ctypes.data for array in arrays]
+        self._placements = np.zeros((*uniforms.shape[:2], 8), np.intp)
+
+    def size(self, slot: int) -> tuple[int, int]:
+        return self.jobs[slot].item()[4:6]
+
+    def placement(self, slot: int, output: int) -> Placement:
+        numbers = self._placements[slot, output].tolist()
+        return Placement(Box(*numbers[:4]), Box(*numbers[4:]))
+
+    def fill_from_disk(self, stored: Stored, name: Callable[[int], str]) -> np.ndarray:
+        """Does all slots. Returns which of them are done."""
+        jobs = self.jobs
+        jobs["kind"], jobs["address"], jobs["label"] = stored.kind, stored.paths, NO_LABEL
+        jobs["offset"], jobs["length"] = stored.offsets, stored.lengths
+
+        def being_read() -> str | None:
+            return next(map(name, np.flatnonzero(jobs["reading"]).tolist()), None)
+
+        with stalls.watching(being_read):
+            self._run(stored)
+        return jobs["kind"] == DONE
+
+    def fill(
+        self, pictures: dict[int, Picture], decode: Callable[[int], np.ndarray]
+    ) -> dict[int, BrokenImage]:
+        """Does those slots. Returns why any is broken. `decode` takes a slot, and any format."""
+        options, broken = self._tables.options, {}
+        if not options.keep_pixels:
+            done = self._resize(pictures)
+            pictures = {slot: x for slot, x in pictures.items() if not done[slot]}
+        waiting: dict[int, Picture] = {}
+        size = 0
+        for slot, picture in pictures.items():
+            try:
+                plain = isinstance(picture, bytes) and not options.keep_pixels
+                if not (sides := plain and png.plain_size(picture)):  # type: ignore[arg-type]
+                    sides = (picture := decode(slot)).shape[:2]
+                check_pixels(*sides, options)
+                if options.keep_pixels:
+                    self._keep(slot, picture)  # type: ignore[arg-type]
+                    continue
+            except BrokenImage as error:
+                broken[slot] = error.bare()
+                continue
+            waiting[slot], size = picture, size + 3 * sides[0] * sides[1]
+            if size > _DECODED_BYTES:
+                broken |= self._finish(waiting, decode)
+                waiting, size = {}, 0
+        return broken | self._finish(waiting, decode)
+
+    def _finish(
+        self, waiting: dict[int, Picture], decode: Callable[[int], np.ndarray]
+    ) -> dict[int, BrokenImage]:
+        """Takes pixels, and plain PNGs."""
+        files, broken = {slot: x for slot, x in waiting.items() if isinstance(x, bytes)}, {}
+        for slot, pixels in zip(files, tf_ops.decode_pngs(list(files.values())), strict=True):
+            try:
+                waiting[slot] = decode(slot) if pixels is None else pixels
+            except BrokenImage as error:
+                broken[slot] = error.bare()
+                del waiting[slot]
+        if waiting and not self._resize(waiting)[list(waiting)].all():
+            raise AssertionError("The compiled code has left pixels that were checked.")
+        return broken
+
+    def _resize(self, pictures: dict[int, Picture]) -> np.ndarray:
+        """Takes pixels, and plain JPEGs. Returns which of all slots are done."""
+        arrays = []  # which keep their addresses good
+        for slot, picture in pictures.items():
+            if isinstance(picture, np.ndarray):
+                arrays.append(array := np.ascontiguousarray(picture))
+                self.jobs[slot] = PIXELS, array.ctypes.data, 0, array.size, *array.shape[:2], 0, 0
+            elif picture.startswith(b"\xff\xd8"):
+                arrays.append(array := np.frombuffer(picture, np.uint8))
+                self.jobs[slot] = BYTES, array.ctypes.data, 0, array.size, 0, 0, 0, 0
+            else:
+                self.jobs[slot] = 0
+        if arrays:
+            self._run(NOT_STORED)
+        return self.jobs["kind"] == DONE
+
+    def _keep(self, slot: int, pixels: np.ndarray) -> None:
+        keep_pixels.check_form(pixels, self._arrays[0])
+        self.jobs[slot] = SIZE, 0, 0, 0, *pixels.shape[:2], 0, 0
+        self._run(NOT_STORED)
+        for v, output in enumerate(self._tables.outputs):
+            keep_pixels.paste(
+                pixels, self.placement(slot, v), self._arrays[v][slot], output.options
+            )
+
+    def _run(self, stored: Stored) -> None:
+        tables, folder = self._tables, np.frombuffer(stored.folder, np.uint8)
+        arguments = self.jobs, self._views, tables.settings, self._uniforms, self._placements
+        if tables.distorted:
+            run_jobs(*arguments, folder, stored.features, True)
+            slots = np.flatnonzero(self.jobs["kind"] % DONE)  # neither left nor done
+            sizes = np.stack([self.jobs[side][slots] for side in ("height", "width")], 1)
+            for v in tables.distorted if len(slots) else ():
+                windows = tf_ops.distorted_boxes(
+                    tables.outputs[v].options, sizes, self._uniforms[slots, v]
+                )
+                self._placements[slots, v, :4] = windows
+        run_jobs(*arguments, folder, stored.features, False)

@@ -1,0 +1,49 @@
+"""An example's boxes, keypoints and mask, as they lie on its crop."""
+
+import numpy as np
+
+from jaxaug.data.crops import Placement
+from jaxaug.data.example import IGNORED, Example, Layout
+from jaxaug.data.sources.source import Source
+
+
+def layout(source: Source, size: tuple[int, int]) -> Layout:
+    fields: Layout = {}
+    if count := source.max_boxes:
+        fields["boxes"] = ((count, 4), np.float32)
+        fields["box_labels"] = ((count,), np.int32)
+        fields["box_valid"] = ((count,), np.bool_)
+        if source.keypoint_count:
+            fields["keypoints"] = ((count, source.keypoint_count, 2), np.float32)
+            fields["keypoint_visible"] = ((count, source.keypoint_count), np.bool_)
+    if source.has_masks:
+        fields["mask"] = (size, np.uint8)
+    return fields
+
+
+def on_crop(
+    example: Example, original: tuple[int, int], placed: Placement, size: tuple[int, int]
+) -> dict[str, np.ndarray]:
+    """The fields of `layout`, unpadded. An object whose box is cut away is left out."""
+    sides = np.array(original[::-1])
+    boxes = np.clip(placed.move(example.boxes * np.tile(sides, 2)), 0, size[::-1] * 2)
+    kept = np.all(boxes[:, 2:] > boxes[:, :2], axis=1)
+    fields = {"boxes": boxes, "box_labels": example.box_labels, "box_valid": kept}
+    if example.keypoints is not None:
+        points, inside = placed.move_points(example.keypoints[..., :2] * sides)
+        inside &= np.all((points >= 0) & (points <= size[::-1]), axis=-1)
+        visible = inside & (example.keypoints[..., 2] > 0)
+        fields |= {"keypoints": points, "keypoint_visible": visible}
+    fields = {name: values[kept] for name, values in fields.items()}
+    if example.mask:
+        fields["mask"] = _nearest(placed.window.of(example.drawn_mask(*original)), placed, size)
+    return fields
+
+
+def _nearest(window: np.ndarray, placed: Placement, size: tuple[int, int]) -> np.ndarray:
+    shares = [(np.arange(size[i]) + 0.5 - placed.target[i]) / placed.target[2 + i] for i in (0, 1)]
+    rows, columns = (
+        np.clip(np.floor(share * side), -1, side).astype(int) + 1
+        for share, side in zip(shares, window.shape, strict=True)
+    )
+    return np.pad(window, 1, constant_values=IGNORED)[rows][:, columns]

@@ -1,0 +1,1 @@
+"""What several sources share: classes, splits, boxes, masks and image files."""

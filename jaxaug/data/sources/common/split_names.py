@@ -1,0 +1,84 @@
+"""How people spell a split, and a table's column that puts each row in one."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxaug.data.sources.options import ALL, Splits
+from jaxaug.errors import InputError, brief, suggest
+
+SPELLINGS = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation", "dev", "eval"),
+    "test": ("test", "testing"),
+}
+_SPLIT_OF = {word: split for split, words in SPELLINGS.items() for word in words}
+_FLAG = re.compile(rf"is_?({'|'.join(_SPLIT_OF)})(_image|_img)?")  # as fastai's is_valid
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def usual_spelling(name: object) -> str:
+    """Gives "val" for "Validation". A name that is no known split only loses its capitals."""
+    text = unicodedata.normalize("NFKC", str(name)).strip(" .").casefold()
+    return _SPLIT_OF.get(text, text)
+
+
+def is_split_name(name: object) -> bool:
+    return usual_spelling(name) in SPELLINGS
+
+
+def may_be_split_column(title: str, first_values: Collection[Any]) -> bool:
+    """Whether `is_split_column` is worth asking, which needs the whole column."""
+    return is_split_column(title, ()) or any(map(is_split_name, first_values))
+
+
+def is_split_column(title: str, values: Collection[Any]) -> bool:
+    """By its title, or else by its values. Ask only of a column that is not the label."""
+    if _plain(title) in ("split", "data_split", "partition") or _FLAG.fullmatch(_plain(title)):
+        return True
+    if not all(isinstance(value, str) for value in values):
+        return False
+    found = {usual_spelling(value) for value in set(values)}
+    return "train" in found and bool(found & {"val", "test"}) and len(found - {*SPELLINGS}) < 2
+
+
+def rows_in_split(source: str, title: str, values: Sequence[Any], options: Splits) -> np.ndarray:
+    """The numbers of the rows that the split column `title` puts in the wanted split."""
+    names = {value: split_of(title, value) for value in set(values)}
+    present, wanted = sorted(set(names.values())), usual_spelling(options.wanted_split)
+    # A file with one split in it was chosen for that split.
+    if wanted == ALL or (len(present) == 1 and not options.split):
+        return np.arange(len(values))
+    if wanted not in present:
+        raise InputError(
+            f"{source} has no row with {options.wanted_split!r} in its column {title!r}. Set split "
+            f"(in a config, val_split for validation). {suggest(wanted, [*present, ALL])}"
+        )
+    words = [name for name in present if name.isalpha() and name != wanted]
+    misspelt = difflib.get_close_matches(wanted, words, cutoff=0.8)  # but not "trainval"
+    for odd in [name for name in present if not name] + misspelt:
+        row = next(row for row, value in enumerate(values) if names[value] == odd)
+        raise InputError(
+            f"{source} has {brief(values[row])} in its column {title!r}, in data row {row + 1}. "
+            f"Give that row a split, or set split to {ALL!r}."
+        )
+    return np.flatnonzero([names[value] == wanted for value in values])
+
+
+def split_of(title: str, value: Any) -> str:
+    """Empty where the row has none."""
+    name = "" if value is None else usual_spelling(value)
+    if not (flag := _FLAG.fullmatch(_plain(title))):
+        return name
+    if name not in _TRUTH:
+        return ""
+    own = usual_spelling(flag[1])
+    return own if _TRUTH[name] else "val" if own == "train" else "train"
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\s-]+", "_", title.strip().lower())

@@ -1,0 +1,1 @@
+"""`Items`, which also gives Parquet's and WebDataset's rows their meaning."""

@@ -1,0 +1,240 @@
+"""Rows as a source: finds the image, the label, any mask or boxes, and the other fields."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxaug.data.decoding import item_images
+from jaxaug.data.decoding.bit_depth import Scale
+from jaxaug.data.decoding.decode import named
+from jaxaug.data.example import BrokenImage, Example, first_readable
+from jaxaug.data.sources.common.masks import Masks
+from jaxaug.data.sources.common.split_names import is_split_column
+from jaxaug.data.sources.items import item_fields
+from jaxaug.data.sources.items.boxes import Boxes, labels_key
+from jaxaug.data.sources.items.labels import Labels
+from jaxaug.data.sources.items.objects import rows_of
+from jaxaug.data.sources.items.options import ItemOptions
+from jaxaug.data.sources.items.rows import Rows
+from jaxaug.data.sources.items.splits import Split
+from jaxaug.data.sources.source import Reading, Source, codes_of
+from jaxaug.data.storage.paths import ids_of_files
+from jaxaug.errors import InputError, check_choice, suggest
+
+_TRIED = 16  # the first rows, which tell the fields and their shapes
+_IMAGE_KEYS = ("image", "img", "jpg", "png", "video", "frames", "path", "file_name", "x")
+_LABEL_KEYS = ("label", "labels", "cls", "class", "target", "y")
+
+Item = Mapping[str, Any]
+
+
+class Items(Source):
+    """A data set of your own, or one of PyTorch's, Hugging Face's or Grain's.
+
+    Args:
+        source: A dict of arrays, or anything with `__len__` and `__getitem__`, which several
+            threads call at once. An item is (image, label), or a dict.
+
+    Example:
+        >>> len(jaxaug.data.Items({"image": np.zeros((5, 8, 8, 3), "uint8"), "label": range(5)}))
+        5
+    """
+
+    options: ItemOptions
+    takes_path = False
+    _image: str = ""
+    _label: str | None = None
+    _mask: str | None = None
+
+    def rows_in(self, source: Any) -> Rows:
+        return rows_of(source)
+
+    def open(self, source: Any) -> None:
+        options, findings = self.options, self.findings
+        self._rows = rows = self.rows_in(source)
+        if not len(rows):
+            return
+        tried = _first_items(rows)
+        later = _later_items(rows, tried, options)
+        self._keys = dict.fromkeys(key for item in tried + later for key in item)
+        keys = [key for key in self._keys if isinstance(key, str)]
+        self._find_parts(rows, keys, tried + later)
+        parts = {self._image, self._label, self._mask, self._box_labels, "boxes"}
+        self._split = Split(rows, tried, [key for key in keys if key not in parts], options)
+        self.takes_split = bool(self._split.key)
+        if self._split.rows is not rows:
+            self._rows = self._split.rows
+            tried = _first_items(self._rows)
+        tried += later
+        self._look_at_images([item.get(self._image) for item in tried])
+
+        def labels(key: str, label_type: str | None = None) -> Labels:
+            """From all the rows, so that every split has the same classes."""
+            values = [item.get(key) for item in tried]
+            return Labels(rows, key, values, options, findings, label_type)
+
+        self._boxes = None
+        if "boxes" in keys:
+            own = labels(self._box_labels, "class") if self._box_labels else None
+            self._boxes = Boxes(options, self._box_labels, own)
+            self.max_boxes, self.class_names = self._boxes.most, own.class_names if own else None
+        fields = item_fields.Tried(rows.title, tried, self._image, options)
+        if self._label:
+            fields.check_label(self._label)
+            self._labels = own = labels(self._label)
+            self.label_type, self.label_form, self.class_names = own.type, own.form, own.class_names
+        self.fields = fields.layout({*parts, *self._set_aside()})
+
+    def _find_parts(self, rows: Rows, keys: list[str], tried: list[Item]) -> None:
+        """Which fields are the image, the mask, the label and the boxes' labels."""
+        options = self.options
+
+        def find(option: str, given: Any, usual: Sequence[str], typed: list[str]) -> str | None:
+            if given:
+                return check_choice(f"{option} for {rows.title}:", given, keys)
+            typed = [key for key in typed if key in keys]
+            if len(typed) > 1 and not set(usual) & set(keys):
+                raise InputError(
+                    f"{rows.title} has {' and '.join(map(repr, typed))}: set {option}."
+                )
+            return next((key for key in (*usual, *typed) if key in keys), None)
+
+        pictures, given = rows.keys_of_type("Image"), options.image_feature or options.path_column
+        self._mask = find("mask_feature", options.mask_feature, ["mask"], [])
+        image = find(
+            "image_feature", given, _IMAGE_KEYS[:4], [k for k in pictures if k != self._mask]
+        )
+        if not (image := image or find("image_feature", None, _IMAGE_KEYS, [])):
+            hint = suggest("image", keys)
+            raise InputError(f"{rows.title} has no field 'image'. Set image_feature. {hint}")
+        self._image, self._label = image, None
+        self._box_labels = labels_key(tried, options) if "boxes" in keys else None
+        if options.label_type not in ("none", "boxes"):
+            taken = (image, self._mask, self._box_labels)
+            usual = [key for key in _LABEL_KEYS if key not in taken]
+            typed = [key for key in rows.keys_of_type("ClassLabel") if key not in taken]
+            typed = [key for key in typed if not is_split_column(key, ())]
+            given_label = options.label_feature or options.label_column
+            self._label = find("label_feature", given_label, usual, typed)
+        self.has_labels, self.has_masks = bool(self._label), bool(self._mask)
+
+    def _look_at_images(self, values: list[Any]) -> None:
+        self._are_paths = all(map(item_images.path_of, values))
+        if self._image in ("video", "frames") or any(map(item_images.is_clip, values)):
+            sized = (x for x in values if item_images.is_clip(x) or getattr(x, "ndim", 0) == 3)
+            self.clip_lengths = frozenset(filter(None, map(len, sized))) or frozenset([1])
+
+    def prepare(self, reading: Reading) -> None:
+        # These hold the rows and not `self`, or the rows would last until a garbage collection.
+        self._rows = rows = self._rows.reader(reading)
+        options, root, clip = reading.options, self.options.root, bool(self.clip_lengths)
+        image, mask = self._image, self._mask or ""
+
+        def colors(index: int) -> Iterator[np.ndarray]:
+            return item_images.stored_colors(rows[index].get(image), clip, options)
+
+        self._pictures = item_images.Pictures(options, Scale(len(rows), colors), root)
+        self._read_mask = Masks(len(rows), lambda index: rows[index].get(mask), options, root)
+
+    def _set_aside(self) -> list[str]:
+        """The usual fields that the user's options have replaced, or turned off."""
+        options = self.options
+        replaced = {
+            "image": options.image_feature or options.path_column,
+            "mask": options.mask_feature,
+            "label": options.label_feature or options.label_column or options.label_type == "boxes",
+        }
+        unwanted = _LABEL_KEYS if options.label_type == "none" else ()
+        return [*unwanted, *(key for key, option in replaced.items() if option)]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def name(self, index: int) -> str:
+        return self._rows.name(index)
+
+    def label_codes(self) -> np.ndarray:
+        column = self._rows.column(self._label) if self._label else None
+        return super().label_codes() if column is None else codes_of(column, self._labels)
+
+    def file_ids(self) -> np.ndarray | None:
+        if len(self) and self._are_paths and (column := self._rows.column(self._image)) is not None:
+            paths = [path for value in column if (path := item_images.path_of(value))]
+            if len(paths) == len(column):
+                return ids_of_files(os.path.join(self.options.root or "", path) for path in paths)
+        return self._rows.file_ids()
+
+    def read(self, index: int) -> Example:
+        item = self._rows[index]
+        try:
+            if not item.keys() <= self._keys.keys():
+                self._check_late_keys(item)
+            self._split.check(item)
+            return self._example(item, index)
+        except InputError as error:
+            raise named(error, self.name(index)) from None
+
+    def _example(self, item: Item, index: int) -> Example:
+        image: Any = item.get(self._image)
+        example = Example(image, self._labels(item.get(self._label)) if self._label else 0)
+        if self.fields:
+            forms = self.fields.items()
+            fields = {key: item_fields.checked(key, item.get(key), x) for key, x in forms}
+            example = example._replace(fields=fields)
+        if self._boxes:
+            example = self._boxes.added_to(example, item)
+        if self._mask:
+            draw = functools.partial(self._read_mask, item.get(self._mask), self.name(index))
+            example = example._replace(mask=draw)
+        if self.clip_lengths:
+            frames = item_images.Frames(image, self._pictures)
+            return example._replace(image=frames[0](), frames=frames)
+        if type(image) is bytes:
+            return example
+        return example._replace(image=self._pictures.image_of(image, example))
+
+    def _check_late_keys(self, item: Item) -> None:
+        """Refuses what the first items did not have, unless the options leave it out."""
+        aside = self._set_aside()
+        for key, value in item.items():
+            if key in self._keys or key in aside or item_fields.is_harmless(key, [value]):
+                continue
+            if key in ("boxes", "box_labels") and not self._boxes:
+                cure = "Set max_boxes, to say that the source has boxes."
+            elif key == "mask":
+                cure = "Give every item a mask, or set mask_feature='mask' and on_error='skip'."
+            elif key in _LABEL_KEYS and not self._label:
+                cure = "Give every item a label, or set label_type='none' to go without."
+            elif key == "box_labels" or is_split_column(key, ()):
+                cure = "Give it to every item."
+            elif self.options.fields is None:
+                cure = item_fields.LEAVE_OUT
+            else:
+                continue
+            raise InputError(f"it has {key!r}, which the first items lack. {cure}")
+
+
+def _first_items(rows: Rows) -> list[Item]:
+    return first_readable(rows.__getitem__, rows.name, len(rows), _TRIED)
+
+
+def _later_items(rows: Rows, first: list[Item], options: ItemOptions) -> list[Item]:
+    """Those with fields that the `first` lack: all in a list, and any that an option promises."""
+    later = rows.with_new_keys({key for item in first for key in item})
+    promised = {"boxes": options.max_boxes, "mask": options.mask_feature == "mask"}
+    for key in filter(promised.__getitem__, promised):
+        if not any(key in item for item in first + later):
+            later += itertools.islice(_items_with(rows, key), 1)
+    return later
+
+
+def _items_with(rows: Rows, key: str) -> Iterator[Item]:
+    for index in range(len(rows)):
+        with contextlib.suppress(BrokenImage):
+            if key in (item := rows[index]):
+                yield item

@@ -1,0 +1,177 @@
+"""A folder written by `jaxaug pack`: TFRecord shards, their indices, and a manifest."""
+
+import functools
+import json
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from jaxaug._util import limits
+from jaxaug._util.files import write_atomically
+from jaxaug.config.schema import Schema
+from jaxaug.data.example import Example
+from jaxaug.data.native.jobs import Stored
+from jaxaug.data.sources.common.class_names import renumbering
+from jaxaug.data.sources.common.masks import mask_of
+from jaxaug.data.sources.options import KEYPOINTS, MASKS, MaxBoxes, Names
+from jaxaug.data.sources.pack import extras
+from jaxaug.data.sources.pack.extras import Extras
+from jaxaug.data.sources.place import Place
+from jaxaug.data.sources.source import Reading
+from jaxaug.data.sources.tfrecords.protobuf import BYTES, Finder
+from jaxaug.data.sources.tfrecords.record_files import RecordFiles
+from jaxaug.data.sources.tfrecords.source import RecordOptions, Records
+from jaxaug.data.storage import filesystem
+from jaxaug.errors import InputError, check_choice
+
+MANIFEST = "jaxaug-pack.json"
+FORMAT_VERSION = 2
+
+
+class Shard(Schema):
+    file: str
+    records: int
+    bytes: int
+
+
+class Manifest(Schema):
+    format_version: int
+    num_examples: int
+    class_names: list[str] | None
+    class_counts: list[int]
+    """Of the images' labels or, where there are none, of the boxes'."""
+    max_boxes: Annotated[int, Field(ge=1, le=limits.BOXES)] | None
+    shards: list[Shard]
+    skipped: dict[str, str]
+    settings: dict[str, Any]
+    extras: Extras | None = None
+    """What format 1 cannot hold."""
+
+    def write(self, folder: Path) -> None:
+        content = self.model_dump(exclude=None if self.extras else {"extras"})
+        write_atomically(folder / MANIFEST, json.dumps(content, indent=1).encode() + b"\n")
+
+
+class PackOptions(MaxBoxes):
+    fields: Names | None = None
+    """The stored fields to pass on to the batch, by default all."""
+    masks: Annotated[bool, MASKS] = False
+    """Checks that the pack has masks. It gives them either way."""
+    keypoints: Annotated[bool, KEYPOINTS] = False
+    """Checks that the pack has keypoints. It gives them either way."""
+
+
+class Pack(Records):
+    """A data set that `pack` has written.
+
+    Args:
+        source: The pack's folder. It may be in a bucket.
+
+    Example:
+        >>> _ = jaxaug.data.pack("imagenet/val", "packed-val")
+        >>> len(jaxaug.data.Pack("packed-val"))
+        6
+    """
+
+    options: PackOptions
+
+    @classmethod
+    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
+        unfinished = place.is_folder and any(x.endswith(".tfrecord") for x in os.listdir(place))
+        return unfinished or filesystem.exists(os.path.join(place, MANIFEST))
+
+    def open(self, source: Place) -> None:
+        folder, options, given = source.path, self.options, self.options.class_names
+        if not filesystem.exists(where := os.path.join(folder, MANIFEST)):
+            raise InputError(
+                f"{folder} has no {MANIFEST}. A pack without it is unfinished. For other TFRecords "
+                f"give a glob: {os.path.join(folder, '*.tfrecord')}"
+            )
+        manifest = Manifest.parse_stored(filesystem.read_all(where), where, FORMAT_VERSION)
+        paths = []
+        for shard in manifest.shards:
+            if not filesystem.exists(path := os.path.join(folder, shard.file)):
+                self.findings.refuse(path, "the shard is missing.")
+            elif (size := filesystem.size_and_time(path)[0]) != shard.bytes:
+                reason = f"the shard is damaged: it has {size} bytes, not {shard.bytes}."
+                self.findings.refuse(path, reason)
+            else:
+                paths.append(path)
+        self._extras, own = manifest.extras, manifest.class_names
+        no_class = options.label_type == "none" or (
+            self._extras and self._extras.label_type != "class"
+        )
+        record = RecordOptions(
+            class_names=given or own,
+            num_classes=options.num_classes,
+            label_type="none" if no_class else None,
+            max_boxes=manifest.max_boxes and (options.max_boxes or manifest.max_boxes),
+        )
+        labels = renumbering(folder, own, given) if own and given else None
+        self.take_records(RecordFiles(paths, self.findings), record, labels)
+        self.flip_pairs = [(a, b) for a, b in manifest.settings.get("flip_pairs", ())]
+        if self._extras:
+            self._take_extras(self._extras)
+        for name in options.fields or ():
+            check_choice(f"field of {folder}:", name, self.fields)
+
+    def _take_extras(self, stored: Extras) -> None:
+        self.has_masks, self.keypoint_count = stored.masks, stored.keypoints
+        if self._renumbering and stored.masks and self.max_boxes:
+            raise InputError(
+                f"{self.title} has masks that are numbered by its own classes, and class_names has "
+                "another order. Pack it again with those class_names."
+            )
+        wanted = stored.fields if self.options.fields is None else self.options.fields
+        self.fields = {key: x.form for key, x in stored.fields.items() if key in wanted}
+        self._label = None if self.options.label_type == "none" else stored.label
+        if self._label:
+            self.has_labels, self.label_type, self.label_form = (
+                True,
+                stored.label_type,
+                self._label.form,
+            )
+            count = len(self.class_names or ())
+            if self._renumbering and stored.label_type == "multi":
+                self.label_form = (count,), np.float32
+            elif self._renumbering or count not in (0, math.prod(self._label.shape)):
+                raise InputError(f"class_names are not those of the labels in {self.title}.")
+        names = (
+            extras.MASK,
+            extras.KEYPOINTS,
+            extras.LABEL,
+            *(extras.FIELD + x for x in self.fields),
+        )
+        self._find_extras = Finder(*((name, BYTES) for name in names))
+
+    def prepare(self, reading: Reading) -> None:
+        super().prepare(reading)
+        self._read_options = reading.options
+
+    def stored(self, indices: np.ndarray) -> Stored | None:
+        return None if self._extras else super().stored(indices)
+
+    def example_in(self, record: np.ndarray, index: int) -> Example:
+        example = super().example_in(record, index)
+        if not (stored := self._extras):
+            return example
+        mask, points, label, *values = self._find_extras(record)
+        pairs = zip(self.fields, values, strict=True)
+        changes: dict[str, Any] = {"fields": {k: stored.fields[k].decode(x, k) for k, x in pairs}}
+        if self._label:
+            changes["label"] = label = self._label.decode(label, extras.LABEL)
+            if self._renumbering:
+                changes["label"] = np.bincount(self._renumbering, label, self.label_form[0][0])
+        if stored.keypoints:
+            changes["keypoints"] = stored.points(len(example.boxes)).decode(
+                points, extras.KEYPOINTS
+            )
+        if stored.masks:
+            data = None if mask is None else mask.tobytes()
+            changes["mask"] = functools.partial(mask_of, data, self._read_options)
+        return example._replace(**changes)

@@ -1,0 +1,94 @@
+"""A shard or a table as it was when it was opened. Once it is rewritten, reading it is an error.
+
+Offsets, labels and class names that were taken from the old content do not fit the new.
+"""
+
+import contextvars
+import os
+import time
+import uuid
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from jaxaug._util import stalls
+from jaxaug.data.storage import cache, filesystem
+from jaxaug.errors import InputError
+
+_REMOTE_SECONDS = 5.0  # between two looks at a remote file whose content is served from a copy
+
+T = TypeVar("T")
+_consulted = contextvars.ContextVar[set["Snapshot"] | None]("consulted", default=None)
+
+
+class Rewritten(InputError):
+    """It is no `BrokenImage`, so `on_error="skip"` does not pass over it."""
+
+
+class Version(NamedTuple):
+    size: int = 0
+    modified: int = 0
+    changed: int = 0
+    """The system sets this at every write. `cp -p` and `rsync -t` can only restore `modified`."""
+
+
+def version_of(path: str) -> Version:
+    if filesystem.is_remote(path):  # a store sets the time itself
+        return Version(*filesystem.size_and_time(path))
+    status = os.stat(path)
+    return Version(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+class Snapshot:
+    def __init__(self, path: str, version: Version) -> None:
+        self.path, self.size, self._version = path, version.size, version
+        self.is_remote, self._next_look = filesystem.is_remote(path), 0.0
+
+    def cached(self, kind: str) -> cache.Entry:
+        """The place in the cache for this version of the file."""
+        if not self.is_remote:
+            return cache.Entry(kind, os.path.realpath(self.path), self._version)
+        # In a store that keeps no times, nothing tells one version from the next.
+        return cache.Entry(
+            kind, self.path, self._version if self._version.modified else uuid.uuid4()
+        )
+
+    def read(self, offset: int, length: int) -> bytes:
+        data = filesystem.read_part(self.path, offset, length)
+        self.check(just_read=True)
+        return data
+
+    def check(self, just_read: bool = False) -> None:
+        """Call after reading the file, and whenever something that was read earlier is used."""
+        if (consulted := _consulted.get()) is not None:
+            consulted.add(self)
+        if self.is_remote and not just_read and time.monotonic() < self._next_look:
+            return
+        try:
+            version = stalls.watched(version_of, self.path)
+        except OSError:  # a file that is gone has no other content, and a read will name it
+            version = self._version
+        if version != self._version:
+            self._next_look = 0.0
+            raise Rewritten(
+                f"{self.path} has changed since it was opened. Start again to read it as it is now."
+            )
+        self._next_look = time.monotonic() + _REMOTE_SECONDS
+
+
+def kept_in_memory(read: Callable[[int], T]) -> Callable[[int], T]:
+    """Like `functools.cache`, but a result is good only while the files behind it are unchanged."""
+    known: dict[int, tuple[T, tuple[Snapshot, ...]]] = {}
+
+    def read_once(index: int) -> T:
+        if index in known:
+            for file in known[index][1]:
+                file.check()
+        else:
+            token = _consulted.set(files := set[Snapshot]())
+            try:
+                known[index] = read(index), tuple(files)
+            finally:
+                _consulted.reset(token)
+        return known[index][0]
+
+    return read_once

@@ -1,0 +1,423 @@
+"""Random transforms of each pixel's colour. Neighbours in a `Chain` make one pass."""
+
+import dataclasses
+import itertools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxaug.core.color import ColorTransform
+from jaxaug.core.context import Context
+from jaxaug.core.node import Params, Trait
+from jaxaug.core.rng import Rng, pick
+from jaxaug.core.transform import Named, Sampled, Transform, checked, fixed
+from jaxaug.errors import InputError, check_count
+from jaxaug.ops import tone
+from jaxaug.ops.checks import Range, Scalar, check_color, check_range, check_scalar
+from jaxaug.ops.color_ops import blend, grey_of, luma
+from jaxaug.ops.hues import Planes, adjust_hsv
+from jaxaug.ops.indexing import entry
+from jaxaug.ops.jitter import ADJUSTMENTS, Jitter
+from jaxaug.ops.pixels import Pixels, clipped
+
+_CHANNELS = ("red", "green", "blue")
+_ORDERS = tuple(itertools.permutations(range(3)))
+_FOUR_ORDERS = tuple(itertools.permutations(range(4)))
+
+
+def _planes(image: jax.Array) -> Planes:
+    """XLA cancels this against `_image`, so neighbours work on planes, which vectorise well."""
+    return [image[..., channel] for channel in range(image.shape[-1])]
+
+
+def _image(planes: Planes) -> jax.Array:
+    return jnp.stack(planes, axis=-1)
+
+
+def _through(curve: tone.Curve, image: jax.Array) -> jax.Array:
+    return _image([tone.through_curve(plane, curve) for plane in _planes(image)])
+
+
+def _curved(planes: Planes, curve: tone.Curve) -> Planes:
+    return [clipped(tone.through_curve(plane, curve)) for plane in planes]
+
+
+def _reordered(image: jax.Array, order: Any) -> jax.Array:
+    if image.shape[-1] == 1:
+        return image
+    return _image([jax.lax.select_n(channel, *_planes(image)) for channel in order])
+
+
+def _is_wide(image: jax.Array) -> bool:
+    return image.shape[-1] not in (1, 3)
+
+
+def _is_fixed(ends: Any, value: float) -> bool:
+    return all(isinstance(end, int | float) and end == value for end in ends)
+
+
+def _check_jitter(
+    what: str, ends: Any, low: float, high: float = math.inf, *, about: float
+) -> Range:
+    return check_range(what, 0.0 if ends is None else ends, low, high, about)
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomBrightness(ColorTransform):
+    """Multiplies by a factor, as Pillow does.
+
+    Args:
+        factor: (lowest, highest), or n for (1 - n, 1 + n).
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.RandomBrightness((2, 2))(jax.random.key(0), np.uint8([[[9, 90, 200]]])).tolist()
+        [[[18, 180, 255]]]
+    """
+
+    factor: Range = checked(0.2, check_range, 0, about=1)
+    other_channels = "each"
+
+    def sample(self, rng: Rng) -> Named:
+        return {"factor": rng.between(self.factor)}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        return _through(tone.brightness(params["factor"]), image)
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomContrast(ColorTransform):
+    """Scales the distance from the image's mean luma, as Pillow does.
+
+    Args:
+        factor: (lowest, highest), or n for (1 - n, 1 + n).
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.RandomContrast((2, 2))(jax.random.key(0), np.uint8([[[90], [110]]])).tolist()
+        [[[80], [120]]]
+    """
+
+    factor: Range = checked(0.2, check_range, 0, about=1)
+    other_channels = "each"
+
+    def sample(self, rng: Rng) -> Named:
+        return {"factor": rng.between(self.factor)}
+
+    def averages(self, params: Named, image: jax.Array) -> Named:
+        return {"luma": grey_of(_planes(image))}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        return _through(tone.contrast(params["factor"], params["luma"]), image)
+
+
+@dataclasses.dataclass(frozen=True)
+class ColorJitter(ColorTransform):
+    """torchvision's four adjustments. One that is not given changes nothing.
+
+    Args:
+        brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
+        contrast: a factor for the distance from the mean luma, in the same form.
+        saturation: a factor for the distance from grey, in the same form.
+        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        p: the probability, 0 to 1, that an image gets it.
+        random_order: gives each image its own order of the four, as torchvision does. False keeps
+            the order above, which is quicker.
+
+    Example:
+        >>> red = np.uint8([[[255, 0, 0]]])
+        >>> jaxaug.ColorJitter(0, 0, 0, hue=(1 / 3, 1 / 3))(jax.random.key(0), red).tolist()
+        [[[0, 255, 0]]]
+    """
+
+    brightness: Range | None = checked(0.0, _check_jitter, 0, about=1)
+    contrast: Range | None = checked(0.0, _check_jitter, 0, about=1)
+    saturation: Range | None = checked(0.0, _check_jitter, 0, about=1)
+    hue: Range | None = checked(0.0, _check_jitter, -0.5, 0.5, about=0)
+    random_order: bool = dataclasses.field(default=True, kw_only=True)
+
+    @property
+    def other_channels(self) -> str:
+        return "each" if _is_fixed(self.saturation, 1) and _is_fixed(self.hue, 0) else "refused"
+
+    @property
+    def _in_any_order(self) -> Jitter:
+        return Jitter(turns_hue=not _is_fixed(self.hue, 0))
+
+    def sample(self, rng: Rng) -> Named:
+        params = {name: rng.between(getattr(self, name)) for name in ADJUSTMENTS}
+        if self.random_order:
+            params["order"] = entry(_FOUR_ORDERS, rng.integers(len(_FOUR_ORDERS)))
+        return params
+
+    def averages(self, params: Named, image: jax.Array) -> Named:
+        if "order" in params:
+            return self._in_any_order.averages(params, _planes(image))
+        return {"luma": grey_of(_curved(_planes(image), tone.brightness(params["brightness"])))}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        if "order" in params:
+            return _image(self._in_any_order(params, _planes(image)))
+        planes = _curved(_planes(image), tone.brightness(params["brightness"]))
+        if not _is_fixed(self.contrast, 1):
+            planes = _curved(planes, tone.contrast(params["contrast"], params["luma"]))
+        grey = grey_of(planes)
+        planes = [clipped(blend(plane, grey, params["saturation"])) for plane in planes]
+        keeps_hue = len(planes) == 1 or _is_fixed(self.hue, 0)
+        return _image(planes if keeps_hue else adjust_hsv(planes, params["hue"]))
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomPhotometricDistort(ColorJitter):
+    """SSD's colour changes, as torchvision's: contrast second or last, then the channels' order.
+
+    Args:
+        brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
+        contrast: likewise.
+        saturation: likewise.
+        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        p: the probability, 0 to 1, of each of the five changes.
+
+    Example:
+        >>> jaxaug.RandomPhotometricDistort(p=0)(jax.random.key(0), np.uint8([[[9]]])).tolist()
+        [[[9]]]
+    """
+
+    brightness: Range = checked((0.875, 1.125), check_range, 0, about=1)
+    contrast: Range = checked((0.5, 1.5), check_range, 0, about=1)
+    saturation: Range = checked((0.5, 1.5), check_range, 0, about=1)
+    hue: Range = checked(0.05, check_range, -0.5, 0.5, about=0)
+    p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+    random_order: bool = fixed(False)
+    other_channels = "refused"
+    _always = True
+
+    def _sample(self, rng: Rng) -> Sampled:
+        return super()._sample(rng)._replace(applied=jnp.array(True))
+
+    def sample(self, rng: Rng) -> Named:
+        params = {**super().sample(rng), "channels": entry(_ORDERS, rng.integers(len(_ORDERS)))}
+        neutral: Any = 1, 1, 1, 0, jnp.arange(3)
+        for name, unchanged in zip(params, neutral, strict=True):
+            params[name] = jnp.where(rng.uniform() < self.p, params[name], unchanged)
+        return params | {"order": entry([(0, 1, 2, 3), (0, 2, 3, 1)], rng.integers(2))}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        return _reordered(super().color(params, image), params["channels"])
+
+
+@dataclasses.dataclass(frozen=True)
+class HSVJitter(ColorTransform):
+    """Turns the hue, and multiplies HSV's saturation and value, as YOLO does.
+
+    Args:
+        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        saturation: a factor: (lowest, highest), or n for (1 - n, 1 + n).
+        value: likewise.
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.HSVJitter(0, (0, 0), 0)(jax.random.key(0), np.uint8([[[200, 50, 0]]])).tolist()
+        [[[200, 200, 200]]]
+    """
+
+    hue: Range = checked(0.015, check_range, -0.5, 0.5, about=0)
+    saturation: Range = checked(0.7, check_range, 0, about=1)
+    value: Range = checked(0.4, check_range, 0, about=1)
+
+    def sample(self, rng: Rng) -> Named:
+        return {name: rng.between(getattr(self, name)) for name in ("hue", "saturation", "value")}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        if image.shape[-1] == 1:
+            return image * params["value"]
+        return _image(adjust_hsv(_planes(image), *params.values()))
+
+
+def _check_gamma(what: str, ends: Any) -> Range:
+    low, high = check_range(what, ends, 1e-3)
+    if isinstance(low, float) and isinstance(high, float) and high > 10:
+        raise InputError(
+            f"{what} is a power, and {high:g} would make the image black. For Albumentations' "
+            f"percentages, write {what}=({low / 100:g}, {high / 100:g})."
+        )
+    return low, high
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomGamma(ColorTransform):
+    """Raises values, as shares of 255, to a power.
+
+    Args:
+        gamma: the power, up to 10, or (lowest, highest) to sample log-uniformly. Above 1 darkens.
+        per_channel: samples one for each channel.
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.RandomGamma(2)(jax.random.key(0), np.uint8([[[0, 128, 255]]])).tolist()
+        [[[0, 64, 255]]]
+    """
+
+    gamma: Range = checked((0.8, 1.25), _check_gamma)
+    per_channel: bool = dataclasses.field(default=False, kw_only=True)
+    other_channels = "all"
+
+    def sample(self, rng: Rng) -> Named:
+        gammas = rng.between(self.gamma, 3, log=True)
+        if not self.per_channel:
+            return {"gamma": gammas[0]}
+        return dict(zip(_CHANNELS, gammas, strict=True)) | {"key": rng.key()}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        def raised(x: jax.Array, gamma: jax.Array) -> jax.Array:
+            # Black is set aside, since the power has no finite slope there.
+            return jnp.where(x > 0, 255 * jnp.exp(gamma * jnp.log(jnp.where(x > 0, x / 255, 1))), 0)
+
+        gammas: Any = [params.get(name, params.get("gamma")) for name in _CHANNELS]
+        if _is_wide(image) and self.per_channel:
+            uniforms = jax.random.uniform(params["key"], image.shape[-1:], jnp.float32)
+            gammas = Rng(None, uniforms).between(self.gamma, len(uniforms), log=True)
+        return _image(list(map(raised, _planes(image), itertools.cycle(gammas))))
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomGrayscale(ColorTransform):
+    """Sets every channel to the luma.
+
+    Args:
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.RandomGrayscale(p=1)(jax.random.key(0), np.uint8([[[255, 0, 0]]])).tolist()
+        [[[76, 76, 76]]]
+    """
+
+    p: Scalar = 0.1
+
+    def sample(self, rng: Rng) -> Named:
+        return {}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        return _image([grey_of(_planes(image))] * image.shape[-1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Grayscale(Transform):
+    """Gives every image's luma. For a share of the images, use `RandomGrayscale`.
+
+    Args:
+        num_output_channels: 1, or 3 equal ones.
+
+    Example:
+        >>> jaxaug.Grayscale()(jax.random.key(0), np.uint8([[[255, 0, 0]]])).tolist()
+        [[[76]]]
+    """
+
+    num_output_channels: int = 1
+    _traits = Trait.NEEDS_RANGE | Trait.SETS_CHANNELS
+
+    def __post_init__(self) -> None:
+        if check_count("num_output_channels", self.num_output_channels, 1, 3) == 2:
+            raise InputError("num_output_channels must be 1 or 3, got 2.")
+
+    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
+        check_color(image, self.name)
+        planes = [luma(image).astype(jnp.float32)] * self.num_output_channels
+        return dataclasses.replace(image.with_planes(planes), channels=len(planes))
+
+
+@dataclasses.dataclass(frozen=True)
+class ChannelShuffle(ColorTransform):
+    """Puts the channels in any of their orders.
+
+    Args:
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> shuffled = jaxaug.ChannelShuffle(p=1)(jax.random.key(0), np.uint8([[[1, 2, 3]]]))
+        >>> sorted(shuffled.ravel().tolist())
+        [1, 2, 3]
+    """
+
+    p: Scalar = 0.5
+    other_channels = "all"
+
+    def sample(self, rng: Rng) -> Named:
+        order = entry(_ORDERS, rng.integers(len(_ORDERS)))
+        return dict(zip(_CHANNELS, order, strict=True)) | {"key": rng.key()}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        if _is_wide(image):
+            return _reordered(image, jax.random.permutation(params["key"], image.shape[-1]))
+        return _reordered(image, [params[name] for name in _CHANNELS])
+
+
+@dataclasses.dataclass(frozen=True)
+class ChannelDrop(ColorTransform):
+    """Sets one of the channels to one level.
+
+    Args:
+        p: the probability, 0 to 1, that an image gets it.
+        fill: that level, 0 to 255.
+
+    Example:
+        >>> int(jaxaug.ChannelDrop(p=1)(jax.random.key(0), np.uint8([[[5, 5, 5]]])).sum())
+        10
+    """
+
+    p: Scalar = 0.5
+    _: dataclasses.KW_ONLY
+    fill: float = checked(0.0, check_scalar, 0, 255)
+    other_channels = "all"
+
+    def sample(self, rng: Rng) -> Named:
+        share = rng.uniform()
+        return {"channel": pick(share, 3), "_share": share}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        if image.shape[-1] == 1:
+            raise InputError("ChannelDrop needs several channels: it would erase a grey image.")
+        dropped, planes = pick(params["_share"], image.shape[-1]), enumerate(_planes(image))
+        return _image([jnp.where(dropped == c, self.fill, x) for c, x in planes])
+
+
+def _check_threshold(what: str, ends: Any) -> Range:
+    low, high = check_range(what, ends, 0, 256)
+    if isinstance(low, float) and isinstance(high, float) and low < 1 and 0 < high <= 1:
+        meant = f"{255 * low:g}" if low == high else f"({255 * low:g}, {255 * high:g})"
+        raise InputError(
+            f"{what} is a level of 0..256, whatever the images' range. For that share of white, "
+            f"write {what}={meant}."
+        )
+    return low, high
+
+
+@dataclasses.dataclass(frozen=True)
+class Solarize(ColorTransform):
+    """Inverts the values at or above a threshold.
+
+    Args:
+        threshold: a level of 0..256 whatever the images' range, or (lowest, highest).
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> jaxaug.Solarize(p=1)(jax.random.key(0), np.uint8([[[127, 128, 255]]])).tolist()
+        [[[127, 127, 0]]]
+    """
+
+    threshold: Range = checked(128.0, _check_threshold)
+    p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+    other_channels = "each"
+
+    def sample(self, rng: Rng) -> Named:
+        return {"threshold": rng.between(self.threshold)}
+
+    def color(self, params: Named, image: jax.Array) -> jax.Array:
+        return _through(tone.solarize(params["threshold"]), image)
+
+    def _recolored(self, sampled: Sampled, planes: Planes, stored: Pixels) -> Planes:
+        if _is_fixed(self.threshold, 1):
+            stored.check_not_shares("threshold", [1])
+        return super()._recolored(sampled, planes, stored)

@@ -1,0 +1,1 @@
+"""A trained model: loading it, evaluating it, predicting and exporting."""

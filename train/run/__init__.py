@@ -1,0 +1,1 @@
+"""What keeps a run alive: its workdir, checkpoints, resuming, logs and hosts."""
