@@ -32,7 +32,7 @@ import jaxaug
 from jaxaug.data.batching.plan import Plan
 from jaxaug.data.options import SizedOptions
 from jaxaug.data.sources.kinds import open_source, source_options, with_source_options
-from jaxaug.data.sources.tfrecords import record_index
+from jaxaug.data.sources.tfrecords import record_files
 from jaxaug.data.sources.tfrecords import source as records
 from jaxaug.data.sources.tfrecords.protobuf import serialize
 from jaxaug.pipeline.augment_list import TYPES
@@ -134,7 +134,7 @@ def lists(folder, rng):
 
 def framed(payload):
     length = struct.pack("<Q", len(payload))
-    return length + record_index.checksum(length) + payload + record_index.checksum(payload)
+    return length + record_files.checksum(length) + payload + record_files.checksum(payload)
 
 
 def payloads():

@@ -69,7 +69,7 @@ from jaxaug.cli.main import main
 photos = jaxaug.sample_photos((8, 12))
 flipped = jaxaug.augment_batch(jax.random.key(0), photos, jaxaug.HorizontalFlip(1))
 assert (flipped == photos[:, :, ::-1]).all() and jaxaug.grid(flipped).width > 0
-assert main(["check", "."]) == 2
+assert main(["preview", "--config", "quickstart"]) == 2
 try:
     jaxaug.data.load(".", batch_size=1, size=8, training=True)
 except ImportError as error:

@@ -45,7 +45,7 @@ def entry(name, option):
         (entry("GaussianBlur", "sigma"), limits.WINDOW // 6, "sigmas"),
         (entry("MotionBlur", "size"), limits.STREAK, "size"),
         (entry("CoarseDropout", "holes"), limits.HOLES, "holes"),
-        (entry("RandomZoomOut", "side_range"), limits.ZOOM, "side_range"),
+        (entry("RandomZoomOut", "keep_size: true, side_range"), limits.ZOOM, "side_range"),
         ("data.views=[{count: %d}]", limits.VIEWS, "data.views"),
         ("data.frames=%d", limits.FRAMES, "data.frames"),
         (entry("CLAHE", "tiles"), limits.TILES, "tiles"),

@@ -38,10 +38,7 @@ class Evaluator:
             logits = logits_of(config, model, weights, batch["image"])
             batch = with_rows(batch, loader.label_type)
             values = metrics.of_each_image(config.train, logits, batch, loader.label_type)
-            sums = {
-                k: jnp.where(batch["valid"][(None,) * (v.ndim - 1)], v.T, 0).sum(axis=-1)
-                for k, v in values.items()
-            }
+            sums = {k: jnp.where(batch["valid"], x.T, 0).sum(axis=-1) for k, x in values.items()}
             return jax.lax.psum({**sums, "count": batch["valid"].sum(), "stop": stop}, AXIS)
 
         self._step = jax.pmap(eval_step, AXIS)

@@ -29,13 +29,11 @@ def of_each_image(
     config: TrainConfig, logits: jax.Array, batch: dict[str, Any], label_type: str
 ) -> dict[str, jax.Array]:
     """What is summed over the split."""
-    labels = batch["label"]
+    labels, plain = batch["label"], config.model_copy(update={"label_smoothing": 0})
 
     def own_loss(*one: Any) -> jax.Array:
         logits, batch = jax.tree.map(lambda x: x[None], one)
-        return mean_loss(
-            config.model_copy(update={"label_smoothing": 0}), logits, batch, label_type
-        )
+        return mean_loss(plain, logits, batch, label_type)
 
     if label_type == "class" and not names_code(config.loss):
         values = {"loss": optax.softmax_cross_entropy_with_integer_labels(logits, labels)}
@@ -84,7 +82,5 @@ def score(metrics: Mapping[str, Any]) -> float | None:
 
 def summary(metrics: Mapping[str, Any]) -> str:
     skipped = f" ({metrics['val_skipped']} broken ones left out)" if metrics["val_skipped"] else ""
-    figures = [
-        text.format(metrics[name]) for name, text in SHOWN.items() if metrics.get(name) is not None
-    ]
+    figures = [x.format(metrics[k]) for k, x in SHOWN.items() if metrics.get(k) is not None]
     return ", ".join([*figures, f"on {metrics['val_count']} images{skipped}"])

@@ -17,11 +17,8 @@ _NO_MATRICES = ("bias", "scale", "offset", "pos_embed", "pos_embedding")
 def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
     options, total = config.optimizer, config.total_steps(num_examples)
     warmup = options.warmup_steps or config.steps_for(options.warmup_epochs or 0, num_examples)
-    first, peak, last = (
-        options.first_learning_rate,
-        options.learning_rate,
-        options.last_learning_rate,
-    )
+    first, last = options.first_learning_rate, options.last_learning_rate
+    peak = options.learning_rate
     if options.schedule == "linear":
         up, down = (first, peak, warmup), (peak, last, max(total - warmup, 1))
         return optax.join_schedules([optax.linear_schedule(*part) for part in (up, down)], [warmup])

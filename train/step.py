@@ -114,19 +114,15 @@ class Trainer:
         count = self.config.train.accumulate
         start = optax.tree.zeros_like((state.loss_scale, state.weights.params))
         carry = start, state.weights.batch_stats
-        stream: Any = (
-            2,
-            state.step,
-            jax.lax.axis_index(AXIS),
-        )  # 0 and 1 are the weights' and images'
+        # Streams 0 and 1 are the weights' and the images'.
+        stream: Any = 2, state.step, jax.lax.axis_index(AXIS)
         dropout = functools.reduce(jax.random.fold_in, stream, jax.random.key(self.config.seed))
         if count == 1:  # a CPU runs convolutions ten times slower inside a loop
             (sums, batch_stats), _ = add_part(carry, (batch, dropout))
         else:
             parts = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
-            (sums, batch_stats), _ = jax.lax.scan(
-                add_part, carry, (parts, jax.random.split(dropout, count))
-            )
+            keys = jax.random.split(dropout, count)
+            (sums, batch_stats), _ = jax.lax.scan(add_part, carry, (parts, keys))
         return *optax.tree.scale(1 / (count * state.loss_scale), sums), batch_stats
 
     def _rescaled(self, state: State, finite: jax.Array) -> State:

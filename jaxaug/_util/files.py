@@ -63,10 +63,8 @@ def new_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
     folder = check_unused(out)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            ".unfinished", f".{folder.name}.", folder.parent
-        ) as scratch:
-            (inner := Path(scratch, "new")).mkdir()  # the scratch folder is closed to other users
+        with tempfile.TemporaryDirectory(".unfinished", f".{folder.name}.", folder.parent) as work:
+            (inner := Path(work, "new")).mkdir()  # the outer folder is closed to other users
             yield inner
             inner.rename(folder)
     except OSError as error:

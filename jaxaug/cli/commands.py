@@ -174,9 +174,5 @@ def check(arguments: Namespace) -> int:
 def _check_present(source: str) -> None:
     """Looks only at plain paths: a colon may start a URL or the name of a data set."""
     path = os.path.expanduser(source)
-    if (
-        ":" not in path
-        and not os.path.exists(path)
-        and not filesystem.matching(path, recursive=True)
-    ):
+    if not (":" in path or os.path.exists(path) or filesystem.matching(path, recursive=True)):
         raise filesystem.nothing_at(source)

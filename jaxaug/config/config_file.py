@@ -44,9 +44,7 @@ def read_config(name: str | Path, above: Sequence[Path] = ()) -> dict[str, Any]:
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """Sections are merged key by key. Anything else, lists too, is replaced whole."""
-    result = {
-        key: value for key, value in base.items() if changes.get(_RIVALS.get(key, "")) is None
-    }
+    result = {k: x for k, x in base.items() if changes.get(_RIVALS.get(k, "")) is None}
     for key, value in changes.items():
         both = isinstance(value, dict) and isinstance(result.get(key), dict)
         result[key] = merged(result[key], value) if both else value
@@ -78,13 +76,9 @@ def _with(node: Any, path: list[str], value: Any, key: str) -> Any:
     if isinstance(node, list):
         if not head.isdecimal() or len(head) > 9 or int(head) >= len(node):
             raise InputError(f"{key}: {head!r} is not a place in a list of {len(node)}, from 0.")
-        bare = (
-            "source" if key.startswith("data.") else "type"
-        )  # what an entry's name alone stands for
-        items = [{bare: x} if isinstance(x, str) and rest else x for x in node]
-        return [
-            _with(x, rest, value, key) if i == int(head) else node[i] for i, x in enumerate(items)
-        ]
+        bare = "source" if key.startswith("data.") else "type"  # what a name alone stands for
+        entry = {bare: x} if isinstance(x := node[int(head)], str) and rest else x
+        return [*node[: int(head)], _with(entry, rest, value, key), *node[int(head) + 1 :]]
     section = node if isinstance(node, dict) else {}
     changed = _with(section.get(head), rest, value, key)
     return merged({k: v for k, v in section.items() if k != head}, {head: changed})

@@ -7,18 +7,11 @@ from typing import Any
 from jaxaug.core import torchvision_calls
 from jaxaug.errors import InputTypeError
 
-_OURS = {
-    "scale": "area",
-    "ratio": "aspect",
-    "kernel_size": "size",
+_OURS = torchvision_calls.RENAMED | {
     "blur_limit": "size",
-    "size": "height",
     "target_size": "height",
-    "value": "fill",
     "padding_mode": "fill",
     "border_mode": "fill",
-    "center": "centre",
-    "shear": "shear_x",
     "rotate": "degrees",
     "limit": "degrees",
     "sigma_limit": "sigma",

@@ -32,13 +32,8 @@ _ARGUMENTS = {
     "TenCrop": "size | vertical_flip",
     "TrivialAugmentWide": "| num_magnitude_bins interpolation fill",
 }
-_RENAMED = {
-    "size": "height",
-    "kernel_size": "size",
-    "scale": "area",
-    "ratio": "aspect",
-    "center": "centre",
-}
+RENAMED = {"size": "height", "kernel_size": "size", "scale": "area", "ratio": "aspect"}
+RENAMED |= {"center": "centre", "value": "fill", "shear": "shear_x"}
 # What jaxaug always does: the values that say so, and why no other is possible.
 _FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
     "all_ops": ((True,), "To leave layers out, list the others as layers=."),
@@ -82,18 +77,18 @@ def advice_for(
     if notes:
         return f"{' '.join(notes)} The nearest call is {call}."
     advice = f"For torchvision's meaning, write {call}."
-    if (
-        name in ("RandomCrop", "Resize")
-        and len(args) == 2
-        and all(isinstance(x, Integral) for x in args)
-    ):
+    if name in ("RandomCrop", "Resize") and _are_two_whole_numbers(args):
         advice += f" For a height and a width, write {name}({tuple(args)})."
     return advice
 
 
+def _are_two_whole_numbers(args: Sequence[Any]) -> bool:
+    return len(args) == 2 and all(isinstance(x, Integral) for x in args)
+
+
 def _is_height_and_width(name: str, ours: Collection[str], args: Sequence[Any]) -> bool:
     """Whether these are two sides, which torchvision would not take for its own arguments."""
-    if "width" not in ours or len(args) != 2 or not all(isinstance(x, Integral) for x in args):
+    if "width" not in ours or not _are_two_whole_numbers(args):
         return False
     filter_number = name == "Resize" and args[1] in _PILLOW_FILTERS
     return not (name == "RandomCrop" or filter_number or isinstance(args[1], bool))
@@ -127,15 +122,13 @@ def _rewritten(
         elif keyword == "shear" and isinstance(value, list | tuple) and len(value) == 4:
             options |= {"shear_x": tuple(value[:2]), "shear_y": tuple(value[2:])}
             notes += ["The two shears come in the other order than torchvision's."]
-        elif keyword == "shear":
-            options["shear_x"] = value
-        elif keyword == "value":
-            options["fill"] = "normal" if value == "random" else value
+        elif keyword == "value" and value == "random":
+            options["fill"] = "normal"
         elif keyword == "target_size":  # torchvision reads it as (width, height)
             sides = value if isinstance(value, list | tuple) else [value]
             options |= {"height": sides[-1], "width": sides[0]}
         else:
-            options[keyword if keyword in ours else _RENAMED[keyword]] = value
+            options[keyword if keyword in ours else RENAMED[keyword]] = value
     if (mode := given.get("padding_mode", "constant")) != "constant":
         options["fill"] = _PADDING_MODES.get(mode, mode)
     return options | ({"keep_size": True} if name == "RandomZoomOut" else {}), notes

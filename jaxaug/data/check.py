@@ -4,7 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from jaxaug._util.progress import progress
 from jaxaug.data.batching import keep_pixels
 from jaxaug.data.example import Example, is_dropped
 from jaxaug.data.options import ReadOptions
-from jaxaug.data.overlap import check_apart
 from jaxaug.data.sources.kinds import open_unchecked, source_options, with_source_options
 from jaxaug.data.sources.source import Reading, Source, check_followed
 from jaxaug.data.survey import labels_of, survey
@@ -67,9 +66,7 @@ class Report:
         lines = [f"{len(self.sizes)} usable images, {len(self.broken)} broken."]
         for title, sides in zip(("Height", "Width"), self.sizes.T, strict=True):
             if len(sides):
-                lines.append(
-                    f"{title}: {sides.min()} to {sides.max()}, median {np.median(sides):g}."
-                )
+                lines += [f"{title}: {sides.min()} to {sides.max()}, median {np.median(sides):g}."]
         lines.append(f"{len(self.class_counts)} classes:")
         few = len(self.class_counts) <= _MOST_CLASSES_LISTED
         lines += [f"{count:9}  {name}" for name, count in self.class_counts.items() if count or few]
@@ -161,3 +158,24 @@ def _report(opened: Source, options: ReadOptions) -> Report:
         by_name[name] += counts[label]
     sides = np.array(sizes, int).reshape(-1, 2)
     return Report(dict(by_name), sides, broken, opened.ignored, dropped)
+
+
+def check_apart(training: Source, validation: Source) -> None:
+    """Refuses a file or record that both have. Sources that cannot tell their files pass."""
+    if shared := _shared(validation.file_ids(), training.file_ids):
+        raise InputError(
+            f"{len(shared)} of the {len(validation)} validation images are training images too, "
+            f"such as {validation.name(shared[0])}. Keep them apart, with val_root if "
+            "validation's paths start elsewhere; or hold a part out with val_fraction."
+        )
+    if shared := _shared(validation.mask_ids(), training.mask_ids):
+        raise InputError(
+            f"{len(shared)} validation images, such as {validation.name(shared[0])}, get the masks "
+            "of training images. Set val_mask_root to the folder of their own."
+        )
+
+
+def _shared(ids: np.ndarray | None, other_ids: Callable[[], np.ndarray | None]) -> list[int]:
+    if ids is None or (others := other_ids()) is None:
+        return []
+    return np.flatnonzero(np.isin(ids, others)).tolist()

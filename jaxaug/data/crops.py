@@ -69,9 +69,8 @@ def outputs_of(options: LoaderOptions, size: tuple[int, int], training: bool) ->
     outputs = []
     for view in options.views or [View()]:
         own = view.model_dump(exclude={"count", "size"}, exclude_none=True)
-        outputs += [
-            Output(view.size or size, options.model_copy(update=own), training)
-        ] * view.count
+        output = Output(view.size or size, options.model_copy(update=own), training)
+        outputs += [output] * view.count
     return outputs
 
 
@@ -85,15 +84,12 @@ def with_default_crop(options: Options, training: bool, has_targets: bool) -> Op
 def idle_options(options: LoaderOptions, training: bool) -> dict[str, str]:
     """The stated options that none of the chosen crops takes, each with the reason."""
     chosen = {output.crop for output in outputs_of(options, (1, 1), training)}
-    takers = {
-        name: [crop for crop, own in CROPS.items() if name in own.model_fields]
-        for name in options.stated()
-    }
-    return {
-        name: f"it is for the crop {' or '.join(crops)}, and not for {' or '.join(sorted(chosen))}"
-        for name, crops in takers.items()
-        if crops and chosen.isdisjoint(crops)
-    }
+    idle, ours = {}, " or ".join(sorted(chosen))
+    for name in options.stated():
+        takers = [crop for crop, own in CROPS.items() if name in own.model_fields]
+        if takers and chosen.isdisjoint(takers):
+            idle[name] = f"it is for the crop {' or '.join(takers)}, and not for {ours}"
+    return idle
 
 
 def check_crops(options: LoaderOptions, training: bool) -> None:

@@ -1,6 +1,7 @@
-"""One example as a source gives it, before it is decoded."""
+"""One example as a source gives it, before it is decoded, and samples that stand for a source."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,6 +28,7 @@ OWN_FIELDS = frozenset(
 _ON_ITS_SIDE = ". If its EXIF orientation turns it that way, do not set exif=False"
 _SEARCHED = 64  # examples, for the first that can be read
 T = TypeVar("T")
+_PLACES, _NEIGHBOURS = 16, 8  # neighbours, since a table is read a group of rows at a time
 
 
 class BrokenImage(Exception):
@@ -128,3 +130,17 @@ def check_field_name(name: str) -> str:
     if name in OWN_FIELDS:
         raise InputError(f"fields cannot have {name!r}: the loader has a field of that name.")
     return name
+
+
+def spread_over(length: int, read: Callable[[int], Iterable[T]]) -> Iterator[T]:
+    """All that `read` gives for up to 128 examples, the same on every host and at every start."""
+    starts = np.linspace(0, max(length - _NEIGHBOURS, 0), _PLACES).astype(int)
+    indices = np.unique(starts[:, None] + np.arange(_NEIGHBOURS))
+    for index in indices[indices < length].tolist():
+        with contextlib.suppress(BrokenImage, InputError):  # the loader meets it in its turn
+            yield from read(index)
+
+
+def some_frames(frames: Sequence[T]) -> list[T]:
+    """Those that stand for a clip in the sample. The first alone may be dark."""
+    return [frames[i] for i in sorted({0, len(frames) // 2, len(frames) - 1}) if len(frames)]

@@ -54,17 +54,12 @@ def samples_of(source: Source, options: ReadOptions) -> np.ndarray:
 
 def stamps_of(source: Source) -> np.ndarray:
     """A number for each file that it keeps when it is renamed. A copy or an edit gets another."""
-    return np.array(
-        [_stamp(path) for path in source.paths] if isinstance(source, Files) else [], np.int64
-    )
+    paths = source.paths if isinstance(source, Files) else ()
+    return np.array([_stamp(path) for path in paths], np.int64)
 
 
 def match(
-    source: Source,
-    options: ReadOptions,
-    before: Inventory,
-    broken: set[str],
-    lenient: bool = False,
+    source: Source, options: ReadOptions, before: Inventory, broken: set[str], lenient: bool = False
 ) -> Match:
     """Raises an `InputError` with the difference, if `source` is another data set.
 
@@ -133,13 +128,9 @@ def _check_none_renamed_into_held_out(source: Source, before: Inventory) -> None
     """Numbering the files anew, for one, gives a training image the name of a held-out one."""
     if len(before.stamps):
         now = np.array([_stamp(source.name(index)) for index in before.held_out.tolist()], np.int64)
-        trained = np.isin(now, np.delete(before.stamps, before.held_out))
-        for index in before.held_out[
-            trained & (now != before.stamps[before.held_out]) & (now != 0)
-        ]:
-            raise InputError(
-                f"a training image now has the held-out name {source.name(int(index))}"
-            )
+        trained = np.isin(now, np.delete(before.stamps, before.held_out)) & (now != 0)
+        for index in before.held_out[trained & (now != before.stamps[before.held_out])].tolist():
+            raise InputError(f"a training image now has the held-out name {source.name(index)}")
 
 
 def _by_name(

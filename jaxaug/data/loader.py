@@ -13,12 +13,11 @@ import numpy as np
 
 from jaxaug._util import limits
 from jaxaug.data import crops
-from jaxaug.data.batching.plan import Plan
+from jaxaug.data.batching.plan import Plan, check_order_options
 from jaxaug.data.batching.tf_data import NOTES, BatchStream
 from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.example import BrokenImage
 from jaxaug.data.options import Crop, Interpolation, SizedOptions
-from jaxaug.data.sampling import check_order_options
 from jaxaug.data.sources.kinds import open_source, source_options, with_source_options
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import BrokenFile, InputError, InputTypeError, check_count, warn
@@ -157,23 +156,20 @@ def load(
     check_count("batch_size", batch_size, 1, limits.BATCH_SIZE)
     check_count("seed", seed, 0, 2**63 - 1)
     check_count("start_step", start_step, 0, limits.STEPS)
-    shard_index, shard_count = _shard(shard_index, shard_count, batch_size)
+    shard = _shard(shard_index, shard_count, batch_size)
     if training:
         check_order_options(checked)
     usual_split = "train" if training or checked.val_fraction else "val"
     opened = open_source(source, source_options(checked), usual_split)
     opened.findings.enforce(checked.on_error)
-    crops.check_crops(
-        checked := crops.with_default_crop(checked, training, opened.has_targets), training
-    )
+    checked = crops.with_default_crop(checked, training, opened.has_targets)
+    crops.check_crops(checked, training)
     if checked.val_fraction and round(len(opened) * checked.val_fraction) in (0, len(opened)):
         raise InputError(
             f"val_fraction={checked.val_fraction} of the {len(opened)} images in "
             f"{opened.title} leaves one split empty."
         )
-    plan = Plan(
-        checked, training, int(seed), int(batch_size), shard_index, shard_count, _tf_dtype(dtype)
-    )
+    plan = Plan(checked, training, int(seed), int(batch_size), *shard, _tf_dtype(dtype))
     return Loader(opened, plan, start_step)
 
 
@@ -206,9 +202,8 @@ class Loader:
         self._plan, assembler = plan, plan.assembler(source)
         self.source, self.indices, self.options = assembler.source, assembler.members, plan.options
         self.training = plan.training
-        self.class_names = source.class_names
+        self.class_names, self.has_labels = source.class_names, source.has_labels
         self.flip_pairs = list(source.flip_pairs)
-        self.has_labels = source.has_labels
         self.label_type = source.label_type if source.has_labels else "none"
         self.num_examples = len(self.indices)
         self.skipped: dict[str, str] = {}

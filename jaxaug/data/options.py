@@ -13,12 +13,8 @@ from jaxaug.config.schema import Schema
 from jaxaug.errors import brief
 
 
-def _pair(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value, value)
-
-
-def _triple(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value,) * 3
+def _repeated(count: int) -> Any:
+    return pydantic.BeforeValidator(lambda x: x if isinstance(x, list | tuple) else (x,) * count)
 
 
 def _rising(pair: tuple[float, float]) -> tuple[float, float]:
@@ -55,28 +51,25 @@ _RISING = pydantic.AfterValidator(_rising)
 Share = Annotated[float, Field(gt=0, le=1)]
 Aspect = Annotated[float, Field(ge=1 / limits.ASPECT, le=limits.ASPECT)]
 Side = Annotated[int, Field(ge=1, le=limits.SIDE)]
-Size = Annotated[
-    tuple[Side, Side], pydantic.BeforeValidator(_pair), pydantic.AfterValidator(_few_pixels)
-]
+Size = Annotated[tuple[Side, Side], _repeated(2), pydantic.AfterValidator(_few_pixels)]
 """(height, width), or one number for both."""
 Crop = Literal[
     "random_resized", "random_clamped", "distorted_box",
     "resize_center", "fixed", "letterbox", "stretch",
 ]  # fmt: skip
 Level = Annotated[int, Field(ge=0, le=255)]
-Color = Annotated[tuple[Level, Level, Level], pydantic.BeforeValidator(_triple)]
+Color = Annotated[tuple[Level, Level, Level], _repeated(3)]
 """(red, green, blue), or one level for a grey."""
 Interpolation = Literal["bilinear", "bicubic", "area"]
 Area = Annotated[tuple[Share, Share], _RISING]
 Ends = Annotated[tuple[float, float], _RISING]
 Aspects = Annotated[tuple[Aspect, Aspect], _RISING]
-_OTHER_NAMES = {"scale": "area", "ratio": "aspect"}
 
 
 class View(Schema):
     """An entry of `views`. What it leaves out is as the loader's options say."""
 
-    OTHER_NAMES: ClassVar = _OTHER_NAMES
+    OTHER_NAMES: ClassVar = {"scale": "area", "ratio": "aspect"}
     count: Annotated[int, Field(ge=1, le=limits.VIEWS)] = 1
     size: Size | None = None
     crop: Crop | None = None
@@ -127,22 +120,16 @@ class ReadOptions(Schema):
 
     OTHER_NAMES: ClassVar = {
         **dict.fromkeys(("num_workers", "workers", "num_threads", "num_parallel_calls"), "threads"),
-        **_OTHER_NAMES,
-        "area_range": "area",
-        "aspect_ratio": "aspect",
-        "aspect_ratio_range": "aspect",
+        **dict.fromkeys(("scale", "area_range"), "area"),
+        **dict.fromkeys(("ratio", "aspect_ratio", "aspect_ratio_range"), "aspect"),
+        **dict.fromkeys(("image_size", "input_size"), "size"),
+        **dict.fromkeys(("num_repeats", "aug_repeats"), "repeats"),
+        **dict.fromkeys(("grayscale", "color_mode"), "channels"),
+        **dict.fromkeys(("num_frames", "clip_len"), "frames"),
         "crop_pct": "crop_fraction",
         "prefetch_factor": "prefetch",
         "validation_split": "val_fraction",
-        "image_size": "size",
-        "input_size": "size",
         "sampler": "sampling",
-        "num_repeats": "repeats",
-        "aug_repeats": "repeats",
-        "grayscale": "channels",
-        "color_mode": "channels",
-        "num_frames": "frames",
-        "clip_len": "frames",
     }
 
     exif: bool | None = None

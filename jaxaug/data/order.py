@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxaug.data.options import LoaderOptions
+
 LANES = 64
 """With `read_block`, how many runs of records feed one global batch side by side."""
 CROP_UNIFORMS = 22
@@ -109,16 +111,14 @@ class TrainingOrder:
         members: np.ndarray,
         seed: int,
         batch_size: int,
-        block: int | None,
-        shuffle: bool = True,
+        options: LoaderOptions,
         weights: np.ndarray | None = None,
-        repeats: int = 1,
         parts: Sequence[Part] = (),
     ) -> None:
-        self._members, self._seed, self._batch_size, self._block = members, seed, batch_size, block
-        self._count = len(members)
+        self._members, self._seed, self._batch_size = members, seed, batch_size
+        self._count, self._block = len(members), options.read_block
         self._lock = threading.Lock()  # so that one thread shuffles an epoch, not all of them
-        self._shuffled, self._repeats, self._parts = shuffle, repeats, parts
+        self._shuffled, self._repeats, self._parts = options.shuffle, options.repeats, parts
         if parts:  # for the substitutes
             self._members = np.concatenate([part.members for part in parts])
             sizes = [len(part.members) for part in parts]
@@ -126,7 +126,7 @@ class TrainingOrder:
         self._ends = None if weights is None else np.cumsum(weights / weights.max())
         self._epoch = functools.lru_cache(maxsize=2)(self._shuffle)
         # An image's repeats lie far apart in their batch: on other devices, and not mixed together.
-        self._spread = np.argsort(np.arange(batch_size) % repeats, kind="stable")
+        self._spread = np.argsort(np.arange(batch_size) % self._repeats, kind="stable")
 
     def __getitem__(self, positions: np.ndarray) -> np.ndarray:
         columns = positions % self._batch_size
@@ -147,9 +147,8 @@ class TrainingOrder:
         if self._ends is None:
             return self._members[(shares * len(self._members)).astype(int)]
         highest = np.nextafter(self._ends[-1], 0)
-        return self._members[
-            self._ends.searchsorted(np.minimum(shares * self._ends[-1], highest), "right")
-        ]
+        drawn = np.minimum(shares * self._ends[-1], highest)
+        return self._members[self._ends.searchsorted(drawn, "right")]
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         count = self._count
@@ -168,9 +167,8 @@ class TrainingOrder:
         # lane feeds its own columns of the batch, so a host reads only the blocks it needs.
         blocks = self._members // self._block
         block_keys = shuffle_keys(int(blocks[-1]) + 1, self._seed, epoch, 4)[blocks]
-        sequence = self._members[
-            np.lexsort((shuffle_keys(count, self._seed, epoch, 3), block_keys))
-        ]
+        keys = shuffle_keys(count, self._seed, epoch, 3), block_keys
+        sequence = self._members[np.lexsort(keys)]
         columns = (epoch * count + np.arange(count)) % self._batch_size
         order = np.empty_like(sequence)
         order[np.argsort(columns * LANES // self._batch_size, kind="stable")] = sequence

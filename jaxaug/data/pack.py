@@ -25,7 +25,7 @@ from jaxaug.data.sources.pack.source import FORMAT_VERSION, Manifest, Shard
 from jaxaug.data.sources.source import Reading, Source
 from jaxaug.data.sources.tfrecords import source as records
 from jaxaug.data.sources.tfrecords.protobuf import serialize
-from jaxaug.data.sources.tfrecords.record_index import HEAD, TAIL, checksum, index_text
+from jaxaug.data.sources.tfrecords.record_files import HEAD, TAIL, checksum, index_text
 from jaxaug.data.survey import labels_of, survey
 from jaxaug.errors import InputError
 
@@ -91,11 +91,9 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
         return serialize(features), labels_of(source, example)
 
     def payloads(advance: Callable[[], None]) -> Iterator[bytes]:
-        count = len(source)
-        longest = options.max_resolution if options.draft else None
-        indices: Any = (
-            order.permutation(count, options.seed, 0, 5) if options.shuffle else range(count)
-        )
+        longest, indices = options.max_resolution if options.draft else None, np.arange(len(source))
+        if options.shuffle:
+            indices = order.permutation(len(source), options.seed, 0, 5)
         for index, result in survey(source, indices, options, encode, longest):
             advance()
             if isinstance(result, InputError):
@@ -115,7 +113,8 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
     class_count = len(source.class_names or ()) or max(counts, default=-1) + 1
     if class_count > limits.CLASSES:
         raise InputError(f"The label {class_count - 1} makes over {limits.CLASSES} classes.")
-    mirrored = {"flip_pairs": source.flip_pairs} if source.flip_pairs else {}
+    facts: dict[str, Any] = {"flip_pairs": source.flip_pairs} if source.flip_pairs else {}
+    facts |= {"masks_show_classes": source.masks_show_classes} if source.has_masks else {}
     manifest = Manifest(
         format_version=FORMAT_VERSION if extras else 1,  # which every release reads
         num_examples=sum(shard.records for shard in shards),
@@ -124,7 +123,7 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
         max_boxes=source.max_boxes,
         shards=shards,
         skipped=skipped,
-        settings=PackSettings.taken_from(options) | mirrored,
+        settings=PackSettings.taken_from(options) | facts,
         extras=extras,
     )
     manifest.write(folder)

@@ -1,12 +1,11 @@
 """Reads a whole source once, in parallel: the walk that `check` and `pack` share."""
 
-import collections
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
 
+from jaxaug._util.threads import in_order
 from jaxaug.data.batching import clips
 from jaxaug.data.decoding.decode import Decoder
 from jaxaug.data.example import BrokenImage, Example, check_pixels
@@ -19,7 +18,7 @@ Result = TypeVar("Result")
 
 def survey(
     source: Source,
-    indices: Sequence[int],
+    indices: Iterable[int],
     options: ReadOptions,
     work: Callable[[int, Example, np.ndarray], Result],
     longest: int | None = None,
@@ -44,17 +43,7 @@ def survey(
         except (BrokenImage, InputError) as error:
             return index, error
 
-    threads = options.threads or usable_cores()
-    ahead: collections.deque[Future] = collections.deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for index in indices:
-            ahead.append(pool.submit(one, int(index)))
-            if len(ahead) > 4 * threads:  # Executor.map would queue the whole data set
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, a read may never end
+    return in_order(one, map(int, indices), options.threads or usable_cores())
 
 
 def labels_of(source: Source, example: Example) -> list[int]:

@@ -38,10 +38,8 @@ def _one_or_several(value: Any) -> Any:
         return value
     if not isinstance(value, list) or not value:
         raise ValueError(f"give a source, or a list of sources to mix; got {brief(value)}.")
-    schema, parts = (
-        with_source_options(_Named),
-        ({"source": x} if isinstance(x, str) else x for x in value),
-    )
+    schema = with_source_options(_Named)
+    parts = ({"source": x} if isinstance(x, str) else x for x in value)
     return [schema.parse(part, f"entry {place}").stated() for place, part in enumerate(parts)]
 
 
@@ -84,9 +82,8 @@ class DataConfig(_AllOptions):
         if not training:
             # A fixed window in the centre would lose objects.
             same = "letterbox" if self.crop == "fixed" and has_targets else self.crop
-            values["crop"] = self.eval_crop or (
-                same if same in ("fixed", "letterbox", "stretch") else None
-            )
+            follows = same in ("fixed", "letterbox", "stretch")
+            values["crop"] = self.eval_crop or (same if follows else None)
             values["interpolation"] = self.eval_interpolation or self.interpolation
             values |= {"size": self.eval_size or self.last_size, "read_block": None, "views": None}
         checked = crops.with_default_crop(SizedOptions.parse(values, "data"), training, has_targets)
@@ -106,12 +103,8 @@ class DataConfig(_AllOptions):
             raise InputError(f"data.{key} is required: add data.{key}=SOURCE to the command.")
         options |= {"class_names": list(class_names)} if class_names else {}
         if key == "val":
-            options |= {
-                "root": self.val_root or self.root,
-                "split": self.val_split,
-                "weights": None,
-            }
-            options["mask_root"] = self.val_mask_root or self.mask_root
+            options |= {"root": self.val_root or self.root, "split": self.val_split}
+            options |= {"mask_root": self.val_mask_root or self.mask_root, "weights": None}
 
         def one(name: str, options: dict[str, Any], own: dict[str, Any]) -> Source:
             if name.startswith(_SHIPPED):

@@ -12,7 +12,7 @@ from jax.sharding import Sharding
 import jaxaug
 from jaxaug.config.config_file import overridden, read_config
 from jaxaug.core.values import check_labels
-from jaxaug.data.overlap import check_apart
+from jaxaug.data.check import check_apart
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError, check_choice
 from jaxaug.pipeline.config import PipelineConfig, RunLength
@@ -104,20 +104,15 @@ class Pipeline:
     ) -> None:
         self.config, self._training = config, training
         self._sharding = None if sharding is None else batch_sharding(sharding)
-        self.loader = config.data.loader(
-            training,
-            _source(config.data, training, class_names),
-            batch_size=config.train.batch_size,
-            seed=config.seed,
-            start_step=start_step,
-        )
+        source = _source(config.data, training, class_names)
+        order = {"batch_size": config.train.batch_size, "seed": config.seed}
+        self.loader = config.data.loader(training, source, start_step=start_step, **order)
         self._classes = len(self.loader.class_names or ()) or None
         self._has_classes = self.loader.label_type == "class"
-        self._finish = (
-            jax.pmap(self._finished, _AXIS, in_axes=(0, None))
-            if sharding is None
-            else jax.jit(self._finished, out_shardings=self._sharding)
-        )
+        if sharding is None:
+            self._finish: Any = jax.pmap(self._finished, _AXIS, in_axes=(0, None))
+        else:
+            self._finish = jax.jit(self._finished, out_shardings=self._sharding)
 
     def __iter__(self) -> Iterator[dict[str, jax.Array]]:
         with contextlib.closing(prefetch(self.loader, sharding=self._sharding)) as batches:
@@ -141,15 +136,9 @@ class Pipeline:
                 batch["boxes"],
                 batch["views"] if "views" in batch else batch["image"],
             )
-        return jaxaug.augment_batch(
-            config.key(step),
-            batch,
-            transform,
-            policy=config.policy,
-            axis_name=_AXIS if self._sharding is None else None,
-            targets=targets,
-            **config.range_option,
-        )
+        options = {"policy": config.policy, "targets": targets, **config.range_option}
+        axis = _AXIS if self._sharding is None else None
+        return jaxaug.augment_batch(config.key(step), batch, transform, axis_name=axis, **options)
 
     def _renamed(self, batch: dict[str, Any]) -> dict[str, Any]:
         if (outputs := self.config.outputs) is None:

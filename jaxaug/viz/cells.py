@@ -19,9 +19,7 @@ _SLACK = 0.05  # the share of the range by which a resize may overshoot it
 def cells_of(batch: Any, normalize: Normalize | None, value_range: Any) -> list[list[Cell]]:
     """For each photo or clip, its views and their frames. The images are uint8."""
     fields = batch if isinstance(batch, Mapping) else {"image": batch}
-    pixels: Any = next(
-        (fields[name] for name in ("image", "video", "views") if name in fields), None
-    )
+    pixels: Any = next((fields[x] for x in ("image", "video", "views") if x in fields), None)
     several = isinstance(pixels, tuple) or "views" in fields
     views = [np.asarray(view) for view in (pixels if several else [pixels])]
     for view in views:
@@ -48,10 +46,8 @@ def _levels(views: list[np.ndarray], normalize: Normalize | None, ends: Any) -> 
     if normalize:
         if not {np.size(normalize.mean), np.size(normalize.std)} <= {1, views[0].shape[-1]}:
             raise InputError(f"For {summary(views[0])}, give grid a normalize or a value_range.")
-        values, ends = (
-            [x * np.array(normalize.std) + np.array(normalize.mean) for x in values],
-            (0, 1),
-        )
+        values = [x * np.array(normalize.std) + np.array(normalize.mean) for x in values]
+        ends = (0, 1)
     shown = (x[..., :3] if x.shape[-1] > 2 else x[..., :1] for x in values)
     shares = (np.nan_to_num((x - ends[0]) / (ends[1] - ends[0])) for x in shown)
     return [(255 * share).round().clip(0, 255).astype(np.uint8) for share in shares]

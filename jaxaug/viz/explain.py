@@ -104,12 +104,9 @@ def explain(
         _records(views.view_key(key, number), each, shape, devices)
         for number, (each, shape) in enumerate(zip(transforms, shapes, strict=True))
     )
-    shared = _records(
-        key, first, shapes[0] if views.is_cropped(batch) else _shape_of(batch), devices
-    )
-    return [
-        dataclasses.replace(x, views=tuple(rest)) for x, *rest in zip(shared, *own, strict=True)
-    ]
+    shape = shapes[0] if views.is_cropped(batch) else _shape_of(batch)
+    rows = zip(_records(key, first, shape, devices), *own, strict=True)
+    return [dataclasses.replace(x, views=tuple(rest)) for x, *rest in rows]
 
 
 def _shape_of(batch: Any) -> tuple[int, int, int]:

@@ -59,9 +59,8 @@ def grid(
         [part for line in lines for part in _wrapped(legible(line), wide)]
         for lines in (text.splitlines() if isinstance(text, str) else text for text in captions)
     ]
-    placed = dict(
-        zip(range(0, count * each, each if len(texts) == count else 1), texts, strict=False)
-    )
+    places = range(0, count * each, each if len(texts) == count else 1)
+    placed = dict(zip(places, texts, strict=False))
     pitch = wide + _GAP, height * zoom + max(map(len, texts), default=0) * _LINE + 2 * _GAP
     usual = min(each, _LONGEST_ROW) if each > 1 else math.ceil(math.sqrt(count))
     columns = check_count("columns", columns or usual, 1)

@@ -15,15 +15,8 @@ from jaxaug.viz.grid import grid
 def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
     """The first `count` images that the first device trains on once `step` steps are done."""
     batch_size = config.train.batch_size
-    loader = config.data.loader(
-        True,
-        config.data.open(True),
-        batch_size=batch_size,
-        seed=config.seed,
-        start_step=step,
-        shard_index=0,
-        shard_count=1,
-    )
+    order = {"batch_size": batch_size, "seed": config.seed, "start_step": step}
+    loader = config.data.loader(True, config.data.open(True), shard_index=0, shard_count=1, **order)
     share = max(1, batch_size // jax.device_count())
     batch = jax.tree.map(lambda values: values[:share], next(iter(loader)))
     names, key = loader.class_names, config.key(step)

@@ -74,7 +74,8 @@ def test_preview_shows_what_the_first_device_gets(folder, tmp_path):
     changes = ["augment=[brightness, CutMix]", "seed=3"]
     assert main(["preview", "--config", str(path), "--out", str(out), "--step", "2", *changes]) == 0
     config = load_config(path, changes)
-    batch = next(jaxaug.prefetch(config.data.loader(True, batch_size=8, seed=3, start_step=2)))
+    loader = config.data.loader(True, config.data.open(True), batch_size=8, seed=3, start_step=2)
+    batch = next(jaxaug.prefetch(loader))
     transform = jaxaug.Chain(
         jaxaug.layers.brightness, jaxaug.Normalize(0, 1), jaxaug.CutMix(num_classes=3)
     )

@@ -5,6 +5,7 @@ from scipy import stats
 from support import difference, encoded, joined, load, noise, placements, shared_data
 
 from jaxaug.data import order
+from jaxaug.data.options import LoaderOptions
 
 FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
@@ -37,7 +38,7 @@ def test_evaluation_is_resize_then_centre_crop(sample, interpolation, fraction):
 def test_training_is_crop_then_antialiased_resize(sample, interpolation):
     listing, photos = sample
     [batch] = load(listing, 1, batch_size=48, size=224, interpolation=interpolation)
-    indices = order.TrainingOrder(np.arange(len(photos)), 0, 48, None)[np.arange(48)]
+    indices = order.TrainingOrder(np.arange(len(photos)), 0, 48, LoaderOptions())[np.arange(48)]
     drawn = placements([photos[index].size[::-1] for index in indices])
     for ours, index, (top, left, rows, columns) in zip(batch["image"], indices, drawn, strict=True):
         photo = photos[index]

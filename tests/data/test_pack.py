@@ -9,6 +9,7 @@ import jaxaug
 from jaxaug import InputError
 from jaxaug.data import pack
 from jaxaug.data.batching.tf_setup import tf
+from jaxaug.data.sources.pack.source import Manifest
 
 
 def stored(out, name):
@@ -83,7 +84,7 @@ def test_broken_files_stop_a_pack_or_are_listed(folder, tmp_path):
 def test_a_killed_pack_is_never_taken_for_a_whole_one(folder, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("shutil.rmtree", lambda *_, **__: None)  # a kill cleans nothing up
-        patch.setattr(pack.Manifest, "write", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Manifest, "write", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         pack(folder, tmp_path / "out")
     assert not (tmp_path / "out").exists()
     with pytest.raises(InputError, match="unfinished"):

@@ -81,7 +81,7 @@ def test_a_row_in_no_split_and_a_file_in_two_are_refused(tmp_path):
 
 def test_a_split_of_a_source_that_has_none_is_refused(folder, tmp_path):
     for source in (folder, table(tmp_path, "path,label", "a", "b"), {"image": noise(2, 8, 8, 3)}):
-        with pytest.raises(InputError, match="has no splits, so split='val' cannot be followed"):
+        with pytest.raises(InputError, match="split='val' cannot be followed"):
             files(source, False, split="val")
 
 
@@ -89,7 +89,7 @@ def test_a_glob_over_several_splits_is_refused(tmp_path):
     touch_images(tmp_path, "train/ant/a.png", "train/bee/b.png", "val/ant/c.png")
     with pytest.raises(InputError, match=r"several splits \(train, val\)"):
         files(tmp_path / "**/*.png", True)
-    assert len(files(tmp_path / "**/*.png", True, split="all")) == 3
+    assert len(files(tmp_path / "**/*.png", True, label_type="class")) == 3
 
 
 @pytest.mark.parametrize(

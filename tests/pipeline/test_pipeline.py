@@ -78,7 +78,7 @@ def test_a_resized_crops_mask_stays_in_its_boxes(coco):
 
 
 def test_a_source_that_cannot_give_masks_says_so(coco, folder):
-    with pytest.raises(InputError, match="gives no masks"):
+    with pytest.raises(InputError, match="masks=True cannot be followed"):
         load(folder, masks=True)
     with pytest.raises(InputError, match="gives no keypoints"):
         load(coco / "instances.json", keypoints=True)

@@ -13,7 +13,7 @@ from jaxaug import InputError
 from jaxaug.cli.main import main
 from jaxaug.train.config import load_config
 from jaxaug.train.run import compilation_cache
-from jaxaug.train.run.sound_checkpoints import Soundness
+from jaxaug.train.run.checkpoint_saver import Soundness
 from jaxaug.train.train import train
 
 SHORT = ("model.name=own_code:plain", "augment=[]", "data.val=null", "train.steps=2")

@@ -12,18 +12,13 @@ import safetensors.numpy
 
 import jaxaug
 from jaxaug._util.files import new_folder
+from jaxaug.data.options import CROPS
 from jaxaug.errors import InputError
 from jaxaug.train.inference.trained_model import Run
 from jaxaug.train.run.checkpoints import by_path
 
 _PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
 _LARGEST_FUNCTION = 2**31 - (16 << 20)  # bytes of weights; its file is a flatbuffer
-_CROP_OPTIONS = {
-    "resize_center": ("crop_fraction", "crop_first"),
-    "letterbox": ("fill",),
-    "fixed": ("fill",),
-    "stretch": (),
-}
 
 
 def export(run: Run, out: str | Path) -> None:
@@ -42,15 +37,15 @@ def export(run: Run, out: str | Path) -> None:
 def _description(run: Run) -> dict[str, Any]:
     options = run.config.data.options(training=False)
     options["crop"] = options["crop"] or "resize_center"
-    names = ("size", "channels", "crop", *_CROP_OPTIONS[options["crop"]])
-    names += ("interpolation", "antialias", "exif", "background", "pixel_range")
+    names = {"size", "channels", "crop", *CROPS[options["crop"]].model_fields} - {"padding"}
+    names |= {"interpolation", "antialias", "exif", "background", "pixel_range"}
     return {
         "model": run.config.model.model_dump(include={"name", "library", "options"}),
         "step": run.step,
         "precision": run.config.precision,
         "label_type": run.label_type,
         "class_names": run.class_names,
-        "preprocessing": {name: options[name] for name in names},
+        "preprocessing": {name: options.get(name) for name in sorted(names)},
         "normalize": run.config.normalize.model_dump(),
     }
 

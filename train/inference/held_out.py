@@ -6,15 +6,15 @@ import numpy as np
 
 from jaxaug.config.imports import names_a_data_set
 from jaxaug.data import inventory
+from jaxaug.data.check import check_apart
 from jaxaug.data.loader import Loader
-from jaxaug.data.overlap import check_apart
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError
 from jaxaug.train.config import Config
 from jaxaug.train.run import data_loaders, migration, store
 from jaxaug.train.run.data_changes import Begun, read_inventories
+from jaxaug.train.run.logs import SkippedFiles
 from jaxaug.train.run.run_info import RunInfo
-from jaxaug.train.run.skipped import SkippedFiles
 
 # Training's options that cost a pass over the data or a download, and choose no example.
 _ONLY_TO_LIST = {"sampling": None, "repeats": 1, "download": False}

@@ -32,10 +32,8 @@ def loader_for(run: Run, source: Any, changed: Sequence[str] = ()) -> Loader:
     options = data.options(training=False)
     options.update(with_index=True, on_error="skip", val_fraction=None, cache=False)
     options["crop"] = options["crop"] or "resize_center"  # even if this source has boxes
-    size = min(run.config.train.batch_size, _BATCH_SIZE)
-    return jaxaug.data.load(
-        source, batch_size=size, training=False, shard_index=0, shard_count=1, **options
-    )
+    options.update(batch_size=min(run.config.train.batch_size, _BATCH_SIZE))
+    return jaxaug.data.load(source, training=False, shard_index=0, shard_count=1, **options)
 
 
 def write_predictions(run: Run, loader: Loader, file: TextIO, top: int) -> None:

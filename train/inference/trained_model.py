@@ -24,8 +24,7 @@ from jaxaug.train.models.timm_weights import TimmWeights
 from jaxaug.train.run import devices, store
 from jaxaug.train.run.checkpoints import Checkpoints
 from jaxaug.train.run.data_loaders import validation_loader
-from jaxaug.train.run.named_code import not_allowed
-from jaxaug.train.run.run_info import read_run
+from jaxaug.train.run.run_info import not_allowed, read_run
 from jaxaug.train.run.stopping import Stop
 
 Picture = str | os.PathLike[str] | np.ndarray

@@ -45,9 +45,7 @@ def starting_weights(config: Config, fresh: Weights, class_names: Sequence[str])
     info, checkpoints = read_run(folder), Checkpoints(folder)
     stored = checkpoints.arrays(checkpoints.chosen("best"))
     field = "ema" if info.config.train.ema_decay else "weights"
-    stored = {
-        k.removeprefix(f"{field}:"): v for k, v in stored.items() if k.startswith(f"{field}:")
-    }
+    stored = {k.partition(":")[2]: v for k, v in stored.items() if k.startswith(f"{field}:")}
     own, head = by_path(fresh), dict[str, list[int]]()
     if info.class_names != list(class_names):
         head = _head(config, own, len(class_names))

@@ -89,10 +89,8 @@ def _linen(module: nn.Module) -> Model:
     def apply(weights: Weights, images: jax.Array, training: bool, key: jax.Array) -> Any:
         variables = {"params": weights.params, **weights.batch_stats}
         rngs = {"params": jax.random.fold_in(key, 1), "dropout": key}  # the first serves any name
-        mutable = list(weights.batch_stats)
-        logits, changed = call(
-            module.apply, variables, images, training, rngs=rngs, mutable=mutable
-        )
+        options = {"rngs": rngs, "mutable": list(weights.batch_stats)}
+        logits, changed = call(module.apply, variables, images, training, **options)
         return logits, dict(changed)
 
     return Model(init, apply)

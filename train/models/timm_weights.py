@@ -1,7 +1,9 @@
 """timm's ResNet and ViT weights, from Hugging Face or a safetensors file, without PyTorch."""
 
 import json
+import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,18 @@ from jaxaug.train.models.model import Weights
 from jaxaug.transforms.imagenet import IMAGENET_MEAN, IMAGENET_STD
 
 with importing_flax():
-    from jaxaug.train.models import timm_vit
+    from jaxaug.train.models import vit
     from jaxaug.train.models.resnet import LAYOUTS
 
 _NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
 _HEAD = "fc"
+_RENAMED = {
+    r"^blocks\.": "block",
+    r"\.mlp\.": ".",
+    r"\.attn\.proj\.": ".attention.out.",
+    r"^patch_embed\.proj\.": "embedding.",
+    r"^head\.": "fc.",
+}
 
 
 class TimmWeights:
@@ -37,14 +46,12 @@ class TimmWeights:
             raise InputError(f"{path} is not a readable safetensors file: {error}") from None
         self._card = path.with_name("config.json")
         if "cls_token" in self._tensors:
-            self.model_name = timm_vit.model_name(name, self._tensors)
-            self._tensors = timm_vit.renamed(self._tensors)
+            self.model_name = _vit_name(name, self._tensors)
+            self._tensors = _renamed_vit(self._tensors)
         elif f"{_HEAD}.weight" in self._tensors:
             self.model_name = self._resnet_name()
         else:
-            raise InputError(
-                f"{name} is not a timm ResNet or ViT: it has no fc.weight or cls_token."
-            )
+            raise InputError(f"{name} is not a timm ResNet or ViT: no fc.weight or cls_token.")
         self.num_classes = len(self._tensors.get(f"{_HEAD}.weight", ()))
 
     def _resnet_name(self) -> str:
@@ -99,7 +106,7 @@ class TimmWeights:
             if (tensor := self._tensors.get(name)) is None:
                 raise InputError(f"{misfit}: {name} is missing. {cure}")
             if name == "pos_embed":
-                tensor = timm_vit.positions_for(tensor, size)
+                tensor = positions_for(tensor, size)
             elif tensor.ndim == 4:
                 if leaf.shape[2] == 1 and tensor.shape[1] == 3:  # for grey images, as timm does it
                     tensor = tensor.sum(axis=1, keepdims=True)
@@ -131,3 +138,38 @@ def _download(name: str) -> Path:
     except Exception as error:  # the hub's own errors, and those of its HTTP library
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"Cannot download {name} from Hugging Face: {reason}") from None
+
+
+def _vit_name(name: str, tensors: Mapping[str, np.ndarray]) -> str:
+    width = tensors["cls_token"].shape[-1]
+    depth = len({key.split(".")[1] for key in tensors if key.startswith("blocks.")})
+    ours = {key: layout for key, layout in vit.LAYOUTS.items() if not layout.plain}
+    for key, layout in ours.items():
+        if layout == vit.Layout(width, layout.heads, depth, plain=False):
+            return key
+    raise InputError(f"{name} has {depth} blocks of width {width}, as none of {', '.join(ours)}.")
+
+
+def _renamed_vit(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Also splits each block's one matrix of queries, keys and values."""
+    result = {}
+    for key, tensor in tensors.items():
+        for theirs, ours in _RENAMED.items():
+            key = re.sub(theirs, ours, key)
+        if ".attn.qkv." in key:
+            for part, own in zip(("query", "key", "value"), np.array_split(tensor, 3), strict=True):
+                result[key.replace(".attn.qkv.", f".attention.{part}.")] = own
+        else:
+            result[key] = tensor
+    return result
+
+
+def positions_for(learnt: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The square grid of learnt positions, resized for images of `size` as timm does it."""
+    side, width = math.isqrt(learnt.shape[1] - 1), learnt.shape[2]
+    if side * side + 1 != learnt.shape[1]:
+        return learnt
+    grid = learnt[0, 1:].reshape(side, side, width)
+    wanted = size[0] // vit.PATCH, size[1] // vit.PATCH, width
+    grid = np.asarray(jax.image.resize(grid.astype(np.float32), wanted, "cubic"))
+    return np.concatenate([learnt[:, :1], grid.reshape(1, -1, width)], axis=1)

@@ -53,9 +53,8 @@ class ViT(nn.Module):
         else:
             token = self.param("cls_token", nn.initializers.zeros, (1, 1, width))
             x = jnp.concatenate([token.repeat(len(x), 0).astype(self.dtype), x], axis=1)
-            x += self.param("pos_embed", nn.initializers.normal(0.02), (1, *x.shape[1:])).astype(
-                self.dtype
-            )
+            learnt = self.param("pos_embed", nn.initializers.normal(0.02), (1, *x.shape[1:]))
+            x += learnt.astype(self.dtype)
         for i in range(depth):
             attention = nn.MultiHeadDotProductAttention(
                 heads, dtype=self.dtype, kernel_init=xavier, name=f"block{i}.attention"
@@ -63,9 +62,8 @@ class ViT(nn.Module):
             x += attention(norm(name=f"block{i}.norm1")(x))
             y = norm(name=f"block{i}.norm2")(x)
             y = dense(4 * width, kernel_init=xavier, name=f"block{i}.fc1")(y)
-            x += dense(width, kernel_init=xavier, name=f"block{i}.fc2")(
-                nn.gelu(y, approximate=plain)
-            )
+            y = nn.gelu(y, approximate=plain)
+            x += dense(width, kernel_init=xavier, name=f"block{i}.fc2")(y)
         x = norm(name="norm")(x)
         x = nn.tanh(dense(width, name="pre_logits")(x.mean(axis=1))) if plain else x[:, 0]
         return dense(self.num_classes, kernel_init=nn.initializers.zeros, name="fc")(x)

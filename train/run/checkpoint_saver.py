@@ -1,16 +1,18 @@
 """Writes a run's checkpoints in the background, and finds the one to resume from."""
 
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from jaxaug.errors import InputError
 from jaxaug.train.run.checkpoints import Checkpoints, Damaged
 from jaxaug.train.run.logs import Logs
-from jaxaug.train.run.sound_checkpoints import Soundness
 from jaxaug.train.run.stopping import Stop
+
+_MOST_GROWTH = 4  # a loss over this many times the run's first is on its way to infinity
 
 
 def newest_whole(checkpoints: Checkpoints, template: Any, stop: Stop) -> Any:
@@ -117,3 +119,31 @@ class Saver:
 
     def close(self) -> None:
         self._thread.shutdown()
+
+
+class Soundness:
+    """A checkpoint is sound once a later step has gone well.
+
+    Its own step does not tell: that loss is of the weights before the update. Nor does it help
+    that the weights are finite, since an update that is not finite is skipped.
+    """
+
+    def __init__(self, logged: Sequence[dict[str, Any]], step: int) -> None:
+        """`logged` is the run's log up to the `step` that it resumes from."""
+        self._limit: float | None = None
+        self.last_good_step = 0
+        """The checkpoints before this step are sound."""
+        lines = [line for line in logged if "loss" in line]
+        for line in lines:
+            self.note(line["step"], math.nan if line["loss"] is None else line["loss"])
+        if not lines or self.last_good_step == lines[-1]["step"]:
+            self.last_good_step = step
+
+    def note(self, step: int, loss: float) -> None:
+        """Takes a step whose update was applied."""
+        if not math.isfinite(loss):
+            return
+        if self._limit is None:
+            self._limit = _MOST_GROWTH * abs(loss)
+        if loss <= self._limit:
+            self.last_good_step = max(self.last_good_step, step)

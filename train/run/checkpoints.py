@@ -72,6 +72,7 @@ class Checkpoints:
         """`state` is a tree of NumPy arrays."""
         where, arrays = self._folder / str(step), by_path(state)
         checksums = {"crc32c": {name: _checksum(array) for name, array in arrays.items()}}
+        contents = ocp.args.StandardSave(arrays)
         options = ocp.CheckpointManagerOptions(
             create=False, enable_async_checkpointing=False, multiprocessing_options=_alone()
         )
@@ -82,9 +83,7 @@ class Checkpoints:
         ):
             try:
                 with ocp.CheckpointManager(scratch, options=options) as manager:
-                    manager.save(
-                        step, args=ocp.args.StandardSave(arrays), custom_metadata=checksums
-                    )
+                    manager.save(step, args=contents, custom_metadata=checksums)
             except ValueError as error:  # tensorstore has the system's reason deep in its text
                 code = re.search(r"os.error\D{1,8}(\d+)", str(error), re.IGNORECASE)
                 raise (OSError(0, os.strerror(int(code[1]))) if code else error) from None
@@ -226,8 +225,5 @@ def _drop_late_callbacks() -> None:
 
 def by_path(tree: Any) -> dict[str, Any]:
     """A flat dict, so that the stored form depends on no library's container classes."""
-    pairs = jax.tree.leaves_with_path(tree)
-    return {
-        jax.tree_util.keystr(path, simple=True, separator=":").replace("/", ":"): leaf
-        for path, leaf in pairs
-    }
+    name = functools.partial(jax.tree_util.keystr, simple=True, separator=":")
+    return {name(path).replace("/", ":"): leaf for path, leaf in jax.tree.leaves_with_path(tree)}

@@ -4,12 +4,12 @@ import contextlib
 import hashlib
 import importlib
 import os
-import tempfile
 from collections.abc import Iterator
 
 import jax
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
+from jaxaug._util.files import atomic_file
 from jaxaug.train.run import store
 from jaxaug.train.run.workdir import COMPILATION_CACHE
 
@@ -75,14 +75,8 @@ class _Entries:
             store.write(self._file(key), data)
             return
         make(self._path)
-        descriptor, scratch = tempfile.mkstemp(prefix=".", dir=self._path)  # for the owner only
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-            os.replace(scratch, self._file(key))
-        except OSError:
-            os.unlink(scratch)
-            raise
+        with atomic_file(self._file(key), durable=False, mode=0o600) as file:
+            file.write(data)
 
     def _file(self, key: str) -> store.Place:
         """Not JAX's own name for it, since the folder may hold that cache too."""

@@ -7,8 +7,7 @@ from jaxaug.config.config_file import merged
 from jaxaug.errors import InputError
 from jaxaug.train.config import Config
 from jaxaug.train.run import migration, store
-from jaxaug.train.run.named_code import code_in
-from jaxaug.train.run.run_info import RunInfo, another_run
+from jaxaug.train.run.run_info import RunInfo, another_run, code_in
 
 # What describes a host and its disks, and so comes from the command alone. The data may lie
 # anywhere, since it is known by its inventory.

@@ -109,9 +109,7 @@ def as_on_host_0(
     leader, loaders = hosts.is_leader(), dict(loaders)
     own = {split: loader for split, loader in loaders.items() if split not in begun.inventories}
     with hosts.together():
-        taken = {
-            split: data_loaders.inventory_of(loader) for split, loader in own.items() if leader
-        }
+        taken = {split: data_loaders.inventory_of(x) for split, x in own.items() if leader}
     shapes = hosts.gather({split: loader.class_names for split, loader in loaders.items()})
     for host, shape in enumerate(shapes):
         if shape != shapes[0]:
@@ -161,11 +159,7 @@ def _changes(found: Match | None, max_gone_share: float) -> list[str]:
 
 
 def _packed(inventories: dict[str, Inventory]) -> bytes:
-    arrays = {
-        f"{split}.{field}": array
-        for split, each in inventories.items()
-        for field, array in each._asdict().items()
-    }
+    arrays = {f"{s}.{k}": x for s, each in inventories.items() for k, x in each._asdict().items()}
     np.savez_compressed(file := io.BytesIO(), **arrays)
     return file.getvalue()
 

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 
 from jaxaug.core.node import Trait
-from jaxaug.data import inventory, overlap
+from jaxaug.data import inventory
+from jaxaug.data.check import check_apart
 from jaxaug.data.inventory import Inventory
 from jaxaug.data.loader import Loader
 from jaxaug.data.sources.options import ALL
@@ -27,9 +28,7 @@ def training_loader(config: Config, class_names: Sequence[str] | None) -> Loader
     loader = config.data.loader(True, source, batch_size=config.train.batch_size, seed=config.seed)
     _check_labels(loader, f"data.train: {source.title}")
     if loader.class_names is None:
-        raise InputError(
-            "data.num_classes is required for a source that does not name its classes."
-        )
+        raise InputError("data.num_classes is required where a source does not name its classes.")
     return loader
 
 
@@ -49,11 +48,11 @@ def _check_labels(loader: Loader, source: str) -> None:
         raise InputError(f"{source} has {found}. The trainer learns classes or numbers.")
 
 
-def check_apart(config: Config, training: Loader, validation: Loader) -> None:
+def check_validation(config: Config, training: Loader, validation: Loader) -> None:
     """For a `data.val` that is new to the run."""
     data = config.data
     try:
-        overlap.check_apart(training.source, validation.source)
+        check_apart(training.source, validation.source)
     except InputError as error:
         raise InputError(f"data.val: {error}") from None
     if data.val != data.train or training.source.file_ids() is not None:

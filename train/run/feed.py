@@ -1,9 +1,10 @@
-"""A loader's batches on the devices, for a loop that several hosts must leave together."""
+"""A loader's batches on the devices, and how long the loop waits for them."""
 
 import contextlib
 import itertools
 import math
-from collections.abc import Generator
+import time
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import jax
@@ -40,3 +41,33 @@ def feed(loader: Loader, stop: Stop, max_skipped_share: float) -> Generator[Any,
     for later in itertools.count(step):  # each at the size that the other hosts have then
         blank = {k: x.reshape(count, -1, *x.shape[1:]) for k, x in loader.blank(later).items()}
         yield jax.device_put(blank, by_device())
+
+
+class Pace:
+    def __init__(self, batch_size: int) -> None:
+        self._batch_size = batch_size
+        self._steps, self._waited, self._start = 0, 0.0, time.perf_counter()
+
+    def wait_for(self, batches: Iterator[Any]) -> Any:
+        start = time.perf_counter()
+        batch = next(batches)
+        self._waited += time.perf_counter() - start
+        self._steps += 1
+        return batch
+
+    @contextlib.contextmanager
+    def paused(self, since_the_start: bool) -> Iterator[None]:
+        """Leaves out the time inside or, with `since_the_start`, all the time so far."""
+        since = time.perf_counter()
+        yield
+        self._start += time.perf_counter() - since
+        if since_the_start:
+            self.take()
+
+    def take(self) -> dict[str, float]:
+        """The figures since the last call."""
+        now = time.perf_counter()
+        seconds, images = now - self._start, self._steps * self._batch_size
+        figures = {"images_per_second": images / seconds, "input_wait": self._waited / seconds}
+        self._steps, self._waited, self._start = 0, 0.0, now
+        return figures

@@ -38,8 +38,7 @@ def read(arguments: argparse.Namespace) -> tuple[Any, store.Place]:
 
 def _own_config(workdir: store.Place, settings: Sequence[str], allow_code: bool) -> Any:
     from jaxaug.train.config import Config
-    from jaxaug.train.run.named_code import code_in, not_allowed
-    from jaxaug.train.run.run_info import read_run
+    from jaxaug.train.run.run_info import code_in, not_allowed, read_run
 
     stored = read_run(workdir).config
     # `distributed` has the addresses and the process number of the hosts that ran it before.

@@ -25,7 +25,7 @@ from jaxaug.train.config import DistributedConfig
 
 _BEAT_SECONDS = 1.0
 _SILENCE_AFTER_A_FAILURE = 4.0  # seconds; a collective has failed, so a loss is likely
-_SILENCE_IN_A_FOREIGN_CLUSTER = 40.0  # by default, JAX itself aborts from 50 s on
+_FOREIGN_SILENCE = 40.0  # in a cluster that the user has joined, JAX itself aborts from 50 s on
 _CRASHED, _FINISHED = "crashed", "finished"  # a host's last beats
 
 _rounds = itertools.count()  # every host takes them in the same order
@@ -106,15 +106,10 @@ class Watch:
     def __init__(self, config: DistributedConfig | None) -> None:
         self.last_act: Callable[[], str] = lambda: ""
         """Runs before the exit, and says what it has saved."""
-        self._silence = (
-            config.heartbeat_timeout_seconds if config else _SILENCE_IN_A_FOREIGN_CLUSTER
-        )
+        self._silence: float = getattr(config, "heartbeat_timeout_seconds", _FOREIGN_SILENCE)
         self._folder, self._ended = f"jaxaug/{next(_rounds)}", threading.Event()
-        self.has_others, self._lost, self._looked = (
-            jax.process_count() > 1,
-            threading.Event(),
-            False,
-        )
+        self.has_others, self._looked = jax.process_count() > 1, False
+        self._lost = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="jaxaug-hosts", daemon=True)
 
     def __enter__(self) -> "Watch":

@@ -1,4 +1,6 @@
-"""A run's logs: metrics.jsonl, TensorBoard and the curves. No failure to write them ends a run."""
+"""A run's logs: metrics.jsonl, TensorBoard, the curves and skipped.json. Failing to write one
+ends no run.
+"""
 
 import contextlib
 import json
@@ -9,11 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
+from matplotlib.figure import Figure
 
 from jaxaug.errors import InputError, reason_of, warn
+from jaxaug.train.metrics import SHOWN
 from jaxaug.train.run import store
-from jaxaug.train.run.curves import curves
 from jaxaug.train.run.workdir import CURVES, METRICS, SUPERSEDED
 
 
@@ -121,3 +125,44 @@ def _lines(path: store.Place) -> Iterator[dict[str, Any]]:
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path}, line {number}, is damaged. Remove it.") from None
         yield line
+
+
+def curves(lines: list[dict[str, Any]]) -> Figure:
+    measured = [name for name in SHOWN if any(name in line for line in lines)]
+    panels = {"Loss": ["loss", "val_loss"], "Validation": measured or ["val_top1"]}
+    panels |= {"Images a second": ["images_per_second"]}
+    panels |= {"Share of time waiting for input": ["input_wait"]}
+    figure = Figure((10, 6.5), layout="constrained")
+    for axes, (title, names) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
+        for name in names:
+            points = [(line["step"], line[name]) for line in lines if line.get(name) is not None]
+            axes.plot(*np.reshape(points, (-1, 2)).T, ".-", label=name)
+        axes.set(title=title, xlabel="step")
+        axes.set_ylim(bottom=0)
+        axes.legend()
+    return figure
+
+
+class SkippedFiles:
+    """The broken files that one host has met, with the reason for each."""
+
+    def __init__(self, workdir: store.Place) -> None:
+        host = jax.process_index()
+        self._path = workdir / (f"skipped-{host}.json" if host else "skipped.json")
+        self.reasons: dict[str, str] = {}
+        with contextlib.suppress(ValueError, TypeError):
+            self.reasons |= json.loads(store.read(self._path))
+
+    def add(self, reasons: dict[str, str]) -> None:
+        if reasons.copy().keys() - self.reasons.keys():  # the loader's thread adds to it
+            self.reasons |= reasons
+            self._write()
+
+    def remove(self, names: list[str]) -> None:
+        if names:
+            self.reasons = {name: self.reasons[name] for name in self.reasons.keys() - names}
+            self._write()
+
+    def _write(self) -> None:
+        with contextlib.suppress(InputError):
+            store.write(self._path, json.dumps(self.reasons, indent=1).encode() + b"\n")

@@ -10,10 +10,10 @@ from jaxaug.data.loader import Loader
 from jaxaug.errors import BrokenFile, InputError, users_exception
 from jaxaug.train.evaluation import Evaluator
 from jaxaug.train.run import devices, hosts
-from jaxaug.train.run.recorder import Silent
-from jaxaug.train.run.skipped import SkippedFiles
+from jaxaug.train.run.feed import Pace
+from jaxaug.train.run.logs import SkippedFiles
+from jaxaug.train.run.recorder import Recorder, Silent
 from jaxaug.train.run.stopping import Stop
-from jaxaug.train.run.throughput import Pace
 from jaxaug.train.step import State, Trainer
 
 
@@ -23,7 +23,7 @@ class LoopState:
         trainer: Trainer,
         loader: Loader,
         evaluator: Evaluator | None,
-        recorder: Silent,
+        recorder: Recorder | Silent,
         skipped: SkippedFiles,
         stop: Stop,
         watch: hosts.Watch,

@@ -24,40 +24,13 @@ _UPLOAD_SECONDS = 30
 
 
 class Silent:
-    """The recorder of every other process."""
+    """The recorder of every other process: each method does nothing, and gives None."""
 
-    def was_evaluated(self, step: int) -> bool:
-        return False
-
-    def begin_step(self, step: int) -> None: ...
-
-    def log(self, step: int, values: dict[str, Any]) -> None: ...
-
-    def note_loss(self, step: int, loss: float) -> None:
-        """Takes a step whose update was applied, to know which checkpoints are sound."""
-
-    def set_aside_unsound(self) -> None: ...
-
-    def show(self, step: int, images: jax.Array) -> None: ...
-
-    def checkpoint_is_overdue(self) -> bool:
-        return False
-
-    def save(self, state: State) -> None: ...
-
-    def keep_on_host(self, state: State) -> None: ...
-
-    def save_what_is_kept(self) -> str:
-        return ""
-
-    def settle(self) -> int:
-        """Waits for all that is being written. Returns the last checkpoint's step, or 0."""
-        return 0
-
-    def finish(self) -> None: ...
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *arguments: None
 
 
-class Recorder(Silent):
+class Recorder:
     def __init__(
         self,
         workdir: store.Place,
@@ -112,6 +85,7 @@ class Recorder(Silent):
         self._bar.set_postfix_str(text, refresh=False)
 
     def note_loss(self, step: int, loss: float) -> None:
+        """Takes a step whose update was applied, to know which checkpoints are sound."""
         self._saver.soundness.note(step, loss)
 
     def set_aside_unsound(self) -> None:
@@ -140,6 +114,7 @@ class Recorder(Silent):
         return f" Saved at step {step}." if (step := self.settle()) else ""
 
     def settle(self) -> int:
+        """Waits for all that is being written. Returns the last checkpoint's step, or 0."""
         self._bar.close()
         self._profile.close()
         self._saver.upload()

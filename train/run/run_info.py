@@ -1,9 +1,10 @@
-"""run.json: what a run is."""
+"""run.json: what a run is, and the code that it names, which is imported only if allowed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+from jaxaug.config.imports import names_a_data_set, names_code
 from jaxaug.config.schema import Schema
 from jaxaug.errors import InputError
 from jaxaug.train.config import Config
@@ -68,3 +69,28 @@ def another_run(
     return InputError(
         f"{workdir} holds another run: {'; '.join(reasons)}. Use a new workdir, or {cure}."
     )
+
+
+def code_in(config: Config) -> set[str]:
+    """All that training by `config` would import."""
+    sources = config.data.names("train") + config.data.names("val")
+    return {
+        *filter(names_code, (config.model.name, config.train.loss)),
+        *filter(names_a_data_set, sources),
+        *(text for text in _texts(config.augment) if ":" in text),
+    }
+
+
+def not_allowed(name: str) -> InputError:
+    return InputError(
+        f"The run names the code {name}, and importing that runs it. If you trust it, pass "
+        "--allow-code, or allow_code=True."
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

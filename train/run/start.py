@@ -14,22 +14,15 @@ from jaxaug.train.losses import check_loss
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.fine_tuning import starting_weights, with_their_normalize
 from jaxaug.train.optimizer import learning_rate
-from jaxaug.train.run import (
-    compilation_cache,
-    config_changes,
-    data_changes,
-    data_loaders,
-    devices,
-    hosts,
-    migration,
-    run_info,
-    store,
-)
+from jaxaug.train.run import compilation_cache, data_changes, data_loaders, hosts, migration, store
 from jaxaug.train.run.checkpoint_saver import newest_whole
 from jaxaug.train.run.checkpoints import Checkpoints
+from jaxaug.train.run.config_changes import check_same_on_hosts, resumed
+from jaxaug.train.run.devices import compiling
+from jaxaug.train.run.logs import SkippedFiles
 from jaxaug.train.run.loop_state import LoopState
 from jaxaug.train.run.recorder import Recorder, Silent
-from jaxaug.train.run.skipped import SkippedFiles
+from jaxaug.train.run.run_info import FORMAT_VERSION, RunInfo, write_run
 from jaxaug.train.run.stopping import Stop
 from jaxaug.train.run.workdir import claimed
 from jaxaug.train.step import State, Trainer
@@ -40,42 +33,42 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     hosts.join(config.distributed)
     watch, stop = stack.enter_context(hosts.Watch(config.distributed)), Stop()
     stack.enter_context(compilation_cache.off_where_it_hangs())
-    config_changes.check_same_on_hosts(hosts.gather(config.model_dump()))
+    check_same_on_hosts(hosts.gather(config.model_dump()))
     before, skipped, notes = data_changes.read(workdir), SkippedFiles(workdir), list[str]()
     if not before.run:
         config = with_their_normalize(config)
     with hosts.together():
         if before.run:
-            config, notes = config_changes.resumed(config, before.run, workdir)
+            config, notes = resumed(config, before.run, workdir)
         config = Config.parse(config.model_dump(), "The config")  # which checks the transforms
         _check(config, is_new=not before.run)
-        loaders = _loaders(config, before.run)
+        loaders = _loaders(config, names := before.run.class_names if before.run else None)
         if not before.run:  # a stored run keeps the keys that its release ignored
             config.data.check_followed({split: x.source for split, x in loaders.items()})
         is_old = before.run and before.run.began_in_an_old_format
         if is_old and (scaled := migration.with_pixel_range(config, loaders["train"])):
-            config, loaders = scaled, _loaders(scaled, before.run)
-        loaders, renewed, changes = data_changes.as_it_began(
-            before, loaders, config, workdir, set(skipped.reasons)
-        )
+            config, loaders = scaled, _loaders(scaled, names)
+        met = set(skipped.reasons)
+        loaders, renewed, changes = data_changes.as_it_began(before, loaders, config, workdir, met)
         if "val" in loaders and loaders["val"].options.crop != config.data.options(False)["crop"]:
             # The source chose it, and `predict` and `export` must crop alike without the source.
             config = config.with_data(eval_crop=loaders["val"].options.crop)
         if config.data.val and not (before.run and "val" in before.run.fingerprints):
-            data_loaders.check_apart(config, loaders["train"], loaders["val"])
+            data_loaders.check_validation(config, loaders["train"], loaders["val"])
         trainer = _trainer(config, loaders["train"])
     loaders, taken = data_changes.as_on_host_0(before, loaders)
     template = jax.eval_shape(lambda: trainer.first_state(trainer.first_weights()))
     cache = compilation_cache.cache_folder(config.train.compilation_cache, workdir)
 
-    recorder, state = Silent(), jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template)
+    recorder: Recorder | Silent = Silent()
+    state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template)
     with hosts.together():
         if hosts.is_leader():
             check_claim = stack.enter_context(claimed(workdir))
             state = newest_whole(Checkpoints(workdir), template, stop)
             state = state or _first_state(trainer, loaders["train"].class_names or [])
             # run.json comes first, since it marks the other files as a run's own.
-            run_info.write_run(workdir, _run_info(config, loaders, before.run))
+            write_run(workdir, _run_info(config, loaders, before.run))
             if renewed or taken:
                 data_changes.write_inventories(workdir, before.inventories | renewed | taken)
             if cache:
@@ -95,10 +88,8 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     return LoopState(trainer, loaders["train"], evaluator, recorder, skipped, stop, watch, state)
 
 
-def _loaders(config: Config, before: run_info.RunInfo | None) -> dict[str, Loader]:
-    loaders = {
-        "train": data_loaders.training_loader(config, before.class_names if before else None)
-    }
+def _loaders(config: Config, names: list[str] | None) -> dict[str, Loader]:
+    loaders = {"train": data_loaders.training_loader(config, names)}
     if config.data.has_val:
         loaders["val"] = data_loaders.validation_loader(config, loaders["train"].class_names)
         if len(types := {loader.label_type for loader in loaders.values()}) > 1:
@@ -120,16 +111,14 @@ def _trainer(config: Config, loader: Loader) -> Trainer:
     return Trainer(config, model, schedule, classes, total, loader.label_type, targets)
 
 
-def _run_info(
-    config: Config, loaders: dict[str, Loader], before: run_info.RunInfo | None
-) -> run_info.RunInfo:
+def _run_info(config: Config, loaders: dict[str, Loader], before: RunInfo | None) -> RunInfo:
     known = before.fingerprints if before else {}
-    return run_info.RunInfo(
-        first_format_version=before.first_format_version if before else run_info.FORMAT_VERSION,
+    known = known | {s: each.fingerprint() for s, each in loaders.items() if s not in known}
+    return RunInfo(
+        first_format_version=before.first_format_version if before else FORMAT_VERSION,
         class_names=loaders["train"].class_names or [],
         label_type=loaders["train"].label_type,  # type: ignore[arg-type]
-        fingerprints=known
-        | {s: each.fingerprint() for s, each in loaders.items() if s not in known},
+        fingerprints=known,
         config=config,
     )
 
@@ -154,7 +143,7 @@ def _check(config: Config, is_new: bool) -> None:
 
 
 def _first_state(trainer: Trainer, class_names: list[str]) -> State:
-    compiled = devices.compiling("the first weights", jax.jit(trainer.first_weights))
+    compiled = compiling("the first weights", jax.jit(trainer.first_weights))
     weights = trainer.first_weights() if trainer.model.is_built else compiled()
     if trainer.config.model.weights:
         weights = starting_weights(trainer.config, weights, class_names)

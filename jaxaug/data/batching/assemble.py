@@ -84,11 +84,8 @@ class Assembler:
             indices = self.training_order[positions]
         each = max(self._frames, 1)
         uniforms = order.uniforms(self.seed, positions, len(self.outputs))
-        sheet = JobTable(
-            self.tables,
-            [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self.pixel_fields()],
-            uniforms.repeat(each, 0) if each > 1 else uniforms,
-        )
+        arrays = [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self.pixel_fields()]
+        sheet = JobTable(self.tables, arrays, uniforms.repeat(each, 0) if each > 1 else uniforms)
         wanted = self._fill_from_disk(chunk, sheet, indices)
         problems: list[Problem] = []
         for attempt in range(_SUBSTITUTES):
@@ -103,9 +100,7 @@ class Assembler:
                 return problems
             substitute = self.training_order.substitute
             wanted = {row: substitute(int(positions[row]), attempt) for row in broken}
-        raise InputError(
-            f"{_SUBSTITUTES} images in a row are broken; the last is {name}: {reason}."
-        )
+        raise InputError(f"{_SUBSTITUTES} images in a row are broken, up to {name}: {reason}.")
 
     def _fill_from_disk(self, chunk: Chunk, sheet: JobTable, indices: np.ndarray) -> dict[int, int]:
         """Does the usual examples with no Python for each. Returns the others' indices, by row."""
@@ -163,9 +158,8 @@ class Assembler:
             yield examples, pictures
 
     def _frames_of(self, example: Example, index: int, position: int) -> list[Picture]:
-        start = (
-            order.generator(self.seed, int(position), 9).random() if self.training_order else None
-        )
+        draws = order.generator(self.seed, int(position), 9)
+        start = draws.random() if self.training_order else None
         return clips.frames_of(self.source, index, example, self.tables.options, start)
 
     def _write_targets(

@@ -9,21 +9,8 @@ from jaxaug.data.batching import keep_pixels, tf_ops
 from jaxaug.data.crops import Box, Output, Placement
 from jaxaug.data.decoding import png
 from jaxaug.data.example import BrokenImage, check_pixels
-from jaxaug.data.native import libjpeg
-from jaxaug.data.native.jobs import (
-    BYTES,
-    DONE,
-    EXIF_APPLIED,
-    EXIF_IGNORED,
-    EXIF_LEFT,
-    JOB,
-    NO_LABEL,
-    PIXELS,
-    SETTINGS,
-    SIZE,
-    VIEW,
-    Stored,
-)
+from jaxaug.data.native import jobs, libjpeg
+from jaxaug.data.native.jobs import DONE, PIXELS, Stored
 from jaxaug.data.native.run import run_jobs
 
 Picture = bytes | np.ndarray
@@ -37,15 +24,12 @@ class Tables:
 
     def __init__(self, outputs: Sequence[Output], annotated: bool = False) -> None:
         self.outputs, self.options = outputs, outputs[0].options
-        self.views = np.array([output.row() for output in outputs], VIEW)
+        self.views = np.array([output.row() for output in outputs], jobs.VIEW)
         self.distorted = [v for v, output in enumerate(outputs) if output.crop == "distorted_box"]
-        exif = EXIF_LEFT if annotated else EXIF_APPLIED
-        if self.options.exif is False:
-            exif = EXIF_IGNORED
-        most = min(self.options.max_pixels, 2**62)
-        self.settings = np.array(
-            [(exif, most, self.options.draft, bool(libjpeg.LIBRARY))], SETTINGS
-        )
+        exif = jobs.EXIF_LEFT if annotated else jobs.EXIF_APPLIED
+        exif = jobs.EXIF_IGNORED if self.options.exif is False else exif
+        most, draft = min(self.options.max_pixels, 2**62), self.options.draft
+        self.settings = np.array([(exif, most, draft, bool(libjpeg.LIBRARY))], jobs.SETTINGS)
 
 
 class JobTable:
@@ -53,7 +37,7 @@ class JobTable:
 
     def __init__(self, tables: Tables, arrays: Sequence[np.ndarray], uniforms: np.ndarray) -> None:
         self._tables, self._arrays, self._uniforms = tables, arrays, uniforms
-        self._views, self.jobs = tables.views.copy(), np.zeros(len(uniforms), JOB)
+        self._views, self.jobs = tables.views.copy(), np.zeros(len(uniforms), jobs.JOB)
         self._views["address"] = [array.ctypes.data for array in arrays]
         self._placements = np.zeros((*uniforms.shape[:2], 8), np.intp)
 
@@ -66,16 +50,16 @@ class JobTable:
 
     def fill_from_disk(self, stored: Stored, name: Callable[[int], str]) -> np.ndarray:
         """Does all slots. Returns which of them are done."""
-        jobs = self.jobs
-        jobs["kind"], jobs["address"], jobs["label"] = stored.kind, stored.paths, NO_LABEL
-        jobs["offset"], jobs["length"] = stored.offsets, stored.lengths
+        rows = self.jobs
+        rows["kind"], rows["address"], rows["label"] = stored.kind, stored.paths, jobs.NO_LABEL
+        rows["offset"], rows["length"] = stored.offsets, stored.lengths
 
         def being_read() -> str | None:
-            return next(map(name, np.flatnonzero(jobs["reading"]).tolist()), None)
+            return next(map(name, np.flatnonzero(rows["reading"]).tolist()), None)
 
         with stalls.watching(being_read):
             self._run(stored)
-        return jobs["kind"] == DONE
+        return rows["kind"] == DONE
 
     def fill(
         self, pictures: dict[int, Picture], decode: Callable[[int], np.ndarray]
@@ -129,7 +113,7 @@ class JobTable:
                 self.jobs[slot] = PIXELS, array.ctypes.data, 0, array.size, *array.shape[:2], 0, 0
             elif picture.startswith(b"\xff\xd8"):
                 arrays.append(array := np.frombuffer(picture, np.uint8))
-                self.jobs[slot] = BYTES, array.ctypes.data, 0, array.size, 0, 0, 0, 0
+                self.jobs[slot] = jobs.BYTES, array.ctypes.data, 0, array.size, 0, 0, 0, 0
             else:
                 self.jobs[slot] = 0
         if arrays:
@@ -138,12 +122,11 @@ class JobTable:
 
     def _keep(self, slot: int, pixels: np.ndarray) -> None:
         keep_pixels.check_form(pixels, self._arrays[0])
-        self.jobs[slot] = SIZE, 0, 0, 0, *pixels.shape[:2], 0, 0
+        self.jobs[slot] = jobs.SIZE, 0, 0, 0, *pixels.shape[:2], 0, 0
         self._run(NOT_STORED)
         for v, output in enumerate(self._tables.outputs):
-            keep_pixels.paste(
-                pixels, self.placement(slot, v), self._arrays[v][slot], output.options
-            )
+            out = self._arrays[v][slot]
+            keep_pixels.paste(pixels, self.placement(slot, v), out, output.options)
 
     def _run(self, stored: Stored) -> None:
         tables, folder = self._tables, np.frombuffer(stored.folder, np.uint8)
@@ -153,8 +136,6 @@ class JobTable:
             slots = np.flatnonzero(self.jobs["kind"] % DONE)  # neither left nor done
             sizes = np.stack([self.jobs[side][slots] for side in ("height", "width")], 1)
             for v in tables.distorted if len(slots) else ():
-                windows = tf_ops.distorted_boxes(
-                    tables.outputs[v].options, sizes, self._uniforms[slots, v]
-                )
-                self._placements[slots, v, :4] = windows
+                options, uniforms = tables.outputs[v].options, self._uniforms[slots, v]
+                self._placements[slots, v, :4] = tf_ops.distorted_boxes(options, sizes, uniforms)
         run_jobs(*arguments, folder, stored.features, False)

@@ -1,18 +1,22 @@
 """How a source becomes batches: which examples, in what order, and at which size."""
 
+import contextlib
 import dataclasses
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxaug._util.progress import progress
 from jaxaug.data import crops, order
 from jaxaug.data.batching import keep_pixels
 from jaxaug.data.batching.assemble import Assembler
 from jaxaug.data.batching.tf_data import BatchStream
-from jaxaug.data.options import SizedOptions, Stage, stages_of
-from jaxaug.data.sampling import parts_of, weights_of
-from jaxaug.data.sources.source import Reading, Source
+from jaxaug.data.example import BrokenImage, Form
+from jaxaug.data.options import LoaderOptions, SizedOptions, Stage, stages_of
+from jaxaug.data.order import Part
+from jaxaug.data.sources.source import UNKNOWN, Reading, Source
 from jaxaug.data.storage.snapshots import kept_in_memory
 from jaxaug.errors import InputError
 
@@ -53,27 +57,13 @@ class Plan(NamedTuple):
         source = source.reader(Reading(options, any_order, block, blocks_kept=2 * lanes + 8))
         members = self.members(source)
         if self.training:
-            shuffled = order.TrainingOrder(
-                members,
-                self.seed,
-                self.batch_size,
-                block,
-                options.shuffle,
-                weights_of(source, members, options),
-                options.repeats,
-                parts_of(source, members, options),
-            )
-        return Assembler(
-            source,
-            kept_in_memory(source.read) if options.cache else source.read,
-            crops.outputs_of(options, stages_of(options.size)[-1].size, self.training),
-            keep_pixels.pixel_form(source, options)
-            if options.keep_pixels
-            else ((options.channels,), np.uint8),
-            self.seed,
-            members,
-            shuffled,
-        )
+            shares = _weights_of(source, members, options), _parts_of(source, members, options)
+            shuffled = order.TrainingOrder(members, self.seed, self.batch_size, options, *shares)
+        read = kept_in_memory(source.read) if options.cache else source.read
+        outputs = crops.outputs_of(options, stages_of(options.size)[-1].size, self.training)
+        pixel: Form = (options.channels,), np.uint8
+        pixel = keep_pixels.pixel_form(source, options) if options.keep_pixels else pixel
+        return Assembler(source, read, outputs, pixel, self.seed, members, shuffled)
 
     def streams(self, last: Assembler) -> dict[int, BatchStream]:
         """One for each size, by its first step."""
@@ -86,3 +76,56 @@ class Plan(NamedTuple):
             stream = BatchStream(assembler, self.batch_size, share, self.shard_index, self.dtype)
             streams[stage.step or by_epoch] = stream
         return streams
+
+
+def check_order_options(options: LoaderOptions) -> None:
+    if options.read_block and (options.sampling is not None or options.repeats > 1):
+        raise InputError("read_block reads each example once, so it takes no sampling or repeats.")
+    if not options.shuffle and (options.sampling is not None or options.repeats > 1):
+        raise InputError("sampling and repeats choose examples at random, so they need shuffle.")
+
+
+def _weights_of(source: Source, members: np.ndarray, options: LoaderOptions) -> np.ndarray | None:
+    """For each of `members`, the examples that training may use."""
+    if options.sampling is None:
+        return None
+    if options.sampling == "balanced":
+        _, classes, counts = np.unique(labels := _labels(source)[members], False, True, True)
+        weights = (labels >= 0) / counts[classes]
+    elif len(options.sampling) == len(source):
+        weights = np.array(options.sampling)[members]
+    else:
+        raise InputError(
+            f"sampling has {len(options.sampling)} weights, but needs one for each of the "
+            f"source's {len(source)} examples."
+        )
+    if not weights.any():
+        raise InputError("sampling gives every example a weight of 0.")
+    return weights
+
+
+def _parts_of(source: Source, members: np.ndarray, options: LoaderOptions) -> list[Part]:
+    """Of a mixture with weights."""
+    if source.shares and (options.sampling is not None or not options.shuffle):
+        raise InputError("A Mixture's weights choose the order: leave out sampling and shuffle.")
+    parts = []
+    for own, weight in source.shares:
+        first, end = members.searchsorted([own.start, own.stop])
+        if weight and first == end:
+            raise InputError(f"val_fraction leaves no training image beside {source.name(own[0])}.")
+        parts += [Part(members[first:end], Fraction(weight))] if weight else []
+    return parts
+
+
+def _labels(source: Source) -> np.ndarray:
+    """-1 for an example that is too broken to have one."""
+    if not source.has_labels or source.label_type != "class":
+        raise InputError("sampling='balanced' needs one class for each image. Give weights.")
+    labels = source.label_codes().copy()
+    unknown = np.flatnonzero(labels == UNKNOWN).tolist()
+    with progress("Reading labels", len(unknown), "images") as advance:
+        for index in unknown:
+            with contextlib.suppress(BrokenImage):
+                labels[index] = source.read(index).label
+            advance()
+    return labels

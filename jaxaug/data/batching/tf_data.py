@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxaug._util import limits
-from jaxaug.data.batching import forks, shutdown
+from jaxaug.data.batching import fork_and_exit
 from jaxaug.data.batching.assemble import OF_VIEW, Assembler, Problem
 from jaxaug.data.batching.memory import Arrays, keep_freed_blocks
 from jaxaug.data.batching.tf_setup import tf
@@ -32,12 +32,11 @@ class BatchStream:
     def __init__(
         self, assembler: Assembler, batch_size: int, share: int, shard_index: int, dtype: Any
     ) -> None:
-        forks.check()
+        fork_and_exit.check()
         self._assembler, self._batch_size, self._dtype = assembler, batch_size, dtype
         self._columns = shard_index * share + np.arange(share)
-        self._layout = {
-            name: ((share, *shape), kind) for name, (shape, kind) in assembler.layout().items()
-        }
+        forms = assembler.layout().items()
+        self._layout = {name: ((share, *shape), kind) for name, (shape, kind) in forms}
         _check_bytes(self._layout)
         if dtype == tf.float16 and assembler.pixel[1] in (np.uint16, np.float32):
             raise InputError("dtype float16 ends at 65,504, which these pixels may pass.")
@@ -58,14 +57,14 @@ class BatchStream:
 
     def batches(self, steps: range) -> Iterator[dict[str, Any]]:
         """Those of `dataset`, as NumPy arrays."""
-        forks.outlast_a_fork(iterator := self.dataset(steps).as_numpy_iterator())
+        fork_and_exit.outlast_a_fork(iterator := self.dataset(steps).as_numpy_iterator())
         for batch in iterator:
             yield batch
-            forks.check()
+            fork_and_exit.check()
 
     def dataset(self, steps: range) -> Any:
         """Good for as long as this object lives."""
-        forks.check()
+        fork_and_exit.check()
         # A traced graph lasts until a full garbage collection. Threads and memory should not.
         weak = weakref.WeakMethod(self._assemble)
 
@@ -76,10 +75,8 @@ class BatchStream:
 
         @tf.autograph.experimental.do_not_convert
         def batch_at(step: Any) -> dict[str, Any]:
-            kinds = [tf.as_dtype(kind) for _, kind in self._layout.values()]
-            *fields, notes = tf.numpy_function(
-                assemble, [step], [*kinds, tf.string], stateful=False
-            )
+            kinds = [tf.as_dtype(kind) for _, kind in self._layout.values()] + [tf.string]
+            *fields, notes = tf.numpy_function(assemble, [step], kinds, stateful=False)
             batch = {NOTES: tf.ensure_shape(notes, [])}
             for (name, (shape, _)), field in zip(self._layout.items(), fields, strict=True):
                 batch[name] = tf.ensure_shape(field, shape)
@@ -107,13 +104,11 @@ class BatchStream:
         positions = int(step) * self._batch_size + self._columns
         notes: str | dict[str, str] | list[Problem]
         try:
-            with shutdown.call_from_tensorflow() as wanted:
+            with fork_and_exit.call_from_tensorflow() as wanted:
                 if not wanted:
                     raise InputError("The loader has stopped, because Python is exiting.")
-                results = [
-                    self._start({name: batch[name][chunk] for name in batch}, positions[chunk])
-                    for chunk in self._chunks
-                ]
+                parts = ({name: batch[name][x] for name in batch} for x in self._chunks)
+                results = list(map(self._start, parts, (positions[x] for x in self._chunks)))
                 notes = [problem for result in results for problem in result()]
         except BrokenFile as error:  # raised here, it would come back buried in a TensorFlow error
             notes = {"name": error.name, "reason": error.reason}
@@ -144,9 +139,7 @@ def _by_view(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_bytes(layout: Layout) -> None:
-    sizes = {
-        name: math.prod(shape) * np.dtype(kind).itemsize for name, (shape, kind) in layout.items()
-    }
+    sizes = {k: math.prod(shape) * np.dtype(kind).itemsize for k, (shape, kind) in layout.items()}
     if sum(sizes.values()) > limits.BATCH_BYTES:
         name = max(sizes, key=sizes.__getitem__)
         plain = name.rpartition("/")[2]

@@ -35,14 +35,10 @@ def _png_decoder() -> Any:
 
         count = tf.size(files)
         empty = tf.TensorArray(tf.uint8, count, element_shape=[None], infer_shape=False)
-        return tf.while_loop(lambda i, _: i < count, one, (0, empty), parallel_iterations=1)[
-            1
-        ].concat()
+        _, parts = tf.while_loop(lambda i, _: i < count, one, (0, empty), parallel_iterations=1)
+        return parts.concat()
 
-    with tf.init_scope():
-        return tf.function(many, autograph=False).get_concrete_function(
-            tf.TensorSpec([None], tf.string)
-        )
+    return _graph(many, tf.TensorSpec([None], tf.string))
 
 
 def distorted_boxes(options: LoaderOptions, sizes: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
@@ -72,6 +68,9 @@ def _sampler(covered: float, aspect: Any, area: Any, attempts: int) -> Any:
     def many(sizes: Any, seeds: Any) -> Any:
         return tf.map_fn(one, (sizes, seeds), parallel_iterations=1, fn_output_signature=tf.int32)
 
+    return _graph(many, *[tf.TensorSpec([None, 2], tf.int32)] * 2)
+
+
+def _graph(function: Any, *inputs: Any) -> Any:
     with tf.init_scope():
-        pairs = tf.TensorSpec([None, 2], tf.int32)
-        return tf.function(many, autograph=False).get_concrete_function(pairs, pairs)
+        return tf.function(function, autograph=False).get_concrete_function(*inputs)

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from jaxaug.data.batching import forks  # noqa: F401  # it must see every fork from now on
 from jaxaug.errors import MissingPackage, warn
 
 

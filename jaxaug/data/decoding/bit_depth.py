@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from jaxaug.data.decoding.sample import spread_over
-from jaxaug.data.example import BrokenImage
+from jaxaug.data.example import BrokenImage, spread_over
 from jaxaug.errors import InputError
 
 Ends = tuple[float, float]

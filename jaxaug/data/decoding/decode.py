@@ -3,25 +3,37 @@
 import contextlib
 import functools
 import io
+import re
 import warnings
 from collections.abc import Iterator
 
+import filetype
 import numpy as np
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from jaxaug.data.decoding import all_channels, alpha, pillow_pixels, png
 from jaxaug.data.decoding.bit_depth import Scale
-from jaxaug.data.decoding.file_kinds import why_unreadable
 from jaxaug.data.decoding.orientation import as_stored, as_wanted, orientation_of
 from jaxaug.data.decoding.pillow_pixels import Layers
-from jaxaug.data.decoding.sample import some_frames
-from jaxaug.data.example import BrokenImage, Example, check_pixels
+from jaxaug.data.example import BrokenImage, Example, check_pixels, some_frames
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError
 
 # Damaged metadata does not make a picture unusable, and Pillow's warning names no file.
 warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF", UserWarning, r"PIL\.")
+_ADVICE = {
+    "heic": "Convert it to JPEG, or call pillow_heif.register_heif_opener() first",
+    "avif": "It needs Pillow 11.3 or newer",
+}
+_UNKNOWN_TO_FILETYPE = {
+    rb"\xff\x0a|\0\0\0\x0cJXL ": "a JPEG XL image",
+    rb"v/1\x01": "an OpenEXR image",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"version https://git-lfs": "a Git LFS pointer. Run git lfs pull",
+    rb"\s*<": "text, such as a web page or an SVG drawing",
+}
+_BITS, _CHANNELS, _SAMPLE_FORMAT = 258, 277, 339  # TIFF's tags
 
 
 class Decoder:
@@ -151,3 +163,23 @@ def open_image(data: bytes) -> Image.Image:
             if accepts and accepts(data[:16]) is True:
                 return factory(io.BytesIO(data), "")
         raise
+
+
+def why_unreadable(data: bytes) -> str:
+    kinds = (kind for start, kind in _UNKNOWN_TO_FILETYPE.items() if re.match(start, data))
+    if not (kind := next(kinds, None) or _tiff_kind(data)) and (found := filetype.guess(data)):
+        advice = _ADVICE.get(found.extension, "Save it as a sound JPEG or PNG")
+        kind = f"a {found.extension.upper()} file ({found.mime}). {advice}"
+    return "not an image in a format that Pillow reads" + (f": it is {kind}" if kind else "")
+
+
+def _tiff_kind(data: bytes) -> str | None:
+    try:
+        tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if data[2] == 43 else 8])
+        (file := io.BytesIO(data)).seek(tags.next)
+        with warnings.catch_warnings(action="ignore"):
+            tags.load(file)
+        number = "float" if 3 in tags.get(_SAMPLE_FORMAT, ()) else "integer"
+        return f"a TIFF with {tags.get(_CHANNELS, 1)} channels of {tags[_BITS][0]}-bit {number}s"
+    except Exception:  # no TIFF, or a damaged one
+        return None

@@ -14,8 +14,7 @@ from jaxaug.data.decoding.bit_depth import Scale
 from jaxaug.data.decoding.decode import failing_as_broken, finished, open_image, opened_layers
 from jaxaug.data.decoding.orientation import as_wanted
 from jaxaug.data.decoding.pillow_pixels import Layers
-from jaxaug.data.decoding.sample import some_frames
-from jaxaug.data.example import BrokenImage, Example
+from jaxaug.data.example import BrokenImage, Example, some_frames
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.storage.filesystem import read_file
 from jaxaug.errors import InputError, brief
@@ -144,12 +143,7 @@ def _is_frames(value: Any) -> bool:
 def is_clip(value: Any) -> bool:
     """Whether it is an array of images, or a list of them."""
     if isinstance(value, list | tuple) and value:
-        first = value[0]
-        return (
-            is_picture(first)
-            or isinstance(first, str | os.PathLike)
-            or getattr(first, "ndim", 0) > 1
-        )
+        return is_picture(value[0]) or bool(path_of(value[0])) or getattr(value[0], "ndim", 0) > 1
     return getattr(value, "ndim", 0) == 4
 
 

@@ -30,12 +30,8 @@ def decode(
         top, bottom = header.height - bottom, header.height - top
     if mirrored:
         left, right = header.width - right, header.width - left
-    top, bottom, left, right = (
-        top // shrink,
-        _up(bottom, shrink),
-        left // shrink,
-        _up(right, shrink),
-    )
+    top, bottom = top // shrink, _up(bottom, shrink)
+    left, right = left // shrink, _up(right, shrink)
     pixels = _window(data, header, top, bottom, left, right, shrink)
     y = header.height - bottom * shrink if upside_down else top * shrink
     x = header.width - right * shrink if mirrored else left * shrink
@@ -105,9 +101,8 @@ def _tiles(
             start = marker + 2
     out[length - 1] = _END
     y, x = first_row * tall, first * wide
-    _set_size(
-        out, header, min(end_row * tall, header.height) - y, min(end * wide, header.width) - x
-    )
+    rows = min(end_row * tall, header.height) - y
+    _set_size(out, header, rows, min(end * wide, header.width) - x)
     return out[:length], y, x
 
 

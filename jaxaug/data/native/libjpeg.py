@@ -12,22 +12,13 @@ from numba import types
 from numba.core import cgutils
 from PIL import features
 
+from jaxaug.data.native import system
 from jaxaug.data.native.compiling import jitable
-from jaxaug.data.native.system import (
-    LIBC,
-    address_of,
-    external,
-    intrinsic,
-    library_of,
-    memset,
-    new_matrix,
-    symbol,
-    words_at,
-)
+from jaxaug.data.native.system import address_of, external, intrinsic, new_matrix, words_at
 
 # Before version 3, skipping rows and columns has faults.
 _VERSION = int((features.version_feature("libjpeg_turbo") or "0").partition(".")[0])
-LIBRARY = library_of("PIL._imaging", "jpeg_crop_scanline") if _VERSION >= 3 else None
+LIBRARY = system.library_of("PIL._imaging", "jpeg_crop_scanline") if _VERSION >= 3 else None
 
 # One block of memory holds libjpeg's two structs, the jump buffer and a few values. The places are
 # in bytes. Those within the structs are the same in every version, on a 64-bit processor.
@@ -36,7 +27,7 @@ _ERRORS, _JUMP, _WARNED, _ROW, _LEFT, _WIDTH, _BLOCK = 1024, 1536, 2048, 2056, 2
 _FIRST_PARAMETER = _ERRORS + 44  # of the last error's message
 _RGB = 2
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-_SETJMP, _LONGJMP = symbol(LIBC, "_setjmp"), symbol(LIBC, "_longjmp")
+_SETJMP, _LONGJMP = system.symbol(system.LIBC, "_setjmp"), system.symbol(system.LIBC, "_longjmp")
 
 
 def _declared(module: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -53,7 +44,7 @@ def _defined(module: Any, name: str, result: Any, *arguments: Any) -> tuple[Any,
 
 def _guarded(name: str) -> Any:
     """libjpeg's function, with a block and two integers. It gives -1 after an error."""
-    linked = symbol(LIBRARY, name)
+    linked = system.symbol(LIBRARY, name)
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         module = builder.module
@@ -110,7 +101,7 @@ def decompress(
     """
     block = np.empty((_BLOCK // 8,), np.int64)
     words, start = words_at(address_of(block), _BLOCK // 4), address_of(block)
-    memset(start, 0, _BLOCK)
+    system.memset(start, 0, _BLOCK)
     block[0] = _standard_errors(start + _ERRORS)
     block[_ERRORS // 8], block[_ERRORS // 8 + 1] = _handlers()
     # A wrong version, and then a wrong size of the struct, gets an error that tells the right one.

@@ -33,10 +33,8 @@ def paste(
     if height == rows and width == columns:
         copy(part[above:, 3 * before :], shown)
     else:
-        down, across = (
-            Span(y - int(y), height, rows, above),
-            Span(x - int(x), width, columns, before),
-        )
+        down = Span(y - int(y), height, rows, above)
+        across = Span(x - int(x), width, columns, before)
         convolve(part, shown, down, across, view.filter, view.antialias)
     if view.channels == 1:
         luma = bytes_at(address, size)

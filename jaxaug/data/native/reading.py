@@ -6,18 +6,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from jaxaug.data.native import features
+from jaxaug.data.native import features, system
 from jaxaug.data.native.compiling import jitable
 from jaxaug.data.native.jobs import FILE, NO_LABEL
-from jaxaug.data.native.system import (
-    LIBC,
-    address_of,
-    bytes_at,
-    external,
-    library_of,
-    memcpy,
-    new_bytes,
-)
+from jaxaug.data.native.system import LIBC, address_of, bytes_at, external, new_bytes
 
 _HEAD, _TAIL = 12, 4  # of a TFRecord: a length and its checksum, and the payload's checksum
 _LONGEST_PATH, _LONGEST_FILE = 4096, 1 << 30
@@ -25,7 +17,7 @@ _WITHOUT_WAITING = os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC  # else a pipe wai
 _SLASH, _END = ord("/"), os.SEEK_END
 _R, _A, _W = b"raw"
 
-CRC_LIBRARY = library_of("google_crc32c._crc32c", "crc32c_value")
+CRC_LIBRARY = system.library_of("google_crc32c._crc32c", "crc32c_value")
 _crc32c = external(CRC_LIBRARY, "crc32c_value", types.uint32, 2)
 _strlen = external(LIBC, "strlen", types.intp, 1)
 _open = external(LIBC, "open", types.intc, 2)
@@ -41,8 +33,8 @@ def read(job: Any, folder: np.ndarray) -> np.ndarray:
     before = 0 if name[0] == _SLASH else len(folder)
     if before + len(name) > len(path):
         return path[:0]
-    memcpy(address_of(path), address_of(folder), before)
-    memcpy(address_of(path) + before, job.address, len(name))
+    system.memcpy(address_of(path), address_of(folder), before)
+    system.memcpy(address_of(path) + before, job.address, len(name))
     job.reading = 1
     data, descriptor = path[:0], _open(address_of(path), _WITHOUT_WAITING)
     if descriptor >= 0:

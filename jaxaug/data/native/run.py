@@ -5,21 +5,9 @@ from typing import Any
 import numba
 import numpy as np
 
-from jaxaug.data.native import jpeg, reading
+from jaxaug.data.native import jobs, jpeg, reading
 from jaxaug.data.native.compiling import compiled_and_kept, jitable
-from jaxaug.data.native.jobs import (
-    DONE,
-    EXIF_APPLIED,
-    EXIF_IGNORED,
-    FILE,
-    JOB,
-    NOTHING,
-    PIXELS,
-    RECORD,
-    SETTINGS,
-    SIZE,
-    VIEW,
-)
+from jaxaug.data.native.jobs import DONE, FILE, NOTHING, PIXELS, RECORD, SIZE
 from jaxaug.data.native.jpeg_header import Header, header_of
 from jaxaug.data.native.paste import paste
 from jaxaug.data.native.system import bytes_at
@@ -33,8 +21,8 @@ _SPARE = 2  # a shrunk window keeps this many pixels for each of the output's, a
 def _measured(job: Any, data: np.ndarray, settings: Any) -> Header:
     """Sets the job's size to that of a JPEG that is decoded here."""
     found = header_of(data)
-    orientation = 1 if settings.exif == EXIF_IGNORED else found.orientation
-    upright = orientation == 1 or (orientation > 1 and settings.exif == EXIF_APPLIED)
+    orientation = 1 if settings.exif == jobs.EXIF_IGNORED else found.orientation
+    upright = orientation == 1 or (orientation > 1 and settings.exif == jobs.EXIF_APPLIED)
     if found.height and upright and settings.decodes_jpeg:
         job.height = found.width if orientation >= 5 else found.height
         job.width = found.height if orientation >= 5 else found.width
@@ -70,7 +58,7 @@ def _needed(placements: np.ndarray, draft: int) -> tuple[int, int, int, int, int
 
 
 _SIGNATURE = numba.void(
-    *(numba.from_dtype(table)[::1] for table in (JOB, VIEW, SETTINGS)),
+    *(numba.from_dtype(table)[::1] for table in (jobs.JOB, jobs.VIEW, jobs.SETTINGS)),
     numba.float64[:, :, ::1],
     numba.intp[:, :, ::1],
     numba.uint8[::1].copy(readonly=True),
@@ -81,7 +69,7 @@ _SIGNATURE = numba.void(
 
 @compiled_and_kept(_SIGNATURE)
 def run_jobs(
-    jobs: Any,
+    table: Any,
     views: Any,
     settings: Any,
     uniforms: np.ndarray,
@@ -93,8 +81,8 @@ def run_jobs(
     """`uniforms` and `placements` have a row for each job and view. The latter is filled with the
     window and then the target. With `sizes_only`, a job that can be done keeps its kind.
     """
-    for slot in range(len(jobs)):
-        job = jobs[slot]
+    for slot in range(len(table)):
+        job = table[slot]
         kind, header = job.kind, Header(0, 0, 0, 0, 0, 0, 0, 0, 0)
         if kind in (NOTHING, DONE):
             continue

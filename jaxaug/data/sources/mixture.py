@@ -9,12 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from jaxaug.data.example import IGNORED, Example
-from jaxaug.data.sources.common.class_names import (
-    check_label,
-    in_order,
-    numbered_classes,
-    renumbering,
-)
+from jaxaug.data.sources.common import class_names
 from jaxaug.data.sources.kinds import open_unchecked
 from jaxaug.data.sources.options import ClassOrder
 from jaxaug.data.sources.source import UNKNOWN, Reading, Source
@@ -80,16 +75,10 @@ class Mixture(Source):
                     f"The sources of a Mixture differ in their {what}: {parts[0].title} has "
                     f"{brief(of(parts[0]))}, and {part.title} has {brief(of(part))}."
                 )
-        for name in (
-            "has_labels",
-            "label_type",
-            "label_form",
-            "fields",
-            "has_masks",
-            "keypoint_count",
-        ):
+        for name in ("has_labels", "label_type", "label_form", "fields", "has_masks"):
             setattr(self, name, getattr(parts[0], name))
-        self.flip_pairs, self.class_names = parts[0].flip_pairs, self._joined_classes()
+        self.keypoint_count, self.flip_pairs = parts[0].keypoint_count, parts[0].flip_pairs
+        self.class_names = self._joined_classes()
         self.masks_show_classes = all(part.masks_show_classes for part in parts)
         self._labels = [self._labels_for(part) for part in parts]
         if self.label_type == "multi":
@@ -100,35 +89,27 @@ class Mixture(Source):
         if options.class_names or self.label_type in ("float", "text"):
             return options.class_names or lists[0] or None
         names = set(itertools.chain(*lists))
-        nameless = [
-            x
-            for x, own in zip(self._parts, lists, strict=True)
-            if own == numbered_classes(len(own))
-        ]
+        pairs = zip(self._parts, lists, strict=True)
+        nameless = [x for x, own in pairs if own == class_names.numbered_classes(len(own))]
         if len(nameless) == len(lists) and (options.num_classes or not all(lists)):
-            return numbered_classes(options.num_classes or 0) or None
+            return class_names.numbered_classes(options.num_classes or 0) or None
         if nameless and not all(map(str.isdecimal, names)):
             raise InputError(
                 f"{nameless[0].title} has only numbers for its classes, so they cannot be joined "
                 "with the others' by name. Give that source its class_names."
             )
         whole = next((own for own in lists if set(own) == names and not options.class_order), None)
-        return whole or in_order(names, self.title, options, self.findings)
+        return whole or class_names.in_order(names, self.title, options, self.findings)
 
     def _labels_for(self, part: Source) -> np.ndarray | None:
         """The mixture's label for each of a part's own. None where they are the same."""
         own, names = part.class_names, self.class_names
-        if not own or not names or not (labels := renumbering(part.title, own, names)):
+        if not own or not names or not (labels := class_names.renumbering(part.title, own, names)):
             return None
         if self.label_type == "float" or len(set(own)) < len(own) or len(set(names)) < len(names):
-            raise InputError(
-                f"Give {part.title} the mixture's class_names: they cannot be matched."
-            )
-        if (
-            part.has_masks
-            and part.max_boxes
-            and not (part.masks_show_classes and len(names) < IGNORED)
-        ):
+            raise InputError(f"Give {part.title} the mixture's class_names, so that they match.")
+        can_follow = part.masks_show_classes and len(names) < IGNORED
+        if part.has_masks and part.max_boxes and not can_follow:
             raise InputError(
                 f"The masks of {part.title} cannot follow its boxes to the mixture's classes. "
                 "Give every source the same classes."
@@ -141,11 +122,9 @@ class Mixture(Source):
         self._parts = [part.reader(reading) for part in self._parts]
 
     def objection(self, name: str, value: Any) -> str | None:
-        objections = [
-            super().objection(name, value),
-            *(x.objection(name, value) for x in self._parts),
-        ]
-        return None if None in objections else "; and ".join(map(str, objections[1:]))
+        of_parts = [part.objection(name, value) for part in self._parts]
+        followed = None in (super().objection(name, value), *of_parts)
+        return None if followed else "; and ".join(map(str, of_parts))
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -161,20 +140,17 @@ class Mixture(Source):
     def read(self, index: int) -> Example:
         part, place = self._locate(index)
         example, labels = self._parts[part].read(place), self._labels[part]
-        count, has_class = (
-            len(self.class_names or ()),
-            self.has_labels and self.label_type == "class",
-        )
+        count = len(self.class_names or ())
+        has_class = self.has_labels and self.label_type == "class"
         if labels is None:
             for label in (*[example.label] * has_class, *example.box_labels.tolist()):
-                check_label(label, count, 0, lambda: self.name(index))
+                class_names.check_label(label, count, 0, lambda: self.name(index))
             if self.label_type != "multi":
                 return example
             labels = np.arange(len(example.label))
         if self.label_type == "multi":
-            return example._replace(
-                label=np.bincount(labels, example.label, count).astype(np.float32)
-            )
+            hot = np.bincount(labels, example.label, count)
+            return example._replace(label=hot.astype(np.float32))
         if (draw := example.mask) and self._parts[part].masks_show_classes:
             values = np.array([0, *labels + 1, *[IGNORED] * (IGNORED - len(labels))], np.uint8)
             example = example._replace(mask=lambda: values[draw()])
@@ -199,6 +175,4 @@ class Mixture(Source):
         if all(own is None for own in ids):
             return None
         fresh, pairs = np.random.default_rng().integers, zip(ids, self._parts, strict=True)
-        return np.concatenate(
-            [fresh(2**63, size=len(x)) if own is None else own for own, x in pairs]
-        )
+        return np.concatenate([fresh(2**63, size=len(x)) if i is None else i for i, x in pairs])

@@ -32,9 +32,7 @@ def _folder(path: object) -> str:
 Folder = Annotated[str, pydantic.BeforeValidator(_folder)]
 Names = Annotated[list[str], pydantic.BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 BOXES = Needs(lambda source: source.max_boxes, "has no boxes")
-MASKS = Needs(
-    lambda source: source.has_masks, "gives no masks. For a folder of them, set mask_root"
-)
+MASKS = Needs(lambda source: source.has_masks, "gives no masks. For mask files, set mask_root")
 KEYPOINTS = Needs(lambda source: source.keypoint_count, "gives no keypoints")
 _SPLITS = Needs(
     lambda source: source.takes_split or source.options.split == ALL,
@@ -122,3 +120,8 @@ class FeatureNames(LabelOffset):
     """The name of the image in a record or an item."""
     label_feature: str | None = None
     """The name of the label in a record or an item."""
+
+
+class ItemOptions(TableOptions, FeatureNames):
+    mask_feature: str | None = None
+    """The name of the mask in an item, if it is not "mask"."""

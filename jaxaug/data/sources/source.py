@@ -15,7 +15,7 @@ from jaxaug.data.example import Example, Form
 from jaxaug.data.findings import Findings
 from jaxaug.data.native.jobs import Stored
 from jaxaug.data.options import ReadOptions
-from jaxaug.data.sources.common.training_twin import training_twin
+from jaxaug.data.sources.common.split_names import training_twin
 from jaxaug.data.sources.options import ALL, Needs, SourceOptions
 from jaxaug.data.sources.place import Place
 from jaxaug.errors import InputError, InputTypeError, brief
@@ -50,6 +50,10 @@ class Source:
     options: SourceOptions
     Options: ClassVar[type[SourceOptions]]
     takes_path: ClassVar[bool] = True
+    file_endings: ClassVar[tuple[str, ...]] = ()
+    """`load` picks this class for a file with one of these endings, in lower case."""
+    shard_endings: ClassVar[tuple[str, ...]] = ()
+    """Likewise, for a file or a glob."""
     knows_all_classes: ClassVar[bool] = False
     """Whether each split also lists the classes of which it has no example."""
 
@@ -87,9 +91,8 @@ class Source:
             entries += textwrap.fill(entry, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
             entries += "\n"
         cls.__signature__ = inspect.Signature([first, *keywords])  # type: ignore[attr-defined]
-        cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace(
-            "\nExample:", entries + "\nExample:"
-        )
+        text = inspect.cleandoc(cls.__doc__ or "")
+        cls.__doc__ = text.replace("\nExample:", entries + "\nExample:")
 
     def __init__(self, source: Any, **options: Any) -> None:
         self._make(source, self.Options.parse(options, type(self).__name__))
@@ -105,7 +108,8 @@ class Source:
     @classmethod
     def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
         """Whether `load` should read a path as this kind of source."""
-        return False
+        shards = cls.shard_endings and place.matches(*cls.shard_endings)
+        return bool(shards) or place.is_file(*cls.file_endings)
 
     @classmethod
     def classes_at(cls, path: str, options: Any) -> list[str] | None:
@@ -207,11 +211,10 @@ class Source:
             return
         if not names or names == self.class_names:
             return
+        numbered = {"class_names": names}
         origin = f"The classes are those of {twin}: for others, give class_names."
         try:
-            again = self.unchecked(
-                self.given, self.options.model_copy(update={"class_names": names})
-            )
+            again = self.unchecked(self.given, self.options.model_copy(update=numbered))
         except InputError as error:
             raise InputError(f"{error} {origin}") from None
         for place, reason in again.findings.refused.items():

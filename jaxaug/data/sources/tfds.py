@@ -123,9 +123,8 @@ class _OtherFormat(RecordFiles):
         return f"{self._title}, example {index}"
 
     def file_ids(self) -> np.ndarray:
-        return np.concatenate(
-            [ids_of_records(x.filename, np.arange(x.take) + x.skip) for x in self._instructions]
-        )
+        places = ((x.filename, np.arange(x.take) + x.skip) for x in self._instructions)
+        return np.concatenate([ids_of_records(*each) for each in places])
 
     def in_blocks(self, block: int | None, kept: int) -> Self:
         Reading(block=block).refuse_blocks()

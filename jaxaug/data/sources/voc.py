@@ -63,9 +63,8 @@ class Voc(Files):
 
     def find_files(self, place: Place) -> None:
         options, findings = self.options, self.findings
-        files, others = (
-            self._in_split(place.path) if place.is_folder else (place.shards(".xml"), [])
-        )
+        files, others = self._in_split(place.path) if place.is_folder else ([], [])
+        files = files if place.is_folder else place.shards(".xml")
         read: dict[str, _Annotation] = {}
         images, find = [], finding_files.ImageFinder()
         with progress("Reading labels", len(files), "files") as advance:
@@ -117,9 +116,8 @@ class Voc(Files):
 
 def _inside(folder: str, name: str) -> str:
     """In any letter case."""
-    return os.path.join(
-        folder, next((x for x in os.listdir(folder) if x.lower() == name.lower()), name)
-    )
+    found = (x for x in os.listdir(folder) if x.lower() == name.lower())
+    return os.path.join(folder, next(found, name))
 
 
 def _xml_files(folder: str, flat: bool = False) -> dict[str, str]:
@@ -163,12 +161,8 @@ def _parse(file: str) -> _Annotation:
     sides = [f"size/{side}" for side in ("height", "width")]
     size = [round(_number(root, x, "it")) if (root.findtext(x) or "").strip() else 0 for x in sides]
     known = 0 < min(size) <= max(size) <= limits.OUTPUT_PIXELS  # some tools write 0
-    return _Annotation(
-        (root.findtext("filename") or "").strip(),
-        (size[0], size[1]) if known else (0, 0),
-        names,
-        boxes,
-    )
+    file_name = (root.findtext("filename") or "").strip()
+    return _Annotation(file_name, (size[0], size[1]) if known else (0, 0), names, boxes)
 
 
 def _number(element: Any, field: str, owner: str) -> float:
@@ -186,11 +180,8 @@ def _image_of(
 ) -> str:
     """By the XML file's own name, since the name inside is stale once both were renamed."""
     here = os.path.dirname(file)
-    folders = (
-        [options.root]
-        if options.root
-        else [os.path.normpath(os.path.join(here, x)) for x in _IMAGE_FOLDERS]
-    )
+    near = [os.path.normpath(os.path.join(here, x)) for x in _IMAGE_FOLDERS]
+    folders = [options.root] if options.root else near
     written = os.path.basename(file_name.replace("\\", "/"))
     for stem in (os.path.basename(file)[:-4], os.path.splitext(written)[0], written):
         for folder in folders:

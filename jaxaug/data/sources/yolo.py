@@ -4,7 +4,7 @@ import array
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,26 +16,19 @@ from jaxaug._util.progress import progress
 from jaxaug.config.schema import Schema
 from jaxaug.config.yaml_text import parse_yaml
 from jaxaug.data.findings import Findings
+from jaxaug.data.sources import options as opts
 from jaxaug.data.sources.common import finding_files, listing
 from jaxaug.data.sources.common.box_table import BoxTable, read_label_file
 from jaxaug.data.sources.common.class_names import check_label, numbered_classes, renumbering
 from jaxaug.data.sources.common.image_files import Files
 from jaxaug.data.sources.common.split_names import SPELLINGS, usual_spelling
-from jaxaug.data.sources.options import (
-    KEYPOINTS,
-    BoxFormat,
-    LabelOffset,
-    MaskRoot,
-    Names,
-    Root,
-    Splits,
-)
 from jaxaug.data.sources.place import Place
 from jaxaug.data.storage import filesystem
 from jaxaug.data.storage.paths import Paths
 from jaxaug.errors import InputError, brief
 
 _TEXT_KEYS = re.compile(r"(path|train|val|test|names)(\..*)?")
+_PointCount = Annotated[int, pydantic.Field(ge=1, le=limits.KEYPOINTS)]
 
 
 class _Description(Schema):
@@ -44,16 +37,12 @@ class _Description(Schema):
     path: str | None = None
     names: list[str] | dict[int, str] | None = None
     nc: Annotated[int, pydantic.Field(ge=1, le=limits.CLASSES)] | None = None
-    kpt_shape: (
-        tuple[Annotated[int, pydantic.Field(ge=1, le=limits.KEYPOINTS)], Literal[2, 3]] | None
-    ) = None
+    kpt_shape: tuple[_PointCount, Literal[2, 3]] | None = None
     flip_idx: list[int] | None = None
 
     def flip_pairs(self, path: str) -> list[tuple[int, int]]:
         order, count = self.flip_idx or [], self.kpt_shape[0] if self.kpt_shape else 0
-        if order and (
-            sorted(order) != [*range(count)] or [order[i] for i in order] != sorted(order)
-        ):
+        if order and not (sorted(order) == [*range(count)] == [order[i] for i in order]):
             raise InputError(
                 f"{path}: flip_idx must give the mirrored twin of each of the {count} keypoints, "
                 f"got {brief(order)}."
@@ -71,8 +60,8 @@ class _Description(Schema):
         return names
 
 
-class YoloOptions(LabelOffset, Splits, Root, BoxFormat, MaskRoot):
-    keypoints: Annotated[bool, KEYPOINTS] = False
+class YoloOptions(opts.LabelOffset, opts.Splits, opts.Root, opts.BoxFormat, opts.MaskRoot):
+    keypoints: Annotated[bool, opts.KEYPOINTS] = False
     """Adds "keypoints" and "keypoint_visible" to each batch."""
 
 
@@ -88,21 +77,15 @@ class Yolo(Files):
     """
 
     options: YoloOptions
+    file_endings = (".yaml", ".yml")
     knows_all_classes = takes_split = True
-
-    @classmethod
-    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
-        return place.is_file(".yaml", ".yml")
 
     def find_files(self, place: Place) -> None:
         path, options, findings = place.path, self.options, self.findings
         content = parse_yaml(read_text(path), path, _TEXT_KEYS)
         description = _Description.parse(content, path)
-        own, given, shape = (
-            description.class_names(path),
-            options.class_names,
-            description.kpt_shape,
-        )
+        own, given = description.class_names(path), options.class_names
+        shape = description.kpt_shape
         labels = (given and renumbering(path, own, given)) or range(len(own))
         entries = _split(path, content, options)
         images = [image for x in entries for image in _images(path, x, description, options)]
@@ -110,7 +93,7 @@ class Yolo(Files):
 
         def add(index: int, text: str) -> None:
             stored, corners, keypoints = _object(text, shape, options.box_format or "cxcywh")
-            label = labels[check_label(stored, len(own), options.label_offset, lambda: "it")]
+            label = labels[check_label(stored, len(own), options.label_offset)]
             rows.extend((index, label, *corners))
             points.extend(keypoints)
 
@@ -163,12 +146,10 @@ def _holds_boxes(file: str, description: _Description) -> bool:
 
 def _split(path: str, content: dict[str, Any], options: YoloOptions) -> list[str]:
     split = options.wanted_split
-    key = next(
-        (key for key in (split, *SPELLINGS.get(usual_spelling(split), ())) if content.get(key)),
-        None,
-    )
+    spellings = (split, *SPELLINGS.get(usual_spelling(split), ()))
+    key = next(filter(content.get, spellings), "")
     try:
-        return pydantic.TypeAdapter(Names).validate_python(content.get(key))  # type: ignore[arg-type]
+        return pydantic.TypeAdapter(opts.Names).validate_python(content.get(key))
     except pydantic.ValidationError:
         present = ", ".join(key for key in ("train", "val", "test") if content.get(key)) or "none"
         raise InputError(
@@ -184,9 +165,8 @@ def _images(
     roots = [options.root] if options.root else [os.path.join(here, base), base or here, here]
     entry = entry.replace("\\", "/")
     # Roboflow writes ../train/images for a folder beside the file.
-    tried = [
-        (root, os.path.join(root, x)) for x in (entry, entry.removeprefix("../")) for root in roots
-    ]
+    entries = (entry, entry.removeprefix("../"))
+    tried = [(root, os.path.join(root, x)) for x in entries for root in roots]
     root, place = next((pair for pair in tried if os.path.exists(pair[1])), (None, None))
     if root is None or place is None:
         raise InputError(f"{path}: there is no {tried[0][1]}. Set root to the data set's folder.")
@@ -194,9 +174,8 @@ def _images(
         yield from listing.images_under(os.path.normpath(place))
         return
     for line in filter(None, map(str.strip, read_text(place).replace("\\", "/").splitlines())):
-        yield os.path.normpath(
-            os.path.join(os.path.dirname(place) if line[:2] == "./" else root, line)
-        )
+        start = os.path.dirname(place) if line.startswith("./") else root
+        yield os.path.normpath(os.path.join(start, line))
 
 
 def _label_file(image: str) -> str:

@@ -6,12 +6,12 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import numpy as np
 
 from jaxaug._util.progress import progress
+from jaxaug._util.threads import in_order
 from jaxaug.data.example import BrokenImage
 from jaxaug.data.findings import Findings
 from jaxaug.data.storage.paths import ids_of_records
@@ -26,26 +26,22 @@ def index_each(
 ) -> tuple[list[Snapshot], list[Index]]:
     """A file that `index` refuses goes to `findings`, and gets `empty`."""
 
-    def indexed(path: str) -> tuple[Snapshot, Index]:
-        return (file := Snapshot(path, version_of(path))), index(file)
+    def indexed(path: str) -> tuple[Snapshot, Index, str]:
+        try:
+            return (file := Snapshot(path, version_of(path))), index(file), ""
+        except (InputError, OSError) as error:
+            unread = isinstance(error, OSError) and f"it cannot be read: {error.strerror}."
+            reason = unread or str(error).replace(f"{path} has", "it has")
+            return Snapshot(path, Version()), empty, reason
 
     files, indices = [], []
-    # So many threads, since a scan waits on the disk and not on the processor.
-    with progress("Indexing", len(paths), "files") as advance, ThreadPoolExecutor(16) as pool:
-        tasks = [pool.submit(indexed, path) for path in paths]
-        try:
-            for path, task in zip(paths, tasks, strict=True):
-                try:
-                    file, found = task.result()
-                except (InputError, OSError) as error:
-                    unread = isinstance(error, OSError) and f"it cannot be read: {error.strerror}."
-                    findings.refuse(path, unread or str(error).replace(f"{path} has", "it has"))
-                    file, found = Snapshot(path, Version()), empty
-                files.append(file)
-                indices.append(found)
-                advance()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with progress("Indexing", len(paths), "files") as advance:
+        for file, found, reason in in_order(indexed, paths, 16):  # a scan waits on the disk
+            if reason:
+                findings.refuse(file.path, reason)
+            files.append(file)
+            indices.append(found)
+            advance()
     return files, indices
 
 

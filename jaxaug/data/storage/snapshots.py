@@ -48,9 +48,8 @@ class Snapshot:
         if not self.is_remote:
             return cache.Entry(kind, os.path.realpath(self.path), self._version)
         # In a store that keeps no times, nothing tells one version from the next.
-        return cache.Entry(
-            kind, self.path, self._version if self._version.modified else uuid.uuid4()
-        )
+        version = self._version if self._version.modified else uuid.uuid4()
+        return cache.Entry(kind, self.path, version)
 
     def read(self, offset: int, length: int) -> bytes:
         data = filesystem.read_part(self.path, offset, length)

@@ -110,7 +110,7 @@ def test_boxes_after_many_items_without_any_are_kept(key):
         load(Own(items), on_error="skip", fields=[])
     for fields in (whole(items)[1], whole(Own(items), max_boxes=1)[1]):
         assert boxes_of(fields) == [[]] * 70 + [[CORNERS]] and fields["box_labels"][70, 0] == 2
-    with pytest.raises(InputError, match=r"max_boxes is set, but no item"):
+    with pytest.raises(InputError, match="max_boxes=1 cannot be followed: the list has no boxes"):
         load(items[:70], max_boxes=1)
 
 
@@ -250,7 +250,7 @@ def test_images_that_are_paths_have_the_ids_of_their_files(tmp_path):
         found = open_source(source, options).file_ids()
         return None if found is None else found.tolist()
 
-    assert ids(paths) == ids(tmp_path) == ids({"path": ["x/a.png", "y/b.png"]}, root=tmp_path)
+    assert ids(paths) == ids(tmp_path) == ids({"path": ["x/a.png", "y/b.png"]}, root=str(tmp_path))
     assert ids({"image": paths, "split": ["val", "train"]}) == ids(tmp_path)[1:]
     assert ids(Own([IMAGE] * 2, samples=[(str(path), 0) for path in paths])) == ids(tmp_path)
     assert ids([IMAGE] * 2) is None

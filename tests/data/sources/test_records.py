@@ -7,7 +7,7 @@ from support import boxes_of, encoded, said, tagged, whole, write_records
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.sources.tfrecords import record_files, record_index
+from jaxaug.data.sources.tfrecords import record_files
 
 
 def with_box(path, corners, image=None, **more):
@@ -47,10 +47,10 @@ def shard(tmp_path):
     """Takes a change to the offsets, writes those as the index, and gives the shard."""
     examples = [{"image/encoded": [encoded(tagged(n))], "image/class/label": [n]} for n in range(6)]
     path = write_records(tmp_path / "r", examples)
-    bounds = record_index._scan(str(path), path.stat().st_size)
+    bounds = record_files._scan(str(path), path.stat().st_size)
 
     def with_index(change):
-        (tmp_path / "r.idx").write_bytes(record_index.index_text(change(bounds)))
+        (tmp_path / "r.idx").write_bytes(record_files.index_text(change(bounds)))
         return path
 
     return with_index

@@ -20,7 +20,7 @@ from support import (
 import jaxaug
 from jaxaug import InputError
 from jaxaug.data.batching.tf_setup import tf
-from jaxaug.data.sources.tfrecords import record_index
+from jaxaug.data.sources.tfrecords import record_files
 
 
 def contents(source, **options):
@@ -151,7 +151,7 @@ def test_an_index_is_built_once_outside_the_data_or_taken_from_dali(tmp_path, mo
     expected = load(path)
     assert list(data.iterdir()) == [path]
     with monkeypatch.context() as patch:
-        patch.setattr(record_index, "_scan", None)
+        patch.setattr(record_files, "_scan", None)
         assert_same(load(path), expected)
         patch.setenv("JAXAUG_CACHE_DIR", str(tmp_path / "another"))
         sizes = [len(record.numpy()) + 16 for record in tf.data.TFRecordDataset(str(path))]

@@ -14,7 +14,6 @@ from jaxaug._util.files import cache_folder
 from jaxaug.data.storage.cache import Entry, Lease, NoRoom, folders
 
 DATA = bytes(10_000)
-HASH = "0123456789abcdef" * 4
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +66,9 @@ def test_the_default_folder_is_closed_if_it_was_left_open(tmp_path, monkeypatch)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
     (tmp_path / "xdg/jaxaug").mkdir(0o755, parents=True)
+    (old := tmp_path / ".cache/jaxaug").mkdir(0o755, parents=True)
     assert there(stored("a")) == [True] and cache_folder() == tmp_path / "xdg/jaxaug"
+    assert mode(old) == 0o700
     assert (mode(tmp_path / "xdg"), mode(cache_folder())) == (0o777, 0o700)
 
 
@@ -84,17 +85,6 @@ def test_nothing_is_written_to_a_disk_that_cannot_hide_it(root, monkeypatch):
     with pytest.raises(PermissionError, match="other users"), entry("a").writing("0"):
         pass
     assert not list(folders.own_folder().iterdir())
-
-
-def test_the_old_layout_goes_and_the_users_own_files_stay(root):
-    old = [f"{HASH}.rows/0", f"{HASH}.rows/.1.{HASH[:32]}", f"{HASH}.idx", f"{HASH}.tar.npz"]
-    old += [f".{HASH}.idx.{HASH[:32]}", f"numba-{HASH[:16]}/native_1/run.run_jobs-8.py313.1.nbc"]
-    own = ["a.idx", "a.rows/0", "numba-notes/a.nbc", f"{HASH[::-1]}.idx", f"{HASH[::-1]}.tfrecord"]
-    own += [f"{'a' * 64}.rows/notes.txt"]
-    touch(root, *old, *own)
-    entry("a")
-    assert {str(x.relative_to(root)) for x in root.rglob("*") if x.is_file()} == set(own)
-    assert not (root / f"{HASH}.rows").exists() and not (root / f"numba-{HASH[:16]}").exists()
 
 
 def test_opening_a_new_version_deletes_the_old():

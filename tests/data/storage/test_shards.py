@@ -13,12 +13,13 @@ import jaxaug
 from jaxaug import InputError
 from jaxaug.data import order
 from jaxaug.data.findings import Findings
+from jaxaug.data.options import LoaderOptions
 from jaxaug.data.sources.parquet import rows as parquet
 from jaxaug.data.sources.source import Reading
-from jaxaug.data.sources.tfrecords import record_index
+from jaxaug.data.sources.tfrecords import record_files
 from jaxaug.data.sources.tfrecords.record_files import RecordFiles
 from jaxaug.data.sources.webdataset import tar_index
-from jaxaug.data.sources.webdataset.rows import TarRows
+from jaxaug.data.sources.webdataset.source import TarRows
 
 ROW = len(picture(0))
 WRITERS = {"tar": as_tar, "rec": as_records, "parquet": as_parquet}
@@ -47,7 +48,8 @@ def test_blocks_bound_parquets_memory(group_rows, most_reads, group_reads, tmp_p
     path = as_parquet(tmp_path / "a.parquet", range(count), group_rows)
     rows, held = parquet.ParquetRows("a", [str(path)], Findings()), 0
     rows = rows.reader(Reading(block=block, blocks_kept=(kept := 2 * lanes + 8)))
-    epoch = order.TrainingOrder(np.arange(count), 0, lanes, block)[np.arange(count)].tolist()
+    shuffled = order.TrainingOrder(np.arange(count), 0, lanes, LoaderOptions(read_block=block))
+    epoch = shuffled[np.arange(count)].tolist()
     images = list(map(picture, range(count)))
     tracemalloc.start()
     try:
@@ -128,7 +130,7 @@ def test_a_damaged_index_or_copy_is_rebuilt(kind, damage, own_cache, tmp_path, m
         file.write_bytes(DAMAGE[damage](file.read_bytes()))
     assert cached
     assert_same(load(path, 2), expected)
-    for module, name in ((parquet, "_read"), (record_index, "_scan"), (tar_index, "_scan")):
+    for module, name in ((parquet, "_read"), (record_files, "_scan"), (tar_index, "_scan")):
         monkeypatch.setattr(module, name, lambda *_: pytest.fail("the cache is still damaged"))
     assert_same(load(path, 2), expected)
 

@@ -6,7 +6,7 @@ import functools
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from jaxaug.data.sources.place import Place
 from jaxaug.data.storage.paths import Paths
 from jaxaug.errors import InputError, brief, suggest
 
+ById = dict[Any, int]
 _LEFT = re.compile(r"(left)|(?<![a-z])l(?![a-z])")
 _REFUSED = -1
 """In place of the index or the label of an entry that is refused, so that it is told only once."""
@@ -50,10 +51,7 @@ class Coco(Files):
     """
 
     options: CocoOptions
-
-    @classmethod
-    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
-        return place.is_file(".json")
+    file_endings = (".json",)
 
     @classmethod
     def classes_at(cls, path: str, options: CocoOptions) -> list[str]:
@@ -82,9 +80,8 @@ class Coco(Files):
             reason = f"file_name {paths[index]!r} is also that of id {brief(images[earlier].id)}"
             listed.refuse(places[index], f"{reason}, with other boxes.")
         sizes = np.array([(image.height, image.width) for image in images], int).reshape(-1, 2)
-        self.take_boxes(
-            BoxTable(paths, sizes, table, options, findings, objects.keypoints()), names
-        )
+        boxes = BoxTable(paths, sizes, table, options, findings, objects.keypoints())
+        self.take_boxes(boxes, names)
         self._regions = objects.regions()
         self.has_masks = self.masks_show_classes = options.masks
         self.flip_pairs = _flip_pairs(categories) if self.keypoint_count else ()
@@ -93,9 +90,8 @@ class Coco(Files):
         example, regions = super().read(index), self._regions.get(index, ())
         if not (self.masks_show_classes and example.size):
             return example
-        return example._replace(
-            mask=functools.partial(segmentations.class_map, regions, *example.size)
-        )
+        draw = functools.partial(segmentations.class_map, regions, *example.size)
+        return example._replace(mask=draw)
 
 
 def _flip_pairs(categories: Entries) -> list[tuple[int, int]]:
@@ -110,7 +106,7 @@ def _flip_pairs(categories: Entries) -> list[tuple[int, int]]:
     return list(found.pop()) if len(found) == 1 else []
 
 
-def _classes(entries: Entries, given: Sequence[str] | None) -> tuple[list[str], dict[Any, int]]:
+def _classes(entries: Entries, given: Sequence[str] | None) -> tuple[list[str], ById]:
     """The class names, in the order of the ids unless they are given, and each id's label."""
     name_of, place_of = dict[Any, str](), dict[Any, int]()
     for place, category in entries.read(Category):
@@ -132,9 +128,7 @@ def _classes(entries: Entries, given: Sequence[str] | None) -> tuple[list[str], 
     return list(given), label_of
 
 
-def _images(
-    entries: Entries, options: CocoOptions
-) -> tuple[list[int], list[Image], dict[Any, int]]:
+def _images(entries: Entries, options: CocoOptions) -> tuple[list[int], list[Image], ById]:
     """The sound entries' places in the file, those entries, and each id's index among them."""
     places, images, index_of = list[int](), list[Image](), dict[Any, int]()
     for place, image in entries.read(Image):
@@ -154,11 +148,7 @@ class _Objects:
     """Gathers the annotations, in arrays that grow."""
 
     def __init__(
-        self,
-        images: list[Image],
-        index_of: dict[Any, int],
-        label_of: dict[Any, int],
-        options: CocoOptions,
+        self, images: list[Image], index_of: ById, label_of: ById, options: CocoOptions
     ) -> None:
         self._images, self._index_of, self._label_of = images, index_of, label_of
         self._options, self._rows = options, array.array("d")

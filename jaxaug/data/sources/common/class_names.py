@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import natsort
 
@@ -86,15 +87,15 @@ def numbered_classes(count: int) -> list[str]:
     return [str(label) for label in range(count)]
 
 
-def check_label(stored: int, class_count: int | None, offset: int, where: Callable[[], str]) -> int:
+def check_label(stored: int, count: int | None, offset: int, where: Any = lambda: "it") -> int:
     """The label that a stored number stands for. `where` is called only for an error."""
     label = stored - offset
-    if 0 <= label < (class_count or 2**31):
+    if 0 <= label < (count or 2**31):
         return label
     hint = ""
-    if stored == class_count and offset != 1:
+    if stored == count and offset != 1:
         hint = " If the labels count from 1, set label_offset to 1."
     elif offset:
         hint = f" label_offset={offset} is subtracted from each."
-    wanted = f"0 to {(class_count or 2**31) - 1}"
+    wanted = f"0 to {(count or 2**31) - 1}"
     raise InputError(f"{where()} has label {stored}, but labels must be {wanted}.{hint}")

@@ -26,9 +26,7 @@ def locator(
     for root in roots:
         spelled = _speller(names, root, given)
         for locate in (spelled, _completer(spelled, root)):
-            found = [
-                path for path in map(locate, names) if os.path.isfile(os.path.join(root, path))
-            ]
+            found = [x for x in map(locate, names) if os.path.isfile(os.path.join(root, x))]
             if found or not names:
                 if given and found and (twin := _twin_under(root, found[0])):
                     findings.refuse(

@@ -49,7 +49,7 @@ class Files(Source):
     def prepare(self, reading: Reading) -> None:
         super().prepare(reading)
         if self._masks:
-            self._read_mask = Masks(len(self), self._masks.__getitem__, reading.options)
+            self._read_mask = Masks(len(self), self._masks.__getitem__, reading.options, None)
 
     def __len__(self) -> int:
         return len(self.paths)

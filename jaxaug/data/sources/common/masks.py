@@ -12,8 +12,7 @@ from PIL import Image
 from jaxaug.data.decoding import item_images
 from jaxaug.data.decoding.decode import failing_as_broken, open_image
 from jaxaug.data.decoding.orientation import as_stored, as_wanted, orientation_of
-from jaxaug.data.decoding.sample import spread_over
-from jaxaug.data.example import IGNORED, BrokenImage, check_pixels
+from jaxaug.data.example import IGNORED, BrokenImage, check_pixels, spread_over
 from jaxaug.data.findings import Findings
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.common import listing
@@ -75,11 +74,7 @@ class Masks:
     """
 
     def __init__(
-        self,
-        length: int,
-        given: Callable[[int], Any],
-        options: ReadOptions,
-        root: str | None = None,
+        self, length: int, given: Callable[[int], Any], options: ReadOptions, root: str | None
     ) -> None:
         self._length, self._given = length, given
         self._decode = functools.partial(mask_of, options=options, root=root)

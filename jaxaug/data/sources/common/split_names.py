@@ -1,14 +1,16 @@
-"""How people spell a split, and a table's column that puts each row in one."""
+"""How people spell a split, in a table's column and in a path."""
 
 import difflib
+import os
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxaug.data.sources.options import ALL, Splits
+from jaxaug.data.storage import filesystem
 from jaxaug.errors import InputError, brief, suggest
 
 SPELLINGS = {
@@ -19,6 +21,10 @@ SPELLINGS = {
 _SPLIT_OF = {word: split for split, words in SPELLINGS.items() for word in words}
 _FLAG = re.compile(rf"is_?({'|'.join(_SPLIT_OF)})(_image|_img)?")  # as fastai's is_valid
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_OTHER_SPLIT = re.compile(
+    rf"(?<![a-z])({'|'.join(SPELLINGS['val'] + SPELLINGS['test'])})(?![a-z])", re.IGNORECASE
+)
+_PARTS_SEARCHED = 3  # as in val/*/*.jpg
 
 
 def usual_spelling(name: object) -> str:
@@ -82,3 +88,29 @@ def split_of(title: str, value: Any) -> str:
 
 def _plain(title: str) -> str:
     return re.sub(r"[\s-]+", "_", title.strip().lower())
+
+
+def training_twin(source: str) -> str | None:
+    """Gives data/train for data/val, and instances_train2017.json for instances_val2017.json.
+
+    A split numbers only the classes that it has, so without training's, one gap shifts the labels.
+    """
+    if filesystem.is_remote(source):
+        return None
+    for path in _candidates(os.path.abspath(source)):
+        if os.path.isdir(path) if os.path.isdir(source) else filesystem.matching(path, True):
+            return path
+    return None
+
+
+def _candidates(path: str) -> Iterator[str]:
+    """The last word that names a split decides. It may stand twice, as in val/val.csv."""
+    parts = path.split(os.sep)
+    searched = 2 if os.path.exists(path) else _PARTS_SEARCHED
+    head, tail = parts[:-searched], os.sep.join(parts[-searched:])
+    for last in list(_OTHER_SPLIT.finditer(tail))[-1:]:
+        for word in SPELLINGS["train"]:
+            for spelled in (word, word.title(), word.upper()):
+                once = tail[: last.start()] + spelled + tail[last.end() :]
+                for changed in (once, _OTHER_SPLIT.sub(spelled, tail)):
+                    yield os.sep.join([*head, changed])

@@ -81,11 +81,8 @@ def _split_inside(inside: Mapping[str, set[str]]) -> str | None:
 def _same_inside(inside: Mapping[str, set[str]]) -> str | None:
     """As when each camera or each download has the same class folders."""
     first = next(iter(inside.values()), set())
-    if (
-        "" not in first
-        and 1 < len(inside) <= len(first)
-        and all(map(first.__eq__, inside.values()))
-    ):
+    alike = all(folders == first for folders in inside.values())
+    if alike and "" not in first and 1 < len(inside) <= len(first):
         return (
             f"every folder holds the same sub-folders, such as {min(first)}/. For those as the "
             "classes, give a glob such as 'FOLDER/*/*/*.jpg'."
@@ -99,7 +96,5 @@ def check_one_split(pattern: str, paths: Paths, findings: Findings) -> None:
     below_root = (path.removeprefix(paths.root).split(os.sep) for path in above)
     splits = sorted({name for parts in below_root for name in parts if is_split_name(name)})
     if len(splits) > 1:
-        findings.refuse(
-            pattern,
-            f"it takes in several splits ({', '.join(splits)}). Name one in the glob. {_OVERRULE}",
-        )
+        found = f"it takes in several splits ({', '.join(splits)})."
+        findings.refuse(pattern, f"{found} Name one in the glob. {_OVERRULE}")

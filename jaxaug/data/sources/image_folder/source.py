@@ -60,10 +60,8 @@ class ImageFolder(Files):
         if options.label_type == "none" or (options.mask_root and any(loose)):
             return self.take_files(listing.images_under(root))
         if options.flat and any(loose):
-            found = listing.images_under(root)
-            return self.take_files(
-                found, [0] * len(found), [os.path.basename(os.path.abspath(root))]
-            )
+            found, name = listing.images_under(root), os.path.basename(os.path.abspath(root))
+            return self.take_files(found, [0] * len(found), [name])
         folders = {class_name(entry.name): entry for entry in top if entry.is_dir()}
         if not folders:
             raise InputError(
@@ -89,9 +87,8 @@ class ImageFolder(Files):
                         hint = "If the masks are the only labels, set label_type to 'none'."
                     findings.refuse(folder.path, f"it is not one of the classes. {hint}")
                     continue
-                images, others = listing.sorted_out(
-                    root, listing.walk(root, folder.name, {os.path.realpath(root)})
-                )
+                files = listing.walk(root, folder.name, {os.path.realpath(root)})
+                images, others = listing.sorted_out(root, files)
                 paths += images
                 labels += [label_of[name]] * len(images)
                 ignored += [os.path.join(root, path) for path in others]

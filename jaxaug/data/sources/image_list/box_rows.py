@@ -12,7 +12,7 @@ from jaxaug.data.sources.common.box_table import BoxTable
 from jaxaug.data.sources.image_list import class_labels
 from jaxaug.data.sources.image_list.cell_values import Table
 from jaxaug.data.sources.image_list.header import Columns, index_of
-from jaxaug.data.sources.image_list.options import ListOptions
+from jaxaug.data.sources.image_list.options import Given, ListOptions
 from jaxaug.data.storage.paths import Paths
 from jaxaug.errors import InputError, brief
 
@@ -57,13 +57,10 @@ def box_columns(place: str, first: list[str], columns: Columns, options: ListOpt
         return [titles.index(title) for title in next(present, [])]
 
     found = [(box, name) for name, known in _TITLES.items() if (box := find(known))]
-    box, box_format = (
-        found[0] if found else ([i for i, x in enumerate(bare) if x in ("bbox", "box")], None)
-    )
+    in_one_cell = [i for i, title in enumerate(bare) if title in ("bbox", "box")]
+    box, box_format = found[0] if found else (in_one_cell, None)
     if options.box_columns:
-        box = [
-            index_of(title, header, f"box_columns for {place}:") for title in options.box_columns
-        ]
+        box = [index_of(x, header, f"box_columns for {place}:") for x in options.box_columns]
         box_format = next((name for own, name in found if own == box), None)
     if len(box) not in (1, 4):
         raise InputError(
@@ -78,11 +75,7 @@ def box_columns(place: str, first: list[str], columns: Columns, options: ListOpt
 
 
 def box_table(
-    table: Table,
-    paths: Paths,
-    columns: BoxColumns,
-    options: ListOptions,
-    given: Sequence[str] | None,
+    table: Table, paths: Paths, columns: BoxColumns, options: ListOptions, given: Given
 ) -> tuple[BoxTable, list[str]]:
     """`paths` has an entry for each row. A row with no box is an image of the background."""
     numbers = _numbers(table, columns.box)
@@ -97,15 +90,12 @@ def box_table(
         table.findings.refuse(table.path, f"its boxes reach {reach:g}: set box_units to {other!r}.")
     boxes[:, :2] -= 0 if shares else options.box_origin or 0
     index_of_path: dict[str, int] = {}
-    owners = np.array(
-        [index_of_path.setdefault(paths[i], len(index_of_path)) for i in range(len(paths))]
-    )
+    owners = np.array([index_of_path.setdefault(path, len(index_of_path)) for path in paths])
     sizes = np.zeros((len(index_of_path), 2), int)
     if columns.size:
         stated = np.nan_to_num(np.stack([table.numbers(i, blanks=True) for i in columns.size], 1))
-        sizes[owners] = stated * np.all(
-            (stated >= 1) & (stated <= limits.OUTPUT_PIXELS), 1, keepdims=True
-        )
+        sound = np.all((stated >= 1) & (stated <= limits.OUTPUT_PIXELS), 1, keepdims=True)
+        sizes[owners] = stated * sound
     objects = np.column_stack([owners, labels, boxes])[has_box & (labels >= 0)]
     files = Paths("", index_of_path)
     return BoxTable(files, sizes, objects, options, table.findings, shares=shares), names
@@ -123,11 +113,7 @@ def _numbers(table: Table, box: list[int]) -> np.ndarray:
 
 
 def _classes(
-    table: Table,
-    label: list[int],
-    has_box: np.ndarray,
-    options: ListOptions,
-    given: Sequence[str] | None,
+    table: Table, label: list[int], has_box: np.ndarray, options: ListOptions, given: Given
 ) -> tuple[list[str], np.ndarray]:
     """The names, and each row's label, or -1."""
     if not label:

@@ -11,7 +11,7 @@ from jaxaug.data.example import TEXT, Form
 from jaxaug.data.findings import Findings
 from jaxaug.data.sources.common.class_names import numbered_classes
 from jaxaug.data.sources.image_list import class_labels
-from jaxaug.data.sources.image_list.options import ListOptions
+from jaxaug.data.sources.image_list.options import Given, ListOptions
 from jaxaug.errors import InputError, brief
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -49,9 +49,8 @@ class Table(NamedTuple):
             first_lines.setdefault(cell, line)
         first_lines.pop("", None)
         title = self.header[column] if self.header else None
-        return class_labels.Column(
-            self.path, title, first_lines, len(self.lines) * one_for_an_image
-        )
+        rows = len(self.lines) * one_for_an_image
+        return class_labels.Column(self.path, title, first_lines, rows)
 
     def numbers(
         self, column: int, cells: Sequence[str] | None = None, blanks: bool = False
@@ -79,13 +78,10 @@ class Labels(NamedTuple):
     """Which rows are not refused."""
 
 
-def labels_of(
-    table: Table, columns: list[int], options: ListOptions, given: Sequence[str] | None
-) -> Labels:
+def labels_of(table: Table, columns: list[int], options: ListOptions, given: Given) -> Labels:
     if options.label_type == "text":
-        return Labels(
-            TEXT, None, table.cells[columns[0]].__getitem__, np.ones(len(table.lines), bool)
-        )
+        cells = table.cells[columns[0]]
+        return Labels(TEXT, None, cells.__getitem__, np.ones(len(cells), bool))
     if options.label_type == "multi" and len(columns) == 1:
         return _named_in_one_cell(table, columns[0], options, given)
     names = [table.title(column) for column in columns] if table.header else None
@@ -101,9 +97,8 @@ def labels_of(
         marks = ([_MARKS.get(x.lower(), x) for x in table.cells[column]] for column in columns)
         values = np.stack([table.numbers(*pair) for pair in zip(columns, marks, strict=True)], 1)
         for row, column in np.argwhere((values < 0) | (values > 1)).tolist():
-            table.refuse(
-                row, f"{table.title(columns[column])} is {values[row, column]:g}, not 0 or 1."
-            )
+            title = table.title(columns[column])
+            table.refuse(row, f"{title} is {values[row, column]:g}, not 0 or 1.")
             values[row] = math.nan
     sound, values = np.isfinite(values).all(axis=1), values.astype(np.float32)
     values = values[:, 0] if len(columns) == 1 else values
@@ -111,9 +106,7 @@ def labels_of(
     return Labels((values.shape[1:], np.float32), names, values.__getitem__, sound)
 
 
-def _named_in_one_cell(
-    table: Table, column: int, options: ListOptions, given: Sequence[str] | None
-) -> Labels:
+def _named_in_one_cell(table: Table, column: int, options: ListOptions, given: Given) -> Labels:
     cells = table.cells[column]
     marks = (mark for mark in "|;," if any(mark in cell for cell in cells))
     mark, parts, first_lines = options.label_separator or next(marks, None), {}, dict[str, int]()

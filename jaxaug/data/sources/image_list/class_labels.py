@@ -2,21 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from jaxaug._util import limits
 from jaxaug.data.example import IMAGE_SUFFIXES
 from jaxaug.data.findings import Findings
-from jaxaug.data.sources.common.class_names import (
-    check_label,
-    class_name,
-    in_order,
-    is_missing,
-    numbered_classes,
-)
+from jaxaug.data.sources.common import class_names
+from jaxaug.data.sources.common.class_names import class_name, is_missing, numbered_classes
 from jaxaug.data.sources.common.split_names import is_split_name
-from jaxaug.data.sources.image_list.options import ListOptions
+from jaxaug.data.sources.image_list.options import Given, ListOptions
 from jaxaug.errors import InputError, brief, suggest
 
 TITLES = ("label", "class", "class_name", "target", "category", "index", "class_id")
@@ -54,7 +49,7 @@ def plain(title: str) -> str:
 
 
 def classes(
-    column: Column, options: ListOptions, given: Sequence[str] | None, findings: Findings
+    column: Column, options: ListOptions, given: Given, findings: Findings
 ) -> tuple[list[str], dict[str, int]]:
     """The class names, and the number of each label as written that is not refused."""
     if not (texts := column.first_lines):
@@ -71,7 +66,7 @@ def classes(
         return _numbered(column, stored, options, given, findings)
     if given is None:
         written = {class_name(text): text for text in reversed(texts)}
-        given = in_order(
+        given = class_names.in_order(
             written, column.path, options, findings, lambda x: column.place(written[x])
         )
         label_of = {name: label for label, name in enumerate(given)}
@@ -83,11 +78,7 @@ def classes(
 
 
 def _numbered(
-    column: Column,
-    stored: dict[str, int],
-    options: ListOptions,
-    given: Sequence[str] | None,
-    findings: Findings,
+    column: Column, stored: dict[str, int], options: ListOptions, given: Given, findings: Findings
 ) -> tuple[list[str], dict[str, int]]:
     count, numbers = len(given) if given else options.num_classes, {}
     for text in column.first_lines:
@@ -99,9 +90,8 @@ def _numbered(
             )
             continue
         try:
-            numbers[text] = check_label(
-                stored[text], count or limits.CLASSES, options.label_offset, lambda: "it"
-            )
+            most = count or limits.CLASSES
+            numbers[text] = class_names.check_label(stored[text], most, options.label_offset)
         except InputError as error:
             findings.refuse(column.place(text), str(error))
     highest = max(numbers, key=numbers.__getitem__, default=None)

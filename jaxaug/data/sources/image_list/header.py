@@ -100,6 +100,5 @@ def _without_header(place: str, cells: list[str], path: int, options: ListOption
 
 def _is_file(cell: str, root: str) -> bool:
     endings = ("", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))
-    return looks_like_a_file(cell) or any(
-        os.path.isfile(os.path.join(root, cell + ending)) for ending in endings
-    )
+    paths = (os.path.join(root, cell + ending) for ending in endings)
+    return looks_like_a_file(cell) or any(map(os.path.isfile, paths))

@@ -7,6 +7,8 @@ from pydantic import Field
 from jaxaug.data.sources.options import BOXES, MaskRoot, Names, Needs, TableOptions
 
 _SEVERAL = Needs(lambda source: source.label_type == "multi", "has no label_type='multi'")
+Given = list[str] | None
+"""The class names, where the user or another split has fixed them."""
 
 
 class ListOptions(TableOptions, MaskRoot):

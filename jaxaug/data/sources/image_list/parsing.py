@@ -48,34 +48,26 @@ def parse(path: str, root: str, options: ListOptions, findings: Findings) -> Par
     if label_type == "multi" and not columns.header:  # each row has as many labels as it needs
         rows = ((line, [cells[0], "|".join(filter(None, cells[1:]))]) for line, cells in rows)
         columns, wanted, width = Columns(0, [1], None, {}), [1], 2
-    splits = [
-        column
-        for column, title in enumerate(columns.header or ())
-        if column not in (columns.path, *columns.labels)
-        and options.split != ALL
-        and split_names.may_be_split_column(title, head[-1][1][column : column + 1])
-    ]
+    splits, titles = [], columns.header if columns.header and options.split != ALL else ()
+    for column, title in enumerate(titles):
+        free, second = column not in (columns.path, *columns.labels), head[-1][1][column:][:1]
+        splits += [column] if free and split_names.may_be_split_column(title, second) else []
     entries = _entries(path, rows, columns, width, label_type, findings)
     return Parsed(columns, boxes, wanted, splits, entries)
 
 
 def _entries(
-    path: str,
-    rows: Iterator[Row],
-    columns: Columns,
-    width: int,
-    label_type: str,
-    findings: Findings,
+    path: str, rows: Iterator[Row], columns: Columns, width: int, kind: str, findings: Findings
 ) -> Iterator[_Entry]:
     """The sound rows, each of `width` cells."""
     for line, cells in rows:
-        if len(cells) < width and label_type in ("multi", "boxes", "none"):
+        if len(cells) < width and kind in ("multi", "boxes", "none"):
             cells += [""] * (width - len(cells))
         name = cells[columns.path] if len(cells) >= width else ""
-        label = cells[columns.labels[0]] if name and label_type == "class" else ""
+        label = cells[columns.labels[0]] if name and kind == "class" else ""
         if "\n" in name or "\n" in label:
             findings.refuse(f"{path}, line {line}", "a quote is left open. Close or remove it.")
-        elif not name or (any(cells[width:]) and label_type != "none"):
+        elif not name or (any(cells[width:]) and kind != "none"):
             wanted = f"expected {width} cells with a path and a label, got {brief(cells)}."
             findings.refuse(f"{path}, line {line}", wanted)
         elif cells != columns.header:  # files that were joined repeat it
@@ -116,10 +108,8 @@ def locate_rows(
     lines, hashes = np.array(numbers).reshape(-1, 2).T
     for last in [paths[len(paths) - 1]] if len(paths) else ():  # it may be a spreadsheet's total
         if not os.path.isfile(last) and not looks_like_a_file(os.path.relpath(last, root or ".")):
-            name = os.path.basename(last)
-            findings.refuse(
-                f"{path}, line {lines[-1]}", f"{name!r} is not a file. Remove that row."
-            )
+            reason = f"{os.path.basename(last)!r} is not a file. Remove that row."
+            findings.refuse(f"{path}, line {lines[-1]}", reason)
     return paths, Table(path, lines, kept, None, findings), hashes
 
 

@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from jaxaug.data.sources.common.image_files import Files
 from jaxaug.data.sources.image_list import box_rows, cell_values, class_labels
 from jaxaug.data.sources.image_list.cell_values import Table
 from jaxaug.data.sources.image_list.header import Columns
-from jaxaug.data.sources.image_list.options import ListOptions
+from jaxaug.data.sources.image_list.options import Given, ListOptions
 from jaxaug.data.sources.image_list.parsing import Parsed, locate_rows, parse
 from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import codes_of
@@ -37,12 +35,9 @@ class ImageList(Files):
     """
 
     options: ListOptions
+    file_endings = (".csv", ".tsv", ".txt", ".lst", ".list")
     _values: cell_values.Labels | None = None
     """Labels other than one class, by the row."""
-
-    @classmethod
-    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
-        return place.is_file(".csv", ".tsv", ".txt", ".lst", ".list")
 
     @classmethod
     def classes_at(cls, path: str, options: ListOptions) -> list[str] | None:
@@ -62,16 +57,13 @@ class ImageList(Files):
         if not len(paths):
             return self.take_files(paths, [], [])
         table, chosen = table._replace(header=parsed.columns.header), np.arange(len(paths))
-        splits = [
-            x for x in parsed.splits if split_names.is_split_column(table.title(x), table.cells[x])
-        ]
+        titled = {x: (table.title(x), table.cells[x]) for x in parsed.splits}
+        splits = [x for x, column in titled.items() if split_names.is_split_column(*column)]
         if len(splits) > 1:
             titles = " and ".join(repr(table.title(column)) for column in splits)
             raise InputError(f"{path} gives splits in {titles}. Keep one, or set split to 'all'.")
         for column in splits:
-            chosen = split_names.rows_in_split(
-                path, table.title(column), table.cells[column], options
-            )
+            chosen = split_names.rows_in_split(path, *titled[column], options)
         if len(chosen) < len(paths):
             _check_splits_apart(table, splits[0], paths, hashes)
             names = names or _classes_of_all_splits(table, parsed, options)
@@ -83,12 +75,7 @@ class ImageList(Files):
             self._take_rows(table, paths, hashes, parsed.columns, names)
 
     def _take_rows(
-        self,
-        table: Table,
-        paths: Paths,
-        hashes: np.ndarray,
-        columns: Columns,
-        names: list[str] | None,
+        self, table: Table, paths: Paths, hashes: np.ndarray, columns: Columns, names: Given
     ) -> None:
         """Only `check` goes on without a refused row."""
         options, label_type = self.options, self.options.label_type or "class"
@@ -107,10 +94,8 @@ class ImageList(Files):
             self.take_files(paths.only(self._rows), None, values.names)
             self.has_labels, self.label_type, self.label_form = True, label_type, values.form
         self._fields = {key: cell_values.field_of(table, x) for key, x in columns.fields.items()}
-        self.fields = {
-            key: TEXT if x.dtype == object else ((), x.dtype.type)
-            for key, x in self._fields.items()
-        }
+        kinds = {key: values.dtype.type for key, values in self._fields.items()}
+        self.fields = {key: TEXT if x is np.object_ else ((), x) for key, x in kinds.items()}
 
     def read(self, index: int) -> Example:
         example = super().read(index)
@@ -135,13 +120,12 @@ def _classes_of_all_splits(table: Table, parsed: Parsed, options: ListOptions) -
     table = table.only(np.flatnonzero(known))
     if options.label_type == "multi":
         return cell_values.labels_of(table, labels, options, None).names
-    return class_labels.classes(
-        table.labels(labels[0], not parsed.boxes), options, None, table.findings
-    )[0]
+    column = table.labels(labels[0], not parsed.boxes)
+    return class_labels.classes(column, options, None, table.findings)[0]
 
 
 def _classes(
-    table: Table, column: int, options: ListOptions, given: Sequence[str] | None
+    table: Table, column: int, options: ListOptions, given: Given
 ) -> tuple[list[str], np.ndarray]:
     """The class names, and each row's label, or -1 where that is refused."""
     cells = table.cells[column]

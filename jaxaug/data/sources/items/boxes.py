@@ -10,7 +10,7 @@ from jaxaug.data.decoding.item_images import as_array
 from jaxaug.data.example import BrokenImage, Example
 from jaxaug.data.sources.common.box_table import MAX_BOXES
 from jaxaug.data.sources.items.labels import Labels
-from jaxaug.data.sources.items.options import ItemOptions
+from jaxaug.data.sources.options import ItemOptions
 from jaxaug.errors import InputError
 
 _FORMATS = ("xyxy", "xywh", "cxcywh")

@@ -9,17 +9,10 @@ from typing import Any
 import numpy as np
 
 from jaxaug._util import limits
+from jaxaug.data import example
 from jaxaug.data.decoding.item_images import as_array, is_picture, size_of
-from jaxaug.data.example import (
-    IMAGE_SUFFIXES,
-    OWN_FIELDS,
-    TEXT,
-    BrokenImage,
-    Form,
-    Layout,
-    check_field_name,
-)
-from jaxaug.data.sources.items.options import ItemOptions
+from jaxaug.data.example import OWN_FIELDS, TEXT, BrokenImage, Form, Layout
+from jaxaug.data.sources.options import ItemOptions
 from jaxaug.errors import InputError, brief, check_choice
 
 _POSITIONS = re.compile(
@@ -53,7 +46,7 @@ class Tried:
         for key in [key for key in keys if key not in used] if wanted is None else wanted:
             values = [item.get(key) for item in self._items]
             if wanted is not None:
-                check_field_name(check_choice(f"field of {self._title}:", key, keys))
+                example.check_field_name(check_choice(f"field of {self._title}:", key, keys))
             elif key.startswith("__") or (key in OWN_FIELDS and is_harmless(key, values)):
                 continue
             form = _form_of(values)
@@ -83,7 +76,7 @@ class Tried:
                 f"{self._title} has a label {key!r} with a value for each pixel, which would not "
                 f"be cropped with the image. {cure}; to go without it, set label_type='none'."
             )
-        files = all(isinstance(x, str) and x.lower().endswith(IMAGE_SUFFIXES) for x in values)
+        files = all(str(x).lower().endswith(example.IMAGE_SUFFIXES) for x in values)
         if not stated and (files or any(map(_may_be_a_map, values))):
             raise InputError(
                 f"{self._title} has a label {key!r} that may lie on the image. {cure}; if not, "

@@ -9,15 +9,10 @@ import numpy as np
 from jaxaug._util import limits
 from jaxaug.data.example import TEXT, Form
 from jaxaug.data.findings import Findings
-from jaxaug.data.sources.common.class_names import (
-    check_label,
-    class_name,
-    in_order,
-    numbered_classes,
-    renumbering,
-)
-from jaxaug.data.sources.items.options import ItemOptions
+from jaxaug.data.sources.common import class_names
+from jaxaug.data.sources.common.class_names import class_name, numbered_classes
 from jaxaug.data.sources.items.rows import Rows
+from jaxaug.data.sources.options import ItemOptions
 from jaxaug.errors import InputError, brief, suggest
 
 _FEW_LABELS = 20  # among fewer, each class may well have one example
@@ -65,7 +60,7 @@ class Labels:
         if self._hot:
             names = names or numbered_classes(len(tried[0]))
         elif given and (own := own or (rows.class_names and list(rows.class_names)) or None):
-            self._renumbered = renumbering(rows.title, own, given)
+            self._renumbered = class_names.renumbering(rows.title, own, given)
         named = any(isinstance(x, str) for value in tried for x in _entries(value))
         if not names and (named or not count):
             stated = bool(label_type or options.label_type)
@@ -93,17 +88,11 @@ class Labels:
             hot = np.zeros(*self.form)
             hot[[self.number(entry) for entry in _entries(value)]] = 1
             return hot
-        if self.type != "text":
-            with (
-                contextlib.suppress(ValueError, TypeError, OverflowError),
-                np.errstate(over="ignore"),
-            ):
-                values = np.array(value, np.float32)
-                sound = (
-                    np.isfinite(values) if self.type == "float" else (values >= 0) & (values <= 1)
-                )
-                if values.shape == self.form[0] and sound.all():
-                    return values
+        with contextlib.suppress(ValueError, TypeError, OverflowError), np.errstate(over="ignore"):
+            values = np.array(value, np.float32)
+            sound = np.isfinite(values) if self.type == "float" else (values >= 0) & (values <= 1)
+            if self.type != "text" and values.shape == self.form[0] and sound.all():
+                return values
         numbers = "finite numbers" if self.type == "float" else "numbers of 0 to 1"
         wanted = "text" if self.type == "text" else f"{numbers} of shape {self.form[0]}"
         raise InputError(f"it has the label {brief(value)}, but the labels are {wanted}.")
@@ -117,7 +106,7 @@ class Labels:
             return label
         if not isinstance(value, int) and not (isinstance(value, float) and value.is_integer()):
             raise InputError(f"it has the label {brief(value)}, which is no class. Set label_type.")
-        label = check_label(int(value), self._count, self._options.label_offset, lambda: "it")
+        label = class_names.check_label(int(value), self._count, self._options.label_offset)
         return self._renumbered[label] if self._renumbered else label
 
 
@@ -161,9 +150,7 @@ def _target_names(
 ) -> list[str]:
     count = int(np.prod(shape))
     if given and len(given) != count:
-        raise InputError(
-            f"{rows.title} has {count} numbers in a label, but got {len(given)} names."
-        )
+        raise InputError(f"{rows.title} has {count} numbers in a label, and {len(given)} names.")
     return list(given or ([key] if count == 1 else numbered_classes(count)))
 
 
@@ -182,11 +169,10 @@ def _found_classes(
                 f"{brief(min(names))}. Set label_type to 'text' if they are captions or ids, or "
                 "to 'class' or 'multi' if they are classes."
             )
-        return in_order(names, rows.title, options, findings)
+        return class_names.in_order(names, rows.title, options, findings)
     numbers = (x - options.label_offset for x in found if not isinstance(x, str))
-    return numbered_classes(
-        int(max((x for x in numbers if 0 <= x < limits.CLASSES), default=0)) + 1
-    )
+    highest = max((x for x in numbers if 0 <= x < limits.CLASSES), default=0)
+    return numbered_classes(int(highest) + 1)
 
 
 def _are_captions(names: Collection[str], count: int) -> bool:

@@ -35,15 +35,11 @@ def rows_of(source: Any) -> Rows:
         return _HuggingFace(source, datasets)
     if isinstance(source, Mapping):
         return _Columns(source)
-    if isinstance(source, bytes) or not (
-        hasattr(source, "__len__") and hasattr(source, "__getitem__")
-    ):
-        streaming = " One that only iterates cannot be shuffled or resumed." * hasattr(
-            source, "__iter__"
-        )
+    if isinstance(source, bytes) or not all(hasattr(source, x) for x in ("__len__", "__getitem__")):
+        streaming = " One that only iterates cannot be shuffled or resumed."
         raise InputTypeError(
             "source must be a path, a dict of arrays, or an object with __len__ and __getitem__; "
-            f"got {brief(source)}.{streaming}"
+            f"got {brief(source)}.{streaming * hasattr(source, '__iter__')}"
         )
     return _Indexed(source)
 
@@ -148,11 +144,8 @@ class _Columns(Rows):
         self._columns = {str(key): columns[key] for key in columns}
         lengths = {}
         for key, values in self._columns.items():
-            if (
-                np.isscalar(values)
-                or getattr(values, "ndim", 1) == 0
-                or not hasattr(values, "__len__")
-            ):
+            single = np.isscalar(values) or getattr(values, "ndim", 1) == 0
+            if single or not hasattr(values, "__len__"):
                 raise InputTypeError(
                     f"{key!r} needs a value for each example, got {brief(values)}."
                 )

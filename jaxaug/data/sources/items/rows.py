@@ -8,6 +8,8 @@ import numpy as np
 
 from jaxaug.data.sources.source import Reading
 
+Item = Mapping[str, Any]
+
 
 class Rows:
     """Many threads may read rows at once."""
@@ -20,7 +22,7 @@ class Rows:
     def __len__(self) -> int:
         raise NotImplementedError
 
-    def __getitem__(self, index: int) -> Mapping[str, Any]:
+    def __getitem__(self, index: int) -> Item:
         """May raise `BrokenImage`."""
         raise NotImplementedError
 
@@ -48,7 +50,7 @@ class Rows:
         """The columns that `features` calls an "Image", or a "ClassLabel"."""
         return [key for key in self.features if self.feature(key).get("_type") == name]
 
-    def feature(self, key: str) -> Mapping[str, Any]:
+    def feature(self, key: str) -> Item:
         """Of a column or, where that holds lists, of their entries."""
         found = self.features.get(key)
         if isinstance(found, list) and found:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,9 @@ from jaxaug.data.sources.items import item_fields
 from jaxaug.data.sources.items.boxes import Boxes, labels_key
 from jaxaug.data.sources.items.labels import Labels
 from jaxaug.data.sources.items.objects import rows_of
-from jaxaug.data.sources.items.options import ItemOptions
-from jaxaug.data.sources.items.rows import Rows
+from jaxaug.data.sources.items.rows import Item, Rows
 from jaxaug.data.sources.items.splits import Split
+from jaxaug.data.sources.options import ItemOptions
 from jaxaug.data.sources.source import Reading, Source, codes_of
 from jaxaug.data.storage.paths import ids_of_files
 from jaxaug.errors import InputError, check_choice, suggest
@@ -29,8 +29,6 @@ from jaxaug.errors import InputError, check_choice, suggest
 _TRIED = 16  # the first rows, which tell the fields and their shapes
 _IMAGE_KEYS = ("image", "img", "jpg", "png", "video", "frames", "path", "file_name", "x")
 _LABEL_KEYS = ("label", "labels", "cls", "class", "target", "y")
-
-Item = Mapping[str, Any]
 
 
 class Items(Source):
@@ -106,9 +104,8 @@ class Items(Source):
 
         pictures, given = rows.keys_of_type("Image"), options.image_feature or options.path_column
         self._mask = find("mask_feature", options.mask_feature, ["mask"], [])
-        image = find(
-            "image_feature", given, _IMAGE_KEYS[:4], [k for k in pictures if k != self._mask]
-        )
+        pictures = [key for key in pictures if key != self._mask]
+        image = find("image_feature", given, _IMAGE_KEYS[:4], pictures)
         if not (image := image or find("image_feature", None, _IMAGE_KEYS, [])):
             hint = suggest("image", keys)
             raise InputError(f"{rows.title} has no field 'image'. Set image_feature. {hint}")

@@ -1,19 +1,14 @@
 """A field that puts each item in a split, such as "train" or "val"."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxaug.data.sources.common.split_names import (
-    is_split_column,
-    is_split_name,
-    rows_in_split,
-    usual_spelling,
-)
-from jaxaug.data.sources.items.options import ItemOptions
-from jaxaug.data.sources.items.rows import Rows
-from jaxaug.data.sources.options import ALL
+from jaxaug.data.sources.common import split_names
+from jaxaug.data.sources.common.split_names import is_split_column, is_split_name, usual_spelling
+from jaxaug.data.sources.items.rows import Item, Rows
+from jaxaug.data.sources.options import ALL, ItemOptions
 from jaxaug.data.sources.source import Reading
 from jaxaug.errors import InputError, brief
 
@@ -22,11 +17,7 @@ class Split:
     """`rows` are those of the wanted split. Without a field for it, they are all the rows."""
 
     def __init__(
-        self,
-        rows: Rows,
-        tried: Sequence[Mapping[str, Any]],
-        keys: Collection[str],
-        options: ItemOptions,
+        self, rows: Rows, tried: Sequence[Item], keys: Collection[str], options: ItemOptions
     ) -> None:
         """`keys` are the fields that have no other meaning."""
         self.rows, self._all = rows, rows
@@ -48,7 +39,7 @@ class Split:
                     self._choose(key, values, column is not None, options)
                 return
 
-    def check(self, item: Mapping[str, Any]) -> None:
+    def check(self, item: Item) -> None:
         """Where the split was inferred from the first items. An error starts with "it"."""
         if self.key and self._only is not None:
             value = self._value(self.key, item.get(self.key))
@@ -61,7 +52,7 @@ class Split:
             if len(present := set(map(usual_spelling, values))) > 1:
                 raise InputError(f"{self.rows.title} has several splits in {key!r}. {_UNLISTED}")
             self._only = present.pop()
-        members = rows_in_split(self.rows.title, key, values, options)
+        members = split_names.rows_in_split(self.rows.title, key, values, options)
         if whole and len(members) < len(self.rows):
             self.rows = _Chosen(self.rows, members)
 
@@ -89,7 +80,7 @@ class _Chosen(Rows):
     def __len__(self) -> int:
         return len(self._members)
 
-    def __getitem__(self, index: int) -> Mapping[str, Any]:
+    def __getitem__(self, index: int) -> Item:
         return self._rows[int(self._members[index])]
 
     def name(self, index: int) -> str:

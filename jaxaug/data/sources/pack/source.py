@@ -103,50 +103,43 @@ class Pack(Records):
             else:
                 paths.append(path)
         self._extras, own = manifest.extras, manifest.class_names
-        no_class = options.label_type == "none" or (
-            self._extras and self._extras.label_type != "class"
-        )
+        classes = not self._extras or self._extras.label_type == "class"
         record = RecordOptions(
             class_names=given or own,
             num_classes=options.num_classes,
-            label_type="none" if no_class else None,
+            label_type=None if classes and options.label_type != "none" else "none",
             max_boxes=manifest.max_boxes and (options.max_boxes or manifest.max_boxes),
         )
         labels = renumbering(folder, own, given) if own and given else None
         self.take_records(RecordFiles(paths, self.findings), record, labels)
         self.flip_pairs = [(a, b) for a, b in manifest.settings.get("flip_pairs", ())]
+        self.masks_show_classes = manifest.settings.get("masks_show_classes", False)
         if self._extras:
+            # An older pack does not say what its masks show.
+            of_boxes = self.max_boxes and manifest.settings.get("masks_show_classes", True)
+            if labels and self._extras.masks and of_boxes:
+                raise InputError(
+                    f"{folder} has masks that are numbered by its own classes, and class_names has "
+                    "another order. Pack it again with those class_names."
+                )
             self._take_extras(self._extras)
         for name in options.fields or ():
             check_choice(f"field of {folder}:", name, self.fields)
 
     def _take_extras(self, stored: Extras) -> None:
         self.has_masks, self.keypoint_count = stored.masks, stored.keypoints
-        if self._renumbering and stored.masks and self.max_boxes:
-            raise InputError(
-                f"{self.title} has masks that are numbered by its own classes, and class_names has "
-                "another order. Pack it again with those class_names."
-            )
         wanted = stored.fields if self.options.fields is None else self.options.fields
         self.fields = {key: x.form for key, x in stored.fields.items() if key in wanted}
         self._label = None if self.options.label_type == "none" else stored.label
         if self._label:
-            self.has_labels, self.label_type, self.label_form = (
-                True,
-                stored.label_type,
-                self._label.form,
-            )
-            count = len(self.class_names or ())
+            self.has_labels, self.label_type = True, stored.label_type
+            self.label_form, count = self._label.form, len(self.class_names or ())
             if self._renumbering and stored.label_type == "multi":
                 self.label_form = (count,), np.float32
             elif self._renumbering or count not in (0, math.prod(self._label.shape)):
                 raise InputError(f"class_names are not those of the labels in {self.title}.")
-        names = (
-            extras.MASK,
-            extras.KEYPOINTS,
-            extras.LABEL,
-            *(extras.FIELD + x for x in self.fields),
-        )
+        names = [extras.MASK, extras.KEYPOINTS, extras.LABEL]
+        names += [extras.FIELD + name for name in self.fields]
         self._find_extras = Finder(*((name, BYTES) for name in names))
 
     def prepare(self, reading: Reading) -> None:
@@ -168,9 +161,8 @@ class Pack(Records):
             if self._renumbering:
                 changes["label"] = np.bincount(self._renumbering, label, self.label_form[0][0])
         if stored.keypoints:
-            changes["keypoints"] = stored.points(len(example.boxes)).decode(
-                points, extras.KEYPOINTS
-            )
+            form = stored.points(len(example.boxes))
+            changes["keypoints"] = form.decode(points, extras.KEYPOINTS)
         if stored.masks:
             data = None if mask is None else mask.tobytes()
             changes["mask"] = functools.partial(mask_of, data, self._read_options)

@@ -99,10 +99,8 @@ class ParquetRows(Rows):
         if self._fits or not (reading.block or reading.any_order):
             return self
         own = copy.copy(self)
-        own._block, own._blocks = (
-            reading.block,
-            functools.lru_cache(reading.blocks_kept)(lambda _: {}),
-        )
+        own._block = reading.block
+        own._blocks = functools.lru_cache(reading.blocks_kept)(lambda _: {})
         own._keep(0)
         own._copy_groups_over(_BLOCKS_IN_A_GROUP * (reading.block or 0))
         return own
@@ -139,17 +137,13 @@ class ParquetRows(Rows):
         return parts[place][row - first]
 
     def _from_copy(self, place: int, row: int) -> dict[str, Any]:
-        group = self._groups[place]
+        file = (group := self._groups[place]).file
         try:
             with self._locks[place]:
                 if place not in self._copies:
+                    rows, span = functools.partial(_read, group), _plain_span(group)
                     self._copies[place] = RowCopy(
-                        group.file.entry,
-                        group.number,
-                        group.rows,
-                        functools.partial(_read, group),
-                        group.file.path,
-                        _plain_span(group),
+                        file.entry, group.number, group.rows, rows, file.path, span
                     )
             return self._copies[place][row]
         except OSError as error:
@@ -157,11 +151,8 @@ class ParquetRows(Rows):
 
     def _copy_groups_over(self, rows: float) -> None:
         """From now on, those groups and any that is too large for memory are read from a copy."""
-        self._copied = {
-            place
-            for place, group in enumerate(self._groups)
-            if not self._fits and (group.rows > rows or _is_huge(group))
-        }
+        large = (x.rows > rows or _is_huge(x) for x in self._groups)
+        self._copied = {place for place, x in enumerate(large) if x and not self._fits}
         sizes = collections.Counter[str]()
         for group in map(self._groups.__getitem__, self._copied):
             sizes[group.file.entry.name] += _copy_bytes(group)
@@ -252,9 +243,8 @@ def _copy_bytes(group: _Group) -> int:
 def _plain_span(group: _Group) -> tuple[int, int] | None:
     """The offset and length of the largest column, if that lies uncompressed on a local disk."""
     stored = group.file.metadata.row_group(group.number)
-    chunk = max(
-        map(stored.column, range(stored.num_columns)), key=lambda x: x.total_compressed_size
-    )
+    chunks = map(stored.column, range(stored.num_columns))
+    chunk = max(chunks, key=lambda x: x.total_compressed_size)
     if chunk.compression != "UNCOMPRESSED" or group.file.snapshot.is_remote:
         return None
     return chunk.dictionary_page_offset or chunk.data_page_offset, chunk.total_compressed_size

@@ -1,13 +1,8 @@
 """The source whose items are the rows of `rows.py`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from jaxaug.data.sources.items.rows import Rows
 from jaxaug.data.sources.items.source import Items
 from jaxaug.data.sources.place import Place
-
-_ENDINGS = (".parquet", ".pq")
 
 
 class Parquet(Items):
@@ -22,12 +17,9 @@ class Parquet(Items):
     """
 
     takes_path = True
-
-    @classmethod
-    def recognizes(cls, place: Place, options: Mapping[str, Any]) -> bool:
-        return bool(place.matches(*_ENDINGS))
+    shard_endings = (".parquet", ".pq")
 
     def rows_in(self, source: Place) -> Rows:
         from jaxaug.data.sources.parquet.rows import ParquetRows  # pyarrow takes a while
 
-        return ParquetRows(source.path, source.shards(*_ENDINGS), self.findings)
+        return ParquetRows(source.path, source.shards(*self.shard_endings), self.findings)

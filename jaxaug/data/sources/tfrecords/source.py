@@ -45,9 +45,8 @@ class Records(Source):
         image, label = options.image_feature or IMAGE, options.label_feature or LABEL
         numbers = ((name, INTEGERS) for name in (label, HEIGHT, WIDTH))
         # Beside boxes, some sets list every object's class under the image's label.
-        single = [(image, BYTES)] + [(label, INTEGERS)] * (
-            not options.max_boxes and options.label_type != "none"
-        )
+        one_label = not options.max_boxes and options.label_type != "none"
+        single = [(image, BYTES)] + [(label, INTEGERS)] * one_label
         self._find = Finder((image, BYTES), (FORMAT, BYTES), *numbers, single=single)
         self.max_boxes, self.has_labels = options.max_boxes, options.label_type != "none"
         if options.class_names or options.num_classes:
@@ -144,9 +143,7 @@ class Records(Source):
         if np.isnan(boxes).any():
             raise BrokenImage("one of its boxes has a corner that is not a number")
         if np.any(np.abs(boxes) > 2):
-            raise InputError(
-                f"{self.name(index)} has boxes in pixels; they must be shares of 0..1."
-            )
+            raise InputError(f"{self.name(index)} has boxes in pixels, and not in shares of 0..1.")
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 
 

@@ -17,6 +17,7 @@ from jaxaug.data.storage.snapshots import Snapshot
 from jaxaug.errors import InputError, brief
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_END = bytes(tarfile.BLOCKSIZE)
 _READ_BYTES = {False: 16 << 10, True: 4 << 20}  # at once, by whether the file is remote
 
 
@@ -31,9 +32,7 @@ class TarIndex(NamedTuple):
     """The bytes of the samples' shared paths, each ended by a zero."""
 
 
-EMPTY = TarIndex(
-    np.zeros(1, np.int64), np.array([], str), np.zeros((0, 0, 2), int), np.zeros(0, "B")
-)
+EMPTY = TarIndex(np.zeros(1, int), np.array([], str), np.zeros((0, 0, 2), int), np.zeros(0, "B"))
 
 
 def tar_index(file: Snapshot) -> TarIndex:
@@ -52,9 +51,8 @@ def tar_index(file: Snapshot) -> TarIndex:
 
 
 def _scan(path: str, size: int) -> TarIndex:
-    stream = io.BufferedReader(
-        filesystem.Seekable(path, size), _READ_BYTES[filesystem.is_remote(path)]
-    )
+    step = _READ_BYTES[filesystem.is_remote(path)]
+    stream = io.BufferedReader(filesystem.Seekable(path, size), step)
     if stream.peek(8).startswith(_COMPRESSED):
         raise InputError("it is compressed. Unpack it to a plain .tar, to allow random access.")
     starts, keys, endings, end = list[int](), list[str](), dict[str, int](), 0
@@ -71,7 +69,7 @@ def _scan(path: str, size: int) -> TarIndex:
                 continue
             if not member.isreg() or member.issparse() or member.size >= 2**30:
                 raise InputError(
-                    f"its member {brief(member.name)} is a link, sparse, or over 1 GiB."
+                    f"its member {brief(member.name)} is a link, sparse or over 1 GiB."
                 )
             if keys[-1:] != [key := folder + slash + stem]:
                 keys.append(key)
@@ -92,15 +90,12 @@ def _scan(path: str, size: int) -> TarIndex:
     except (tarfile.TarError, ValueError, OverflowError, RecursionError, MemoryError) as error:
         raise InputError(f"it is no tar file, or is damaged or cut short: {error}.") from None
     # tarfile takes a damaged header for the end.
-    if filesystem.read_part(path, min(tar.offset, size), tarfile.BLOCKSIZE) != bytes(
-        tarfile.BLOCKSIZE
-    ):
+    if filesystem.read_part(path, min(tar.offset, size), len(_END)) != _END:
         raise InputError(f"it is damaged or cut short at byte {tar.offset}.")
     rows = np.array(table).reshape(-1, 4)
     members = np.full((len(keys), len(endings), 2), -1, np.int64)
     members[rows[:, 0], rows[:, 1]] = rows[:, 2:]
     text = "".join(f"{key.replace(chr(0), '')}\0" for key in keys).encode(errors="surrogateescape")
     small = members.astype(np.int32) if members.max(initial=0) < 2**31 else members
-    return TarIndex(
-        np.array([*starts, end]), np.array(list(endings), str), small, np.frombuffer(text, np.uint8)
-    )
+    bounds = np.array([*starts, end])
+    return TarIndex(bounds, np.array(list(endings), str), small, np.frombuffer(text, np.uint8))

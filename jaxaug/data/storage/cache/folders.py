@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import functools
 import os
 import re
 import stat
@@ -16,12 +15,6 @@ ENTRY = re.compile(r"[a-z]+-[0-9a-f]{32}")
 FILE = re.compile(r"\.?[0-9a-f]{32}\.[\w.-]+")
 """In an entry. One that starts with a dot is still being written."""
 
-# Release 0.1 wrote these straight into the cache's folder, for all users to read.
-_OLD_INDEX = re.compile(r"[0-9a-f]{64}\.(idx|tar\.npz)")
-_OLD_UNFINISHED = re.compile(rf"\.{_OLD_INDEX.pattern}\.[0-9a-f]{{32}}")
-_OLD_ROWS, _OLD_GROUP = re.compile(r"[0-9a-f]{64}\.rows"), re.compile(r"\d+|\.\d+\.[0-9a-f]{32}")
-_OLD_CODE, _OLD_FUNCTION = re.compile(r"numba-[0-9a-f]{16}"), re.compile(r".+\.nb[ci](\.tmp\.\w+)?")
-
 
 def own_folder() -> Path:
     return cache_folder() / f"jaxaug-{os.geteuid()}"
@@ -30,7 +23,10 @@ def own_folder() -> Path:
 def prepare(folder: Path) -> None:
     """Makes a user's folder, or closes it. An `OSError` means that nothing may be written there."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    _tidy(folder.parent, folder.parent.stat().st_ctime_ns)
+    if not os.environ.get("JAXAUG_CACHE_DIR"):  # then the whole folder is jaxaug's
+        for root in (folder.parent, Path(os.path.expanduser("~/.cache/jaxaug"))):
+            with contextlib.suppress(OSError):  # release 0.1 left private rows in the latter
+                _close(root)
     folder.mkdir(0o700, exist_ok=True)
     if not _is_ours(folder):
         raise PermissionError(errno.EPERM, "it belongs to another user")
@@ -92,35 +88,3 @@ def _close(folder: Path) -> bool:
     if (mode := folder.stat().st_mode) & 0o077:
         folder.chmod(mode & 0o700)
     return not folder.stat().st_mode & 0o077
-
-
-@functools.lru_cache(8)
-def _tidy(root: Path, changed: int) -> None:
-    """Runs again only when `root` has `changed`, since it may hold many files of the user's."""
-    if not os.environ.get("JAXAUG_CACHE_DIR"):  # then the whole folder is jaxaug's
-        with contextlib.suppress(OSError):
-            _close(root)
-        if (old_default := Path(os.path.expanduser("~/.cache/jaxaug"))) != root:  # as on macOS
-            _delete_old_layout(old_default)
-    _delete_old_layout(root)
-
-
-def _delete_old_layout(root: Path) -> None:
-    try:
-        names = os.listdir(root)
-    except OSError:
-        return
-    ours = _OLD_INDEX, _OLD_UNFINISHED, _OLD_ROWS, _OLD_CODE
-    old = {name for name in names if any(form.fullmatch(name) for form in ours)}
-    # A shard of the user's that is named by its hash may have an index of the same name beside it.
-    others = {name.partition(".")[0] for name in names if name not in old} - {""} if old else set()
-    for path, status in statuses(root / name for name in old).items():
-        if status.st_uid != os.geteuid() or path.name.partition(".")[0] in others:
-            continue
-        if stat.S_ISREG(status.st_mode):
-            delete([path])
-        elif stat.S_ISDIR(status.st_mode) and _OLD_ROWS.fullmatch(path.name):
-            delete(listed(path, _OLD_GROUP), path)
-        elif stat.S_ISDIR(status.st_mode) and _OLD_CODE.fullmatch(path.name):
-            for inner, _, _ in os.walk(path, topdown=False):
-                delete(listed(Path(inner), _OLD_FUNCTION), Path(inner))
