@@ -18,7 +18,7 @@ from jaxaug.ops.tone import mean
 
 @dataclasses.dataclass(frozen=True)
 class ColorTransform(RandomTransform):
-    """Derive from this, with `sample` and `color`, to change colours.
+    """The base class of colour transforms. Define `sample` and `color`.
 
     Neighbours in a `Chain` make one pass, and round once. docs/writing-transforms.md has the rest.
 

@@ -21,14 +21,14 @@ _WAYS = ("matrix", "coefficients", "displacements")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GeometricTransform(RandomTransform):
-    """Derive from this, with `sample` and `matrix`, to move pixels, masks, boxes and points.
+    """The base class of transforms that move pixels and targets. Define `sample` and `matrix`.
 
     Neighbours in a `Chain` resample the image once. docs/writing-transforms.md has the rest.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> @dataclasses.dataclass(frozen=True)

@@ -38,11 +38,11 @@ def invert(
     fill. For the negative of an image, see `jaxaug.ops.invert`.
 
     Args:
-        key: the one that the transform was given.
+        key: the key that the transform was given.
         sample: an (H, W, C) image, or a dict with any of "image" and the targets.
         transform: any but a mix, views, a crop that reads targets, or a `Layer` that moves pixels.
         size: the original (height, width) in pixels, or one number for both.
-        axis_name: the one that the transform was given.
+        axis_name: the axis name that the transform was given.
         targets: how to read and move the masks, boxes and keypoints.
 
     Example:
@@ -69,11 +69,11 @@ def invert_batch(
     """Undoes the geometry of `augment_batch`, as `invert` does for one image.
 
     Args:
-        key: the one that `augment_batch` was given.
+        key: the key that `augment_batch` was given.
         batch: (B, H, W, C) images, or a dict with any of "image" and the targets.
         transform: any but a mix, views, a crop that reads targets, or a `Layer` that moves pixels.
         size: the original (height, width) in pixels, or one number for both.
-        axis_name: the one that `augment_batch` was given.
+        axis_name: the axis name that `augment_batch` was given.
         targets: how to read and move the masks, boxes and keypoints.
 
     Example:

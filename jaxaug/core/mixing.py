@@ -12,7 +12,7 @@ from jaxaug.ops.pixels import Pixels
 
 @dataclasses.dataclass(frozen=True)
 class BatchTransform(SampledTransform):
-    """Derive from this, with `sample` and `mix`, to combine the images of one device.
+    """The base class of transforms that combine a device's images. Define `sample` and `mix`.
 
     Example:
         >>> class Ghost(jaxaug.BatchTransform):

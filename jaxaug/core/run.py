@@ -53,7 +53,7 @@ def augment_batch(
             (B, T, H, W, C) clips under "video", or a tuple of images under "views".
         transform: `RandomLayers()` if None.
         axis_name: the mapped axis that the global batch is split over, a tuple of them, or () for
-            none. By default it is found out, and the call is refused where it cannot be.
+            none. By default it is detected. If it cannot be, the call is refused.
         strategy: "map" suits a CPU, "vmap" a GPU and "tpu" a TPU, and "auto" picks by the
             platform. Each runs on any platform.
         policy: a jmp policy. The result, and float pixels between steps, have its compute dtype.

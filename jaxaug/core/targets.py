@@ -37,18 +37,18 @@ class Targets:
         box_units: "pixels", or "fractions" of the image's width and height. Without it, boxes must
             be in pixels, which is checked as the step runs.
         min_box_share: a box is dropped if less than this share of its area, 0 to 1, is left.
-        min_box_side: or if a side is shorter than this many pixels.
-        mask_fill: the mask's value where nothing is known. A mask of booleans gets false.
-        flip_pairs: the keypoints that trade places in a mirror, such as (left eye, right eye).
+        min_box_side: a box is dropped if a side is shorter than this many pixels.
+        mask_fill: the mask's value in empty areas. A mask of booleans gets false.
+        flip_pairs: the pairs of keypoints that swap in a flip, such as (left eye, right eye).
         images: the names of more images of the same size and dtype, which get the same params.
-        same_colours: False gives those only the image's geometry, its mixes and `Normalize`.
+        same_colours: False gives `images` only the geometry, the mixes and `Normalize`.
         masks: the names of more fields like "mask".
         dense: the names of more fields like "dense", which are interpolated.
         nearest: dense fields, flows or disparities whose values are only copied, so that holes do
             not bleed. One that is named nowhere else is a dense field.
         flow: fields of (x, y) vectors in pixels, which turn, flip and scale with the image.
         disparity: fields of distances along x, in pixels. A mirror changes their sign.
-        still: fields that are meant to stay put, though they look as if they lay on the image. A
+        still: fields to leave unchanged, although they look as if they should move. A
             nested one is "outer.inner", or "outer" for all that it holds.
 
     Example:

@@ -137,5 +137,5 @@ def check_color(image: Pixels, owner: str = "A colour op") -> None:
     if not image.is_color:
         raise InputError(
             f"{owner} takes 1 or 3 channels, with the channels last; got an image of shape "
-            f"{(*image.size, image.channels)}. Leave it out; a policy takes layers=."
+            f"{(*image.size, image.channels)}. Leave it out. In a policy, choose with layers=."
         )

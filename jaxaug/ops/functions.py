@@ -79,7 +79,7 @@ def posterize(image: ArrayLike, bits: Scalar) -> jax.Array:
 
     Args:
         image: (H, W, C) of 0..255, uint8 or float. The result has its dtype.
-        bits: how many to keep, 0 to 8.
+        bits: how many bits to keep, 0 to 8.
 
     Example:
         >>> jaxaug.ops.posterize(np.uint8([[[63, 64, 255]]]), 2).tolist()
@@ -167,7 +167,7 @@ def rotate(
         image: (H, W, C) of 0..255, uint8 or float. The result has its dtype.
         degrees: the angle.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: for empty areas: a level of 0..255, one for each channel, or "reflect".
 
     Example:
         >>> square = np.uint8([[1, 2], [3, 4]])[..., None]
@@ -184,9 +184,9 @@ def shear_x(
 
     Args:
         image: (H, W, C) of 0..255, uint8 or float. The result has its dtype.
-        factor: in pixels for each row.
+        factor: the shift in pixels for each row.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: for empty areas: a level of 0..255, one for each channel, or "reflect".
 
     Example:
         >>> square = np.uint8([[1, 2], [3, 4]])[..., None]
@@ -203,9 +203,9 @@ def shear_y(
 
     Args:
         image: (H, W, C) of 0..255, uint8 or float. The result has its dtype.
-        factor: in pixels for each column.
+        factor: the shift in pixels for each column.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: for empty areas: a level of 0..255, one for each channel, or "reflect".
 
     Example:
         >>> square = np.uint8([[1, 2], [3, 4]])[..., None]
@@ -222,9 +222,9 @@ def translate_x(
 
     Args:
         image: (H, W, C) of 0..255, uint8 or float. The result has its dtype.
-        pixels: how far; negative for left.
+        pixels: the distance in pixels; negative for left.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: for empty areas: a level of 0..255, one for each channel, or "reflect".
 
     Example:
         >>> square = np.uint8([[1, 2], [3, 4]])[..., None]
@@ -241,9 +241,9 @@ def translate_y(
 
     Args:
         image: (H, W, C) of 0..255, uint8 or float. The result has its dtype.
-        pixels: how far; negative for up.
+        pixels: the distance in pixels; negative for up.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, or "reflect".
+        fill: for empty areas: a level of 0..255, one for each channel, or "reflect".
 
     Example:
         >>> square = np.uint8([[1, 2], [3, 4]])[..., None]

@@ -37,12 +37,12 @@ class AugMix(TablePolicy):
         severity: 1 to 10. Each layer's level is uniform below it.
         mixture_width: the number of chains.
         chain_depth: the layers in a chain, or -1 for 1 to 3 at random.
-        alpha: of the Dirichlet weights of the chains, and of their Beta blend with the original.
+        alpha: the concentration of the chains' Dirichlet weights, and of the final Beta blend.
         layers: names from the policy's table, or transforms of your own. By default the table.
         weights: how likely each of the layers is. By default they are equally likely.
         interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
             By default the published one.
-        fill: what a warp uncovers: a level of 0..255, one for each channel, or "reflect". By
+        fill: for areas a warp empties: a level of 0..255, one for each channel, or "reflect". By
             default the published one.
 
     Example:

@@ -23,12 +23,12 @@ class AutoAugment(TablePolicy):
 
     Args:
         policy: "imagenet", "cifar10", "svhn", or your own pairs of (layer, probability, level),
-            with levels of 0 to 9. It is AutoAugment's word, and no jmp policy.
+            with levels of 0 to 9. It has nothing to do with a jmp policy.
         layers: the names to keep. A pair's other layers are skipped.
         weights: how likely each pair is.
         interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
             By default the published one.
-        fill: what a warp uncovers: a level of 0..255, one for each channel, or "reflect". By
+        fill: for areas a warp empties: a level of 0..255, one for each channel, or "reflect". By
             default the published one.
 
     Example:

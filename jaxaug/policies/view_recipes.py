@@ -63,8 +63,8 @@ class SimCLR(ViewMaker):
 
     Args:
         size: the side of each view, in pixels.
-        strength: of the colour jitter, 0 to 2.5. The paper has 0.5 for CIFAR-10.
-        blur: the paper has none for CIFAR-10.
+        strength: the colour jitter's strength, 0 to 2.5. The paper has 0.5 for CIFAR-10.
+        blur: False leaves out the blur, as the paper does for CIFAR-10.
 
     Example:
         >>> recipe = jaxaug.SimCLR(32)
@@ -129,10 +129,10 @@ class DINO(ViewMaker):
 
     Args:
         size: the side of the large views, in pixels.
-        local_size: that of the small ones.
-        local_crops: how many small ones there are.
+        local_size: the side of the small views, in pixels.
+        local_crops: how many small views there are.
         global_area: (lowest, highest) of a large view's share of the photo.
-        local_area: likewise, of a small one's.
+        local_area: (lowest, highest) of a small view's share of the photo.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(64)
@@ -175,7 +175,7 @@ class FixMatch(ViewMaker):
     Args:
         size: the side of each view, in pixels. The shift is up to an eighth of it, and the cutout
             half of it.
-        flip: the paper has none for SVHN's digits.
+        flip: False leaves out the flip, as the paper does for SVHN's digits.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)

@@ -119,9 +119,9 @@ class ColorJitter(ColorTransform):
 
     Args:
         brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
-        contrast: a factor for the distance from the mean luma, in the same form.
-        saturation: a factor for the distance from grey, in the same form.
-        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        contrast: scales the distance from the mean luma: (lowest, highest), or n for 1 +- n.
+        saturation: scales the distance from grey: (lowest, highest), or n for 1 +- n.
+        hue: a shift of up to 0.5 of the colour circle: (lowest, highest), or n for (-n, n).
         p: the probability, 0 to 1, that an image gets it.
         random_order: gives each image its own order of the four, as torchvision does. False keeps
             the order above, which is quicker.
@@ -175,9 +175,9 @@ class RandomPhotometricDistort(ColorJitter):
 
     Args:
         brightness: a factor: (lowest, highest), or n for (1 - n, 1 + n).
-        contrast: likewise.
-        saturation: likewise.
-        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        contrast: a factor: (lowest, highest), or n for (1 - n, 1 + n).
+        saturation: a factor: (lowest, highest), or n for (1 - n, 1 + n).
+        hue: a shift of up to 0.5 of the colour circle: (lowest, highest), or n for (-n, n).
         p: the probability, 0 to 1, of each of the five changes.
 
     Example:
@@ -213,9 +213,9 @@ class HSVJitter(ColorTransform):
     """Turns the hue, and multiplies HSV's saturation and value, as YOLO does.
 
     Args:
-        hue: in turns, within 0.5 of 0: (lowest, highest), or n for (-n, n).
+        hue: a shift of up to 0.5 of the colour circle: (lowest, highest), or n for (-n, n).
         saturation: a factor: (lowest, highest), or n for (1 - n, 1 + n).
-        value: likewise.
+        value: a factor: (lowest, highest), or n for (1 - n, 1 + n).
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -252,7 +252,7 @@ class RandomGamma(ColorTransform):
 
     Args:
         gamma: the power, up to 10, or (lowest, highest) to sample log-uniformly. Above 1 darkens.
-        per_channel: samples one for each channel.
+        per_channel: True samples a power for each channel.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -360,7 +360,7 @@ class ChannelDrop(ColorTransform):
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
-        fill: that level, 0 to 255.
+        fill: the level that the channel gets, 0 to 255.
 
     Example:
         >>> int(jaxaug.ChannelDrop(p=1)(jax.random.key(0), np.uint8([[[5, 5, 5]]])).sum())

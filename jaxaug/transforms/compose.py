@@ -48,7 +48,7 @@ class Chain(Transform):
         for step in steps:
             if normalised and Trait.NEEDS_RANGE in step._traits:
                 raise InputError(
-                    f"{step.name} needs pixels in their range, so it cannot come after Normalize."
+                    f"{step.name} needs unnormalised pixels, so it cannot come after Normalize."
                 )
             normalised |= Trait.LEAVES_RANGE in step._traits
         _check_views(steps)
@@ -161,7 +161,7 @@ class SomeOf(_Chooser):
 
     Args:
         *transforms: the options. None may change the size.
-        n: how many an image gets.
+        n: how many of the transforms an image gets.
         weights: how likely each is to be picked next, in any unit. By default equally likely.
 
     Example:

@@ -28,9 +28,9 @@ class Crop(WholePixels):
 
     Args:
         top: the window's first row.
-        left: its first column.
-        height: its number of rows.
-        width: its number of columns.
+        left: the window's first column.
+        height: the window's number of rows.
+        width: the window's number of columns.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -63,8 +63,8 @@ class CenterCrop(Sized):
     """Cuts the centre, as torchvision does.
 
     Args:
-        height: of the output in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: the output's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -95,7 +95,7 @@ class Pad(WholePixels):
     """Adds a border, as torchvision does.
 
     Args:
-        padding: in pixels: one number, (x, y), or (left, top, right, bottom).
+        padding: the border in pixels: one number, (x, y), or (left, top, right, bottom).
         fill: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
@@ -126,12 +126,12 @@ class RandomCrop(Sized):
     """Cuts a window anywhere in the padded image.
 
     Args:
-        height: of the output in pixels, or (height, width).
+        height: the output's height in pixels, or (height, width).
         width: by default the height. Give it by name: torchvision's second argument is `padding`.
         p: the probability, 0 to 1, of a random window. Other images get the centre.
-        padding: in pixels: one number, (x, y), or (left, top, right, bottom).
+        padding: the border in pixels: one number, (x, y), or (left, top, right, bottom).
         pad_if_needed: pads an image that is still too small by what it lacks, on both sides.
-        fill: of the padding: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: the padding's colour: a level of 0..255, one per channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -179,13 +179,13 @@ class Resize(Resizing):
     """Resizes the whole image, with Pillow's antialiasing.
 
     Args:
-        height: of the output in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: the output's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
         interpolation: "nearest", "bilinear" or "bicubic".
         mode: "stretch"; "letterbox" to keep the aspect and fill the rest; or "short_side" to keep
             the aspect and give the shorter side `height` pixels. As in torchvision, the default is
             "short_side" for one number and "stretch" for two.
-        fill: of a letterbox's bars: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for a letterbox's bars: a level of 0..255, one per channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -234,12 +234,12 @@ class RandomResizedCrop(Resizing):
     """Resizes a random window of the image, as torchvision does.
 
     Args:
-        height: of the output in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: the output's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
         p: the probability, 0 to 1, of a random window. Other images are resized whole.
         interpolation: "nearest", "bilinear" or "bicubic".
         area: (lowest, highest) of the window's share of the image.
-        aspect: (lowest, highest) of its width over its height, sampled log-uniformly.
+        aspect: (lowest, highest) of the window's width over its height, sampled log-uniformly.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -292,14 +292,14 @@ class RandomBoxCrop(RandomResizedCrop):
     If none of its 50 tries does, the whole image is resized. Without boxes, any try will do.
 
     Args:
-        height: of the output in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: the output's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
         p: the probability, 0 to 1, of a random window. Other images are resized whole.
         interpolation: "nearest", "bilinear" or "bicubic".
         area: (lowest, highest) of the window's share of the image.
-        aspect: (lowest, highest) of its width over its height, sampled log-uniformly.
+        aspect: (lowest, highest) of the window's width over its height, sampled log-uniformly.
         min_overlap: the share of a box's area, 0 to 1, that must be in the window.
-        every: asks that of every box, and not just of one.
+        every: True requires `min_overlap` of every box, and False of at least one.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]

@@ -31,7 +31,7 @@ class RandomPerspective(GeometricTransform):
         distortion_scale: 0 to 1: how far a corner may move, as a share of half the side.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)

@@ -40,10 +40,10 @@ class RandomErasing(SampledTransform):
     Args:
         p: the probability, 0 to 1, that an image gets it.
         area: (lowest, highest) of the box's share of the image.
-        aspect: (lowest, highest) of its height over its width, sampled log-uniformly. That is
+        aspect: (lowest, highest) of the box's height over its width, sampled log-uniformly. It is
             the inverse of a crop's `aspect`.
         fill: "zero"; "normal" for N(0, 1) at each value (timm's "pixel" mode); or a number, or one
-            for each channel: that very value after `Normalize`, and a level of 0..255 before it.
+            for each channel: the value itself after `Normalize`, or a level of 0..255 before it.
 
     Example:
         >>> erase = jaxaug.RandomErasing(p=1, area=(0.25, 0.25), aspect=(1, 1))
@@ -111,10 +111,10 @@ class CoarseDropout(Filter):
     """Paints over a few boxes, as Albumentations does.
 
     Args:
-        holes: how many: one number, or (fewest, most).
+        holes: how many boxes: one number, or (fewest, most).
         height: (lowest, highest) of a box's height: as shares of the image's if both are under 1,
             and else in pixels.
-        width: likewise.
+        width: (lowest, highest) of a box's width: as shares if both are under 1, else in pixels.
         fill: a level of 0..255, or one for each channel.
         p: the probability, 0 to 1, that an image gets it.
 

@@ -73,7 +73,7 @@ class Blur(Filter):
     """Takes the mean of a square window.
 
     Args:
-        size: its side in pixels, which is odd: one number, or (lowest, highest).
+        size: the window's side in pixels, which is odd: one number, or (lowest, highest).
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -99,7 +99,7 @@ class GaussianBlur(Filter):
     Args:
         size: the window's odd side in pixels, or (width, height): torchvision's `kernel_size`. By
             default it spans three sigmas each way.
-        sigma: its standard deviation in pixels, or (lowest, highest).
+        sigma: the Gaussian's standard deviation in pixels, or (lowest, highest).
         black_edge: takes what lies past the edge as black, as SimCLR does, and not as mirrored.
         p: the probability, 0 to 1, that an image gets it.
 
@@ -141,7 +141,7 @@ class MotionBlur(Filter):
 
     Args:
         size: the line's odd length in pixels: one number, or (lowest, highest).
-        angle: of the line, in degrees clockwise from the x axis: one, or (lowest, highest).
+        angle: the line's angle in degrees, clockwise from the x axis, or (lowest, highest).
         direction: -1 to 1, or (lowest, highest). At 0 the line is centred on the pixel, and at 1
             it starts there.
         p: the probability, 0 to 1, that an image gets it.
@@ -180,7 +180,7 @@ class MedianBlur(Filter):
     """Takes the median of a square window.
 
     Args:
-        size: its side in pixels: 3 or 5.
+        size: the window's side in pixels: 3 or 5.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -203,8 +203,8 @@ class CLAHE(Filter):
     """Equalises each tile's histogram, with a limit on the contrast, as OpenCV does.
 
     Args:
-        clip_limit: the most that a bin may hold, in mean bins: at least 1, or (lowest, highest).
-        tiles: how many, as (rows, columns) or one number for both.
+        clip_limit: a bin's cap, as a multiple of the mean count: 1 or more, or (lowest, highest).
+        tiles: the number of tiles, as (rows, columns) or one number for both.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:

@@ -110,7 +110,7 @@ class Rotate90(WholePixels):
     """Turns counter-clockwise by quarter turns.
 
     Args:
-        turns: how many, 0 to 3, or a list to choose from. Odd and even ones together need a square.
+        turns: 0 to 3 quarter turns, or a list to choose from. Mixing odd and even needs a square.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -148,7 +148,7 @@ class Rotate(GeometricTransform):
         centre: the (x, y) in pixels to turn about, if not the image's centre.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -173,10 +173,10 @@ class Translate(GeometricTransform):
 
     Args:
         x: pixels to the right: (lowest, highest), or n for (-n, n).
-        y: pixels down, likewise.
+        y: pixels down: (lowest, highest), or n for (-n, n).
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -230,15 +230,15 @@ class RandomAffine(GeometricTransform):
             of (width, height), and moves by whole pixels.
         scale: a factor, where n means (1 - n, 1 + n). Above 1 enlarges.
         shear_x: in degrees, within 89 of 0. A positive one moves the lower rows to the left.
-        shear_y: likewise, the columns on the right move up.
+        shear_y: in degrees, within 89 of 0. A positive one moves the right-hand columns up.
         translate_x: a range of shares of the width, in place of `translate`.
-        translate_y: likewise, of the height.
+        translate_y: a range of shares of the height, in place of `translate`.
         scale_x: a factor for the width alone, on top of `scale`.
-        scale_y: likewise, for the height.
+        scale_y: a factor for the height alone, on top of `scale`.
         centre: the (x, y) in pixels that stays, if not the image's centre.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -294,7 +294,7 @@ class Warp(GeometricTransform):
         coarseness: the pixels between two knots.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: what it uncovers: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]

@@ -29,8 +29,8 @@ class RandomMaskCrop(Sized):
     It is Albumentations' `CropNonEmptyMaskIfExists`.
 
     Args:
-        height: of the output in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: the output's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
         ignore: the mask's values besides 0 that do not count, such as 255.
         p: the probability, 0 to 1, of such a window. Other images get any window.
 

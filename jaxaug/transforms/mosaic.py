@@ -33,7 +33,7 @@ class Mosaic(BatchTransform):
     times as many rows.
 
     Args:
-        height: of the output in pixels, or (height, width). By default the input's, and twice
+        height: the output's height, or (height, width). By default the input's, and twice
             that is YOLO's canvas.
         width: by default `height` if that is given, else the input's.
         centre: (lowest, highest) of the centre, as a share of each side.
@@ -122,7 +122,7 @@ class Mosaic(BatchTransform):
 
 @dataclasses.dataclass(frozen=True)
 class DetectionMixUp(BatchTransform):
-    """Blends each image with the one half its device's batch on, and keeps the boxes of both.
+    """Blends each image with the one half a device's batch later, and keeps both sets of boxes.
 
     Boxes, keypoints and contours get twice as many rows.
 

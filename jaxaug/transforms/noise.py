@@ -22,8 +22,8 @@ class GaussianNoise(ColorTransform):
     """Adds normal noise to each value, as torchvision does. A clip's frames get the same noise.
 
     Args:
-        mean: as a share of the range, -1 to 1: one number, or (lowest, highest).
-        sigma: its standard deviation, likewise from 0 to 1.
+        mean: the noise's mean as a share of the range, -1 to 1, or (lowest, highest).
+        sigma: the standard deviation as a share of the range, 0 to 1, or (lowest, highest).
         p: the probability, 0 to 1, that an image gets it.
 
     Example:

@@ -27,7 +27,7 @@ class Normalize(Transform):
     Args:
         mean: a share of the value range, 0 to 1: one number, or one for each channel. By default
             ImageNet's.
-        std: likewise, above 0.
+        std: a share of the value range, above 0: one number, or one for each channel.
 
     Example:
         >>> jaxaug.Normalize(0.5, 0.5)(jax.random.key(0), np.uint8([[[0]]])).round(3).tolist()
@@ -59,7 +59,7 @@ class Normalize(Transform):
 
 @dataclasses.dataclass(frozen=True)
 class ByteToFloat(Transform):
-    """Makes floats of 0..1. Later steps go on in that range.
+    """Converts to floats of 0..1. Later steps work in that range.
 
     Example:
         >>> jaxaug.ByteToFloat()(jax.random.key(0), np.uint8([[[0], [255]]])).tolist()

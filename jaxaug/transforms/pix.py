@@ -22,8 +22,8 @@ def from_pix(function: Callable[..., jax.Array], *args: Any, **kwargs: Any) -> L
 
     Args:
         function: takes an image, or a key and an image, first.
-        *args: its further arguments, in dm_pix's own units.
-        **kwargs: likewise, by name.
+        *args: the function's further arguments, in dm_pix's own units.
+        **kwargs: the function's keyword arguments, in dm_pix's own units.
 
     Example:
         >>> import dm_pix

@@ -109,7 +109,7 @@ class RandomPosterize(SingleLayer):
     """Keeps the top bits of each value's level.
 
     Args:
-        bits: how many of the 8: one number, or (fewest, most).
+        bits: how many of the 8 bits to keep: one number, or (fewest, most).
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -150,7 +150,7 @@ class Cutout(SingleLayer):
     """Paints a square that is centred on any pixel (DeVries and Taylor 2017).
 
     Args:
-        size: its side in pixels, before the image's edge cuts it.
+        size: the square's side in pixels, before the image's edge cuts it.
         fill: a level of 0..255, or one for each channel.
         p: the probability, 0 to 1, that an image gets it.
 

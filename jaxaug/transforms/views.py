@@ -85,8 +85,8 @@ class FiveCrop(ViewMaker):
     """Five views, in torchvision's order: the upper corners, the lower corners, and the centre.
 
     Args:
-        height: of each view in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: each view's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -111,8 +111,8 @@ class TenCrop(FiveCrop):
     """`FiveCrop`'s views of the image, and then those of its mirror image.
 
     Args:
-        height: of each view in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: each view's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
         vertical_flip: mirrors top to bottom, and not left to right.
 
     Example:

@@ -32,7 +32,7 @@ class RandomZoomOut(GeometricTransform):
         side_range: (lowest, highest) of the canvas's sides over the image's, from 1 up.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: of the canvas: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: the canvas's colour: a level of 0..255, one per channel, "reflect" or "edge".
 
     Example:
         >>> zoom = jaxaug.RandomZoomOut(keep_size=True, side_range=(2, 2), p=1)
@@ -82,11 +82,11 @@ class ScaleJitter(Resizing):
     left, as after `ScaleJitter` and `FixedSizeCrop` in torchvision's detection recipe.
 
     Args:
-        height: of the canvas in pixels, or (height, width).
-        width: likewise; by default the height.
+        height: the canvas's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
         scale_range: (lowest, highest) of the scale. At 1 the picture just fits the canvas.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: of the canvas: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: the canvas's colour: a level of 0..255, one per channel, "reflect" or "edge".
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)

@@ -75,13 +75,13 @@ class Record:
 def explain(
     key: jax.Array, batch: Any, transform: Transform | None = None, *, devices: int = 1
 ) -> list[Record]:
-    """A record for each image or clip of what `augment_batch` does with these. Not for jit.
+    """Says what `augment_batch` does to each image or clip, as records. Call it outside jit.
 
     Args:
-        key: the one that `augment_batch` gets.
+        key: the key that `augment_batch` gets.
         batch: (B, H, W, C) images, or a dict with them. If devices share the key, the global one.
         transform: `RandomLayers()` if None.
-        devices: how many share the batch. It matters to batch mixes only.
+        devices: how many devices share the batch. It matters to batch mixes only.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)

@@ -28,7 +28,7 @@ def grid(
     normalize: Normalize | None = None,
     value_range: tuple[float, float] | None = None,
 ) -> Image.Image:
-    """One picture of a batch, each image over its line or lines of text.
+    """Draws a batch as one Pillow image, with any captions under the images.
 
     Small images are enlarged by whole pixels. A photo's views, or a clip's frames, make a row. Of
     more than three channels, the first three are shown.
