@@ -4,8 +4,8 @@ import functools
 import itertools
 import re
 import shlex
-import shutil
 import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +13,18 @@ import jmp
 import numpy as np
 import optax
 import pytest
+from example_data import write_example_data
 from flax.training.train_state import TrainState
-from support import ROOT, encoded, shared_data, tagged, write_folder
+from support import ROOT
 
 import jaxaug
 from jaxaug.cli.main import main
+from jaxaug.data.sources.kinds import kinds
 from jaxaug.pipeline.augment_list import TYPES
 from jaxaug.train.config import Config, load_config
 from jaxaug.train.run import devices
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 SHORT_RUN = ["model.name=resnet_small", "data.size=8", "train.steps=2", "train.batch_size=4"]
 SHORT_RUN += ["precision=float32", "optimizer.warmup_steps=1"]
 SMALL_MOSAIC = ["data.size=32", "augment.0.height=64", "augment.2.height=32"]
@@ -63,23 +65,29 @@ def run_command(line):
     assert main(words) == 0
 
 
+def run_config(text, path):
+    path.write_text(text)
+    if (config := load_config(path)).data.train:
+        for training in (True, False):
+            next(iter(jaxaug.pipeline.load(path, ["train.batch_size=4"], training=training)))
+    else:
+        batch = {"image": jaxaug.sample_photos(16), "label": np.arange(4)}
+        jaxaug.augment_batch(jax.random.key(0), batch, config.transform(4))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for split in ("train", "val"):
-        write_folder(tmp_path / "imagenet" / split, 6)
-    (tmp_path / "cat.jpg").write_bytes(encoded(tagged(0), "JPEG"))
-    if "coco/" in page.read_text():
-        shutil.copytree(shared_data("coco_sample"), tmp_path / "coco")
+    write_example_data(tmp_path)
     names = names_taken_for_granted()
     for language, code in examples(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+            if "loader = " in code:
+                next(iter(names["loader"]))
         elif language == "yaml":
-            (tmp_path / "example.yaml").write_text(code)
-            batch = {"image": jaxaug.sample_photos(16), "label": np.arange(4)}
-            jaxaug.augment_batch(names["key"], batch, load_config("example.yaml").transform(4))
+            run_config(code, tmp_path / "example.yaml")
         else:
             assert language == "sh"
             for line in code.splitlines():
@@ -103,3 +111,23 @@ def test_every_transform_and_config_key_is_in_the_docs():
         keys |= set(Config.model_fields[section].annotation.model_fields)
     names = [name.split(".")[-1] for name in (*TYPES, *keys, *jaxaug.__all__)]
     assert [name for name in names if name not in words] == []
+
+
+@pytest.mark.parametrize("kind", kinds(), ids=lambda kind: kind.__name__)
+def test_each_source_has_a_section_that_starts_with_a_call(kind):
+    name, text = kind.__name__, (ROOT / "docs/data.md").read_text()
+    assert re.search(rf"\n## {name}\n\n```python\n[^`]*jaxaug\.data\.{name}\(", text)
+
+
+@pytest.mark.slow
+def test_the_site_builds_with_no_warning_and_loads_nothing_from_elsewhere(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    for page in tmp_path.rglob("*.html"):
+        assert not re.search(r'<(script|link|img)[^>]*="(https?:)?//', page.read_text()), page
+    data = re.sub(r"<[^>]*>", "", (tmp_path / "reference" / "jaxaug.data.html").read_text())
+    coco = re.search(r"Coco\(\s*source,[^)]*", data)[0]
+    assert all(f"{name}=" in coco for name in jaxaug.data.Coco.Options.model_fields)
+    assert all(group in data for group in ("Batches", "Order", "Crop", "Decoding", "Speed"))
+    assert "load_run" in (tmp_path / "reference" / "jaxaug.train.html").read_text()

@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import encoded, tagged, tiny_config, write_folder
+from example_data import write_example_data
+from support import tiny_config
 
 import jaxaug
-from jaxaug.data.options import LoaderOptions, PackSettings
+from jaxaug.data.options import LoaderOptions
+from jaxaug.data.pack import PackSettings
 from jaxaug.train.config import load_config
 from jaxaug.train.train import train
 from jaxaug.viz.explain import Record
@@ -31,8 +33,10 @@ NEVER_CALLED += (jaxaug.InputError, jaxaug.layers, jaxaug.Transform)
 
 
 def documented_arguments(value):
-    section = re.search(r"^Args:\n((?: .*\n)+)", inspect.cleandoc(value.__doc__) + "\n", re.M)
-    return re.findall(r"^ {4}\**(\w+): \S", section[1] if section else "", re.M)
+    """`load` has its keywords in groups, after Args."""
+    titles = "Args|Batches|Order|Crop|Decoding|Speed"
+    sections = re.findall(rf"^(?:{titles}):\n((?: .*\n)+)", inspect.getdoc(value) + "\n", re.M)
+    return re.findall(r"^ {4}\**(\w+): \S", "".join(sections), re.M)
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -55,11 +59,7 @@ def test_every_option_is_a_keyword_of_load_with_the_configs_default():
 @pytest.fixture(scope="module")
 def workplace(tmp_path_factory):
     """A folder with the files that the examples name."""
-    folder = tmp_path_factory.mktemp("examples")
-    for split in ("train", "val"):
-        write_folder(folder / "imagenet" / split, 6)
-    (folder / "cat.jpg").write_bytes(encoded(tagged(0), "JPEG"))
-    return folder
+    return write_example_data(tmp_path_factory.mktemp("examples"))
 
 
 @pytest.mark.slow
