@@ -7,7 +7,7 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 export NO_GCE_CHECK := true
 
-.PHONY: quickstart test test-all colab fuzz lint parity parity-record benchmark compilers
+.PHONY: quickstart test test-all colab fuzz lint docs parity parity-record benchmark compilers
 
 quickstart: $(VENV)/installed
 	$(BIN)/python train/train.py --config configs/quickstart.yaml --workdir runs/quickstart
@@ -37,6 +37,9 @@ lint: $(VENV)/installed
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R jaxaug build/typed/ && cp -R train build/typed/jaxaug/
 	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache jaxaug
+
+docs: $(VENV)/installed
+	$(BIN)/python -m mkdocs build --strict
 
 parity: $(VENV)/peers
 	PYTHONPATH=tests/parity $(BIN)/python -m pytest -q -n 2 tests/parity/test_*.py
