@@ -21,8 +21,9 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # all workers and runs that repeat 
     _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
     os.environ["JAXAUG_CACHE_DIR"] = os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 
+import numpy as np  # noqa: E402
 import pytest  # noqa: E402
-from support import load_photos, shared_data, write_folder  # noqa: E402
+from support import write_folder  # noqa: E402
 
 
 def pytest_runtest_logfinish():
@@ -34,7 +35,9 @@ def pytest_runtest_logfinish():
 @pytest.fixture(scope="session")
 def photos():
     """Four real photos of one odd, non-square size, as (4, 149, 211, 3) uint8."""
-    return load_photos(sorted(shared_data("imagenet_sample").glob("*.JPEG"))[3::37], (149, 211))
+    import jaxaug
+
+    return np.asarray(jaxaug.sample_photos((149, 211)))
 
 
 @pytest.fixture

@@ -21,10 +21,6 @@ def shared_data(name):
     return path
 
 
-def load_photos(paths, size):
-    return np.stack([np.asarray(Image.open(p).convert("RGB").resize(size[::-1])) for p in paths])
-
-
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
 

@@ -93,3 +93,19 @@ assert tf.keras.layers.Dense is Dense and tf.keras.optimizers.SGD(0.5).learning_
 """
     result = python(script, folder)
     assert result.stdout + result.stderr == ""
+
+
+def test_on_windows_the_transforms_load_and_the_rest_says_where_it_runs(tmp_path):
+    script = """
+import importlib, os, sys, types, jax, jaxaug, jaxaug._util.packages
+jaxaug._util.packages.os, sys.modules["fcntl"] = types.SimpleNamespace(name="nt"), None
+del os.register_at_fork
+jaxaug.RandAugment, jaxaug.prefetch, jaxaug.explain, jaxaug.grid, jaxaug.sample_photos(8)
+for name in ("jaxaug.data", "jaxaug.train", "jaxaug.cli.main"):
+    try:
+        importlib.import_module(name)
+    except ImportError as error:
+        print(error)
+"""
+    lines = python(script, tmp_path).stdout.splitlines()
+    assert len(lines) == 3 and all("needs Linux, macOS or WSL" in line for line in lines)

@@ -76,4 +76,5 @@ def _forget_the_parents_threads() -> None:
     _start_watching.cache_clear()
 
 
-os.register_at_fork(after_in_child=_forget_the_parents_threads)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_forget_the_parents_threads)
