@@ -36,10 +36,11 @@ def evaluate(arguments: Namespace) -> int:
     settings = arguments.settings
     if arguments.data:
         settings = [f"data.val={json.dumps(arguments.data, ensure_ascii=False)}", *settings]
+    if arguments.weights and arguments.step != "best":
+        raise InputError("--step chooses a run's checkpoint, so it does not go with --weights.")
     if arguments.config and not arguments.weights:
         raise InputError("A run has its own config. Change it with key=value, not with --config.")
     base = read_config(arguments.config) if arguments.config else {"train": {"batch_size": 64}}
-    _check_step(arguments.step)
     if arguments.weights:
         from jaxaug.train.inference.trained_model import load_timm
 
@@ -93,17 +94,13 @@ def export(arguments: Namespace) -> int:
 
 
 def _run(arguments: Namespace, settings: list[str]) -> "jaxaug.train.Run":
+    if arguments.step not in ("best", "last") and not arguments.step.isdigit():
+        raise InputError(f"--step must be best, last or a number, got {arguments.step!r}.")
     from jaxaug.train.run.run_info import read_run
 
-    _check_step(arguments.step)
     read_run(store.locate(arguments.workdir))
     allowed = arguments.allow_code
     return jaxaug.train.load_run(arguments.workdir, arguments.step, settings, allow_code=allowed)
-
-
-def _check_step(step: str) -> None:
-    if step not in ("best", "last") and not step.isdigit():
-        raise InputError(f"--step must be best, last or a number, got {step!r}.")
 
 
 def preview(arguments: Namespace) -> int:

@@ -33,15 +33,12 @@ class Schema(pydantic.BaseModel):
     def parse_stored(cls, text: str | bytes, path: str, newest: int) -> Self:
         """Checks a JSON file that jaxaug wrote, whose `format_version` may be up to `newest`."""
         try:
-            content = json.loads(text)
-            version = int(content["format_version"])
+            version = int((content := json.loads(text))["format_version"])
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {error!r}.") from None
         if version > newest:
-            raise InputError(
-                f"{path} has format version {version}, and this jaxaug reads up to {newest}. "
-                "Upgrade jaxaug."
-            )
+            found = f"{path} has format version {version}, and this jaxaug reads up to {newest}."
+            raise InputError(f"{found} Upgrade jaxaug.")
         return cls.parse(content, path)
 
     @classmethod

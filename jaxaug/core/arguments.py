@@ -178,9 +178,8 @@ def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targ
             )
     if options.maps[name] == "mask" and jnp.issubdtype(values.dtype, jnp.integer):
         limits = jnp.iinfo(values.dtype)
-        check_count(
-            f"mask_fill for a {values.dtype} mask", options.mask_fill, limits.min, limits.max
-        )
+        what = f"mask_fill for a {values.dtype} mask"
+        check_count(what, options.mask_fill, limits.min, limits.max)
     return values
 
 
@@ -202,11 +201,8 @@ def labels_of(batch: Any, transform: Node, fields: Fields, options: Targets) -> 
             f"{name} joins images and cannot carry 'label', which is about one whole image."
         )
     if not (mix := mixes.get("needed")):
-        return (
-            {"label": jnp.asarray(check_fits("label", batch["label"]))}
-            if labelled and mixes
-            else {}
-        )
+        label = labelled and mixes
+        return {"label": jnp.asarray(check_fits("label", batch["label"]))} if label else {}
     if not labelled and fields.keys() & options.maps.keys():  # they stand in for labels
         return {}
     if not labelled:

@@ -183,9 +183,8 @@ class Targets:
                     "measured. Leave out what turns or shears, or give it as (x, y) under flow=."
                 )
             dx = values.astype(jnp.float32).reshape(moves[-1].size)
-            return (
-                turned(dx, jnp.zeros_like(dx), moves)[0].reshape(values.shape).astype(values.dtype)
-            )
+            moved = turned(dx, jnp.zeros_like(dx), moves)[0]
+            return moved.reshape(values.shape).astype(values.dtype)
         return values
 
     def _mirrored_order(self, name: str, count: int) -> np.ndarray | None:

@@ -88,7 +88,7 @@ def idle_options(options: LoaderOptions, training: bool) -> dict[str, str]:
     for name in options.stated():
         takers = [crop for crop, own in CROPS.items() if name in own.model_fields]
         if takers and chosen.isdisjoint(takers):
-            idle[name] = f"it is for the crop {' or '.join(takers)}, and not for {ours}"
+            idle[name] = f"it is for the crop {', '.join(takers)}, and not for {ours}"
     return idle
 
 

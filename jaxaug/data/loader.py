@@ -157,8 +157,7 @@ def load(
     check_count("seed", seed, 0, 2**63 - 1)
     check_count("start_step", start_step, 0, limits.STEPS)
     shard = _shard(shard_index, shard_count, batch_size)
-    if training:
-        check_order_options(checked)
+    check_order_options(checked, training)
     usual_split = "train" if training or checked.val_fraction else "val"
     opened = open_source(source, source_options(checked), usual_split)
     opened.findings.enforce(checked.on_error)
@@ -177,20 +176,18 @@ class Loader:
     """What `load` gives. It yields dicts of NumPy arrays, and each pass starts at `start_step`.
 
     Attributes:
-        source: the source that it reads.
-        indices: the numbers in that source of the split's examples.
-        options: the checked keywords of `load`.
-        class_names: in label order, or the names of a float label's numbers. None where they are
-            not known, as for TFRecords that were given no classes.
-        flip_pairs: the keypoints that trade places in a mirror, from YOLO's `flip_idx` or from
-            COCO's names. Give them to `jaxaug.Targets`.
-        num_examples: in the split, over all shards.
-        has_labels: whether a batch has a "label".
-        label_type: what that is: "class", "multi", "float" or "text"; or "none".
-        steps_per_epoch: whole batches in training, at least 1; all batches in evaluation, where
-            `len(loader)` gives it too.
-        start_step: may be set anew between iterations.
-        skipped: with `on_error="skip"`, the reason for each broken file met so far, by its name.
+        source: The source that it reads.
+        indices: The numbers of this split's examples in that source.
+        options: The keywords of `load`, after checking.
+        class_names: The classes in label order, or the names of a float label's numbers. None if
+            the source does not name them, as TFRecords do not.
+        flip_pairs: The keypoints that trade places in a mirror image, for `jaxaug.Targets`.
+        num_examples: How many examples the split has, over all shards.
+        has_labels: Whether a batch has a "label".
+        label_type: The kind of label: "class", "multi", "float", "text" or "none".
+        steps_per_epoch: The number of whole batches in training, and of all batches in evaluation.
+        start_step: The step of the first batch. It may be changed between passes.
+        skipped: With `on_error="skip"`, the reason for each broken file met so far, by its name.
 
     Example:
         >>> loader = jaxaug.data.load("imagenet/val", batch_size=4, size=32, training=False)

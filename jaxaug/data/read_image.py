@@ -13,9 +13,12 @@ from jaxaug.data.decoding.bit_depth import Scale
 from jaxaug.data.decoding.decode import decode_any, named
 from jaxaug.data.decoding.item_images import Pictures
 from jaxaug.data.example import BrokenImage
-from jaxaug.data.options import SizedOptions, stages_of
+from jaxaug.data.options import CROPS, ReadOptions, SizedOptions, stages_of
 from jaxaug.data.storage.filesystem import read_file
-from jaxaug.errors import InputError
+from jaxaug.errors import InputError, check_choice
+
+OPTIONS = {key for own in CROPS.values() for key in own.model_fields}
+OPTIONS |= {*ReadOptions.model_fields, "size", "crop", "channels"}
 
 
 def read_image(
@@ -36,6 +39,8 @@ def read_image(
         (16, 24, 3)
     """
     checked = SizedOptions.parse({"size": size, **options}, "jaxaug.data.read_image")
+    for name in checked.stated():
+        check_choice("option of read_image:", name, sorted(OPTIONS))
     check_crops(checked, training=False)
     path = os.fspath(image) if isinstance(image, str | os.PathLike) else None
     try:

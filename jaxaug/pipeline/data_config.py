@@ -79,6 +79,7 @@ class DataConfig(_AllOptions):
     def options(self, training: bool, has_targets: bool = False) -> dict[str, Any]:
         """The keywords of `load` for one split, less those that its crop does not take."""
         values = LoaderOptions.taken_from(self) | {"size": self.size}
+        values["split_seed"] *= bool(self.val_fraction)  # `val` may have taken that one's place
         if not training:
             # A fixed window in the centre would lose objects.
             same = "letterbox" if self.crop == "fixed" and has_targets else self.crop
@@ -139,8 +140,8 @@ class DataConfig(_AllOptions):
         for name in stated.keys() & LoaderOptions.model_fields.keys() - taken.keys():
             default = json.dumps(type(self).model_fields[name].default)
             raise InputError(
-                f"data.{name} is for another crop than training's and evaluation's. Remove it, or "
-                f"set it to its default, {default}."
+                f"data.{name} is for another crop than training's and evaluation's: see data.crop "
+                f"and data.eval_crop. Remove it, or set it to its default, {default}."
             )
         options = {name: value for name, value in source_options(self).items() if name in stated}
         check_followed(options, list(sources.values()), "data.")

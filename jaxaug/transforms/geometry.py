@@ -280,9 +280,8 @@ class RandomAffine(GeometricTransform):
         shape = 1.0 / wide, across / wide, down / tall, (1 + across * down) / tall
         matrix = moves.shift(params["x"], params["y"])
         matrix = moves.then(matrix, moves.rotation(size, -params["degrees"]))
-        return moves.pivoted(
-            moves.then(matrix, moves.about_centre(size, *shape)), size, self.centre
-        )
+        about_centre = moves.then(matrix, moves.about_centre(size, *shape))
+        return moves.pivoted(about_centre, size, self.centre)
 
 
 @dataclasses.dataclass(frozen=True)

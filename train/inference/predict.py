@@ -30,7 +30,7 @@ def loader_for(run: Run, source: Any, changed: Sequence[str] = ()) -> Loader:
     (source := open_unchecked(source, offered | stated, "val")).findings.enforce()
     check_followed(stated, [source], "data.")
     options = data.options(training=False)
-    options.update(with_index=True, on_error="skip", val_fraction=None, cache=False)
+    options.update(with_index=True, on_error="skip", val_fraction=None, split_seed=0, cache=False)
     options["crop"] = options["crop"] or "resize_center"  # even if this source has boxes
     options.update(batch_size=min(run.config.train.batch_size, _BATCH_SIZE))
     return jaxaug.data.load(source, training=False, shard_index=0, shard_count=1, **options)

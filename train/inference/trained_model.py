@@ -9,10 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-import jaxaug
 from jaxaug.config.config_file import merged, overridden
 from jaxaug.config.imports import names_a_data_set, names_code
 from jaxaug.data.loader import Loader
+from jaxaug.data.read_image import OPTIONS, read_image
 from jaxaug.data.sources.options import ALL
 from jaxaug.errors import InputError
 from jaxaug.train.config import Config
@@ -61,7 +61,8 @@ class Run:
         Args:
             image: a file's path, or (H, W, 3) uint8 pixels.
         """
-        return jaxaug.data.read_image(image, **self.config.data.options(training=False))
+        options = self.config.data.options(training=False)
+        return read_image(image, **{name: options[name] for name in OPTIONS & options.keys()})
 
     def predict(self, images: Sequence[Picture] | np.ndarray) -> np.ndarray:
         """Gives (N, classes) probabilities or, for float labels, the numbers.

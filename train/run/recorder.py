@@ -125,8 +125,7 @@ class Recorder:
         self._logs.draw_curves()
         self._saver.finish()
         self.settle()
-        evaluations = [line for line in self._logs.lines if "val_count" in line]
-        if evaluations:
+        if evaluations := [line for line in self._logs.lines if "val_count" in line]:
             self._stop.say(f"Final {summary(evaluations[-1])}.")
         self._stop.say(
             f"Outputs are in {self._workdir}: metrics.jsonl, curves.png, checkpoints, tensorboard."

@@ -78,11 +78,14 @@ class Plan(NamedTuple):
         return streams
 
 
-def check_order_options(options: LoaderOptions) -> None:
-    if options.read_block and (options.sampling is not None or options.repeats > 1):
+def check_order_options(options: LoaderOptions, training: bool) -> None:
+    draws = training and (options.sampling is not None or options.repeats > 1)
+    if draws and options.read_block:
         raise InputError("read_block reads each example once, so it takes no sampling or repeats.")
-    if not options.shuffle and (options.sampling is not None or options.repeats > 1):
+    if draws and not options.shuffle:
         raise InputError("sampling and repeats choose examples at random, so they need shuffle.")
+    if options.split_seed and not options.val_fraction:
+        raise InputError("split_seed chooses the examples of val_fraction, which is not set.")
 
 
 def _weights_of(source: Source, members: np.ndarray, options: LoaderOptions) -> np.ndarray | None:

@@ -96,8 +96,7 @@ class BatchStream:
 
     def blank(self) -> dict[str, np.ndarray]:
         """Zeros in place of a batch's numbers."""
-        numbers = {name: form for name, form in self._layout.items() if name not in self.texts}
-        return {name: np.zeros(*form) for name, form in numbers.items()}
+        return {k: np.zeros(*form) for k, form in self._layout.items() if k not in self.texts}
 
     def _assemble(self, step: np.ndarray) -> list[Any]:
         batch = {name: arrays.take() for name, arrays in self._arrays.items()}

@@ -11,7 +11,7 @@ import filetype
 import numpy as np
 from PIL import Image, TiffImagePlugin
 
-from jaxaug.data.decoding import all_channels, alpha, pillow_pixels, png
+from jaxaug.data.decoding import all_channels, pillow_pixels, png
 from jaxaug.data.decoding.bit_depth import Scale
 from jaxaug.data.decoding.orientation import as_stored, as_wanted, orientation_of
 from jaxaug.data.decoding.pillow_pixels import Layers
@@ -91,7 +91,7 @@ def finished(layers: Layers, options: ReadOptions, scale: Scale) -> np.ndarray:
     if options.keep_pixels:
         return all_channels.for_devices(layers.colors)
     levels = scale.to_levels(layers.colors, options.pixel_range)
-    return alpha.laid_over(levels, layers.alpha, options.background)
+    return pillow_pixels.laid_over(levels, layers.alpha, options.background)
 
 
 def _stored(data: bytes, options: ReadOptions, longest: int | None) -> tuple[Layers, int]:

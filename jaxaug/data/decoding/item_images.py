@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from jaxaug.data.decoding import all_channels, alpha
+from jaxaug.data.decoding import all_channels
 from jaxaug.data.decoding.bit_depth import Scale
 from jaxaug.data.decoding.decode import failing_as_broken, finished, open_image, opened_layers
 from jaxaug.data.decoding.orientation import as_wanted
-from jaxaug.data.decoding.pillow_pixels import Layers
+from jaxaug.data.decoding.pillow_pixels import Layers, from_last_channel
 from jaxaug.data.example import BrokenImage, Example, some_frames
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.storage.filesystem import read_file
@@ -85,7 +85,7 @@ class Pictures(NamedTuple):
         layers = Layers(_colors(pixels))
         if pixels.shape[2] in (2, 4) and options.background is not None:
             to_levels = functools.partial(scale.to_levels, ends=options.pixel_range)
-            opacity = alpha.from_last_channel(pixels[..., -1], options.pixel_range, to_levels)
+            opacity = from_last_channel(pixels[..., -1], options.pixel_range, to_levels)
             layers = layers._replace(alpha=opacity)
         return np.ascontiguousarray(finished(layers, options, scale))
 

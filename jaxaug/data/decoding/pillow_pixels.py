@@ -1,4 +1,4 @@
-"""The colours and the alpha of an image that Pillow has opened, with all their bits."""
+"""An image's colours and alpha with all their bits, and laying them over a background."""
 
 import re
 import sys
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from jaxaug.data.decoding.bit_depth import DIMMEST_PEAK
+from jaxaug.data.decoding import bit_depth
+from jaxaug.errors import InputError
 
 _LAYOUT = re.compile(r";16([BLN])")
 _KEPT_MODES = ("L", "LA", "RGB", "RGBA")
@@ -54,7 +55,7 @@ def layers_of_file(image: Image.Image, again: Callable[[], Image.Image], exact: 
     key = image.info.pop("transparency", None)
     high, alpha = layers_of(image)
     colors = high.astype(np.uint16) << 8
-    if exact or key or colors.max() < DIMMEST_PEAK:
+    if exact or key or colors.max() < bit_depth.DIMMEST_PEAK:
         colors |= _low_bytes(again())
     return Layers(colors, alpha) if key is None else _keyed(colors, key)
 
@@ -101,3 +102,39 @@ def _low_bytes(image: Any) -> np.ndarray:
         tiles.append(tile._replace(args=arguments))
     image.tile = tiles
     return np.asarray(image)[..., channels]
+
+
+def laid_over(
+    colors: np.ndarray, alpha: np.ndarray | None, background: tuple[int, int, int] | None
+) -> np.ndarray:
+    """(H, W, 3) uint8, from uint8 `colors` of (H, W, 1 or 3) and an `alpha` of (H, W)."""
+    if colors.shape[2] == 1:
+        colors = colors.repeat(3, 2)
+    if alpha is None or background is None or alpha.min() == 255:
+        return colors
+    front = Image.fromarray(np.dstack([colors, alpha]))
+    both = Image.alpha_composite(Image.new("RGBA", front.size, background), front)
+    return np.asarray(both.convert("RGB"))
+
+
+def from_last_channel(
+    values: np.ndarray, ends: bit_depth.Ends | None, to_levels: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The uint8 alpha of an array with 2 or 4 channels. An error starts with "it".
+
+    A file says whether that channel is alpha. In an array it may as well be a band, such as near
+    infrared, which would fade the picture. A band varies, and seldom reaches exactly opaque.
+    """
+    lowest, highest = values.min().item(), values.max().item()
+    for usual in (ends, (0, 255), (0, 65535)):
+        if usual and highest == usual[1] and values.dtype != np.uint8:
+            return bit_depth.stretched(values, usual)
+    if lowest == highest or values.dtype == bool:
+        return to_levels(values)
+    if values.dtype == np.uint8 and (lowest == 0 or highest == 255):
+        return values
+    raise InputError(
+        f"it has a last channel of {lowest:g} to {highest:g}, which may be alpha or a band of its "
+        "own. Set keep_pixels to keep it, or background=None to drop it; if it is alpha, give a "
+        "Pillow image or a file."
+    )

@@ -152,3 +152,12 @@ def test_a_configs_key_is_refused_only_if_neither_split_follows_it(tmp_path):
 def test_a_configs_data_keys_are_flat():
     keys = load_config("quickstart").data.model_dump().keys()
     assert keys >= {key for kind in kinds() for key in kind.Options.model_fields}
+
+
+def test_other_options_that_nothing_would_follow_are_refused():
+    with pytest.raises(InputError, match="split_seed chooses the examples of val_fraction"):
+        load(ITEMS, split_seed=1)
+    with pytest.raises(InputError, match="option of read_image: 'repeats'"):
+        jaxaug.data.read_image("cat.jpg", size=8, repeats=2)
+    with pytest.raises(InputError, match=r"give jaxaug\.data\.Mixture"):
+        load(["imagenet/train", "imagenet/val"])

@@ -118,10 +118,9 @@ class ImageFolder(Files):
         root = os.sep.join(os.path.commonprefix([path.split(os.sep)[:-1] for path in found]))  # noqa: RUF071
         found = sorted(found, key=lambda path: path.split(os.sep))  # as a folder's walk has them
         paths = Paths(root, (path.removeprefix(root + os.sep) if root else path for path in found))
-        if options.label_type == "none":
-            return self.take_files(paths)
         folders = [class_name(os.path.basename(os.path.dirname(os.path.abspath(x)))) for x in found]
-        if len(set(folders)) == 1 and folders[0] not in (given or ()):
+        alone = len(set(folders)) == 1 and folders[0] not in (given or ())
+        if alone or options.label_type == "none":
             return self.take_files(paths)
         if options.label_type != "class":
             if not given:

@@ -13,12 +13,15 @@ from jaxaug.data.decoding.item_images import path_of
 from jaxaug.data.example import BrokenImage
 from jaxaug.data.sources.items.boxes import states_its_format
 from jaxaug.data.sources.items.rows import Rows
+from jaxaug.data.sources.source import Source
 from jaxaug.data.storage.paths import ids_of_files
 from jaxaug.errors import InputError, InputTypeError, brief, reason_of
 
 
 def rows_of(source: Any) -> Rows:
-    kind = type(source).__name__
+    kind, first = type(source).__name__, source[0] if type(source) is list and source else None
+    if isinstance(first, Source) or (isinstance(first, str | os.PathLike) and os.path.isdir(first)):
+        raise InputError("A list holds items. For several sources, give jaxaug.data.Mixture(list).")
     shapes = [getattr(part, "shape", ()) for part in source[:3]] if type(source) is tuple else []
     if len(shapes) == 2 and len(shapes[0]) > 2 and shapes[0] != shapes[1] and len(shapes[1]) < 3:
         source = {"image": source[0], "label": source[1]}

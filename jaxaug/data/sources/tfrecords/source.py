@@ -62,7 +62,7 @@ class Records(Source):
             if self.has_labels:
                 self._require(features, label, INTEGERS, "label_feature", index)
             break
-        self._has_class = self.has_labels
+        self._has_class = self.has_labels  # a pack may add labels of another kind
 
     def __len__(self) -> int:
         return len(self._files)
