@@ -12,6 +12,7 @@ import numpy as np
 from jaxaug._util.progress import progress
 from jaxaug.data.batching import keep_pixels
 from jaxaug.data.example import Example, is_dropped
+from jaxaug.data.findings import NO_IMAGES
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.kinds import open_unchecked, source_options, with_source_options
 from jaxaug.data.sources.source import Reading, Source, check_followed
@@ -31,10 +32,16 @@ class Report:
     """(N, 2): the height and width of each usable image."""
     broken: dict[str, str]
     """The reason for each unusable image, row, entry or shard, by its name."""
-    ignored: Sequence[str]
+    harmless: dict[str, list[str]]
+    """The files, rows and members that are rightly left out, by the reason."""
     dropped_boxes: int = 0
     """Those with no area inside their image."""
     val: "Report | None" = None
+
+    @property
+    def ignored(self) -> list[str]:
+        """The files that are no images, or in no class."""
+        return self.harmless.get(NO_IMAGES, [])
 
     @property
     def empty_classes(self) -> list[str]:
@@ -64,6 +71,8 @@ class Report:
 
     def _lines(self) -> list[str]:
         lines = [f"{len(self.sizes)} usable images, {len(self.broken)} broken."]
+        if count := sum(map(len, self.harmless.values())):
+            lines.append(f"{count} files, rows or members are left out, for the reasons below.")
         for title, sides in zip(("Height", "Width"), self.sizes.T, strict=True):
             if len(sides):
                 lines += [f"{title}: {sides.min()} to {sides.max()}, median {np.median(sides):g}."]
@@ -73,7 +82,9 @@ class Report:
         lines += _listing("classes are empty", self.empty_classes)
         if self.dropped_boxes:
             lines.append(f"{self.dropped_boxes} boxes are dropped, with no area in their image.")
-        lines += _listing("files are ignored, as no images or in no class", self.ignored)
+        for reason, names in self.harmless.items():
+            title, *shown = _listing(reason, names)
+            lines += [f"Left out: {title}", *shown]
         return lines + [f"Broken: {name}: {reason}" for name, reason in self.broken.items()]
 
 
@@ -157,7 +168,7 @@ def _report(opened: Source, options: ReadOptions) -> Report:
     for label, name in names.items():
         by_name[name] += counts[label]
     sides = np.array(sizes, int).reshape(-1, 2)
-    return Report(dict(by_name), sides, broken, opened.ignored, dropped)
+    return Report(dict(by_name), sides, broken, opened.findings.harmless(), dropped)
 
 
 def check_apart(training: Source, validation: Source) -> None:

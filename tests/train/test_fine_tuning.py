@@ -58,3 +58,20 @@ def test_timms_weights_bring_the_normalisation_of_their_card(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": card}))
     assert normalize_from(file) == (card["mean"], card["std"])
     assert normalize_from(file, "data.channels=1") == ([0.5], [0.5])
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        {"architecture": "vit_tiny_patch16_quickgelu_224"},
+        {"architecture": "resnetblur18"},
+        {"architecture": "vit_tiny_patch16_224", "model_args": {"act_layer": "relu"}},
+    ],
+)
+def test_weights_that_fit_but_state_another_architecture_are_refused(tmp_path, card):
+    tensors = {f"blocks.{n}.norm1.bias": np.zeros(192, np.float32) for n in range(12)}
+    tensors["cls_token"] = np.zeros((1, 1, 192), np.float32)
+    safetensors.numpy.save_file(tensors, file := tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps(card))
+    with pytest.raises(InputError, match=f"is a {card['architecture']}.* computes otherwise"):
+        normalize_from(file)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,12 @@ with importing_flax():
 
 _NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
 _HEAD = "fc"
+# Others, such as resnetblur18, have the same tensors, but other strides or activations.
+_PLAIN = re.compile(
+    r"(tv_|ssl_|swsl_|gluon_)?resnet(18|34|50|101)(_v1b)?"
+    r"|(vit|deit)_(tiny|small|base)_patch16_\d+(_in21k|_dino|_sam)?"
+)
+_HARMLESS_ARGUMENTS = {"num_classes", "in_chans", "img_size", "drop_rate", "drop_path_rate"}
 _RENAMED = {
     r"^blocks\.": "block",
     r"\.mlp\.": ".",
@@ -53,6 +59,22 @@ class TimmWeights:
         else:
             raise InputError(f"{name} is not a timm ResNet or ViT: no fc.weight or cls_token.")
         self.num_classes = len(self._tensors.get(f"{_HEAD}.weight", ()))
+        stated = self._read_card(lambda card: (card.get("architecture"), card.get("model_args")))
+        architecture, arguments = stated or (None, None)
+        changed = {*(arguments or ())} - _HARMLESS_ARGUMENTS
+        if changed or (architecture and not _PLAIN.fullmatch(str(architecture))):
+            more = f" with {', '.join(sorted(changed))} set" * bool(changed)
+            raise InputError(
+                f"{name} is a {architecture}{more}, which computes otherwise than the "
+                f"{self.model_name} that its tensors fit. Only plain ResNets and ViTs load."
+            )
+
+    def _read_card(self, read: Callable[[Any], Any]) -> Any:
+        """Takes something from timm's config.json. None if that is not beside the file."""
+        try:
+            return read(json.loads(read_text(self._card))) if self._card.is_file() else None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{self._card} is not timm's config.json: {error!r}.") from None
 
     def _resnet_name(self) -> str:
         blocks = {tuple(k.split(".")[:2]) for k in self._tensors if k.startswith("layer")}
@@ -65,19 +87,14 @@ class TimmWeights:
 
     def config(self) -> dict[str, Any]:
         """The model's name and, where timm's config.json is beside the file, its preprocessing."""
-        config: dict[str, Any] = {"model": {"name": self.model_name}}
-        if self._card.is_file():
-            try:
-                card = json.loads(read_text(self._card))["pretrained_cfg"]
-                config["normalize"] = {"mean": card["mean"], "std": card["std"]}
-                config["data"] = {
-                    "size": card["input_size"][1:],
-                    "crop_fraction": card["crop_pct"],
-                    "interpolation": card["interpolation"],
-                }
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(f"{self._card} is not timm's config.json: {error!r}.") from None
-        return config
+
+        def preprocessing(content: Any) -> dict[str, Any]:
+            card = content["pretrained_cfg"]
+            data = {"size": card["input_size"][1:], "crop_fraction": card["crop_pct"]}
+            data["interpolation"] = card["interpolation"]
+            return {"normalize": {"mean": card["mean"], "std": card["std"]}, "data": data}
+
+        return {"model": {"name": self.model_name}} | (self._read_card(preprocessing) or {})
 
     def normalize(self) -> dict[str, Any]:
         """The mean and std that the weights were trained with."""

@@ -36,6 +36,8 @@ def for_devices(pixels: np.ndarray) -> np.ndarray:
         raise BrokenImage(f"it has {pixels.shape[2]} channels, over the limit of {limits.CHANNELS}")
     if pixels.dtype == bool:
         return pixels * np.uint8(255)
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise BrokenImage("it has NaN or infinite pixels, which a resize would spread. Fill them")
     own = pixels.dtype.newbyteorder("=")
     return pixels.astype(own if own in _KEPT else np.float32, copy=False)
 

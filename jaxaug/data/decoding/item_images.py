@@ -47,7 +47,8 @@ def fetched(value: Any, root: str | None) -> Any:
         try:
             return read_file(path)
         except (BrokenImage, ValueError) as error:
-            raise BrokenImage(f"{path} {error}") from None
+            hint = "" if root or os.path.isabs(path) else ". Set root to its folder"
+            raise BrokenImage(f"{path} {error}{hint}") from None
     if value is None:
         raise BrokenImage("it has no image")
     return value

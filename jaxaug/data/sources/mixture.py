@@ -65,7 +65,6 @@ class Mixture(Source):
         self.shares = list(zip(ranges, weights or (), strict=False))
         for part in parts:
             self.findings.add(part.findings)
-            self.ignored = [*self.ignored, *part.ignored]
             self.takes_split |= part.takes_split and not getattr(part.options, "split", None)
             self.clip_lengths |= part.clip_lengths
             self.max_boxes = max(self.max_boxes or 0, part.max_boxes or 0) or None

@@ -1,14 +1,18 @@
 """The options that several sources share. Each one's docstring is shown with its source's."""
 
 import dataclasses
-from collections.abc import Callable
+import numbers
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
+from PIL import ImageColor
 from pydantic import Field
 
 from jaxaug._util import limits
 from jaxaug.config.schema import Schema
+from jaxaug.data.options import Color, Level
+from jaxaug.errors import brief
 
 ALL = "all"
 """The `split` that takes every row."""
@@ -29,10 +33,34 @@ def _folder(path: object) -> str:
     return str(path)
 
 
+def _color_table(given: Any) -> dict[str, int] | bool | None:
+    """Each class's number by its colour, written as "#rrggbb"."""
+    if given is None or given is False:
+        return given
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if not isinstance(given, list | tuple | Mapping) or not given:
+        raise ValueError(f"give a list of colours, or a dict of them; got {brief(given)}.")
+    table: dict[str, int] = {}
+    for pair in given.items() if isinstance(given, Mapping) else enumerate(given):
+        color_first = isinstance(given, Mapping) and isinstance(pair[1], numbers.Integral)
+        number, color = pair[::-1] if color_first else pair
+        color = ImageColor.getrgb(color) if isinstance(color, str) else color
+        try:
+            number, name = _LEVEL(number), "#{:02x}{:02x}{:02x}".format(*_COLOR(color))
+        except pydantic.ValidationError:
+            raise ValueError(f"{brief(pair)} is no class and colour, each of 0 to 255.") from None
+        if table.setdefault(name, number) != number:
+            raise ValueError(f"{name} is the colour of two classes.")
+    return table
+
+
+_LEVEL: Any = pydantic.TypeAdapter(Level).validate_python
+_COLOR: Any = pydantic.TypeAdapter(Color).validate_python
 Folder = Annotated[str, pydantic.BeforeValidator(_folder)]
 Names = Annotated[list[str], pydantic.BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 BOXES = Needs(lambda source: source.max_boxes, "has no boxes")
 MASKS = Needs(lambda source: source.has_masks, "gives no masks. For mask files, set mask_root")
+_MASK_FILES = Needs(lambda source: source.options.mask_root, "has no mask_root")
 KEYPOINTS = Needs(lambda source: source.keypoint_count, "gives no keypoints")
 _SPLITS = Needs(
     lambda source: source.takes_split or source.options.split == ALL,
@@ -86,11 +114,20 @@ class Root(SourceOptions):
     """The folder that the images' paths start from."""
 
 
-class MaskRoot(SourceOptions):
+class MaskColors(SourceOptions):
+    mask_colours: Annotated[Any, pydantic.AfterValidator(_color_table), MASKS] = None
+    """For masks in colour: each class's colour in label order, as (red, green, blue), "#ff0000" or
+    a grey level. Or a dict from colours to classes, in which 255 ignores a colour. False takes the
+    stored numbers as they are, whatever the masks look like."""
+
+
+class MaskRoot(MaskColors):
     mask_root: Folder | None = None
     """A folder that has each image's mask under the image's name. Adds "mask" to each batch."""
-    mask_suffix: Annotated[str, MASKS] = ""
-    """What a mask's name has after its image's, such as "_mask"."""
+    mask_suffix: Annotated[str, _MASK_FILES] = ""
+    """What a mask's name ends with before its extension, such as "_mask"."""
+    image_suffix: Annotated[str, _MASK_FILES] = ""
+    """What an image's name ends with, and its mask's does not, such as "_leftImg8bit"."""
 
 
 class MaxBoxes(SourceOptions):
@@ -122,6 +159,6 @@ class FeatureNames(LabelOffset):
     """The name of the label in a record or an item."""
 
 
-class ItemOptions(TableOptions, FeatureNames):
+class ItemOptions(TableOptions, FeatureNames, MaskColors):
     mask_feature: str | None = None
     """The name of the mask in an item, if it is not "mask"."""

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Collection
 
 from jaxaug.data.example import IMAGE_SUFFIXES
 from jaxaug.data.storage import filesystem
@@ -35,7 +36,14 @@ class Place(os.PathLike[str]):
             raise filesystem.nothing_at(self.path)
         return self.matches(*endings) or self._files
 
+    def others(self, used: Collection[str]) -> list[str]:
+        """The files that it names besides."""
+        return sorted(set(self._all).difference(used))
+
     @functools.cached_property
     def _files(self) -> list[str]:
-        found = filesystem.matching(self.path, self.path.lower().endswith(IMAGE_SUFFIXES))
-        return [path for path in found if not path.endswith((".idx", ".json"))]
+        return [path for path in self._all if not path.endswith((".idx", ".json"))]
+
+    @functools.cached_property
+    def _all(self) -> list[str]:
+        return filesystem.matching(self.path, self.path.lower().endswith(IMAGE_SUFFIXES))

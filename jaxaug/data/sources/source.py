@@ -12,10 +12,10 @@ from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 import numpy as np
 
 from jaxaug.data.example import Example, Form
-from jaxaug.data.findings import Findings
+from jaxaug.data.findings import NO_IMAGES, Findings
 from jaxaug.data.native.jobs import Stored
 from jaxaug.data.options import ReadOptions
-from jaxaug.data.sources.common.split_names import training_twin
+from jaxaug.data.sources.common.split_names import shards_in_split, training_twin, usual_spelling
 from jaxaug.data.sources.options import ALL, Needs, SourceOptions
 from jaxaug.data.sources.place import Place
 from jaxaug.errors import InputError, InputTypeError, brief
@@ -77,8 +77,8 @@ class Source:
     """For a mixture: each part's examples, and its weight in training."""
     takes_split: bool = False
     """Whether the data has several splits, of which this is one."""
-    ignored: Sequence[str] = ()
-    """Files that were passed over as not being images."""
+    _training_shards: str | None = None
+    """A glob that has training's shards too, where this is another split of it."""
 
     def __init_subclass__(cls) -> None:
         """Shows the options in the class's signature and docstring."""
@@ -170,6 +170,16 @@ class Source:
         """Whether an example has boxes, keypoints or a mask, which lie on its image."""
         return bool(self.max_boxes or self.has_masks)
 
+    def shards_at(self, place: Place) -> list[str]:
+        """The files that a glob names, less those of other splits. Needs the option `split`."""
+        options: Any = self.options
+        found = place.shards(*self.shard_endings)
+        paths, self.takes_split = shards_in_split(place.path, found, options, self.findings)
+        if len(paths) < len(found) and usual_spelling(options.wanted_split) != "train":
+            self._training_shards = place.path
+        self.findings.pass_over("match the glob, but are no shards", place.others(found))
+        return paths
+
     def objection(self, name: str, value: Any) -> str | None:
         """Why it does not follow an option with that value, or None if it does."""
         kind, fields = type(self).__name__, self.Options.model_fields
@@ -202,9 +212,11 @@ class Source:
     def _number_as_training(self) -> None:
         """Opens a validation or test split again, if training's beside it has other classes."""
         has_classes = self.class_names and self.label_type != "float" and not self.findings.refused
-        if not has_classes or not (twin := training_twin(os.path.expanduser(self.given))):
+        path = os.path.expanduser(self.given)
+        if not has_classes or not (twin := self._training_shards or training_twin(path)):
             return
-        whole = {"split": ALL} if "split" in self.Options.model_fields else {}
+        split = "train" if self._training_shards else ALL
+        whole = {"split": split} if "split" in self.Options.model_fields else {}
         try:
             names = self.classes_at(twin, self.options.model_copy(update=whole))
         except InputError:  # it is something else than this source's training split
@@ -225,7 +237,9 @@ class Source:
     def _check(self) -> None:
         title, names, options = self.title, self.class_names, self.options
         if not len(self):
-            raise InputError(f"{title} holds no images.")
+            others = self.findings.harmless().get(NO_IMAGES)
+            hint = f" For files such as {others[0]}, give a glob of them." if others else ""
+            raise InputError(f"{title} holds no images.{hint}")
         given = {self.label_type if self.has_labels else "none", self.max_boxes and "boxes"}
         if options.label_type and options.label_type not in given:
             raise InputError(f"{title} has no labels of label_type={options.label_type!r}.")

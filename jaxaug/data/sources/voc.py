@@ -3,26 +3,28 @@
 import contextlib
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
-from xml.etree.ElementTree import ParseError
 
-import defusedxml.ElementTree
 import numpy as np
+from lxml import etree
 
 from jaxaug._util import limits
 from jaxaug._util.box_formats import as_corners
 from jaxaug._util.files import read_text
 from jaxaug._util.progress import progress
-from jaxaug.data.sources.common import finding_files
+from jaxaug.data.findings import OTHER_SPLITS
+from jaxaug.data.sources.common import finding_files, listing
 from jaxaug.data.sources.common.box_table import BoxTable, check_label_file
 from jaxaug.data.sources.common.class_names import class_name, in_order
 from jaxaug.data.sources.common.image_files import Files
+from jaxaug.data.sources.common.split_names import SPELLINGS, usual_spelling
 from jaxaug.data.sources.options import BoxFormat, ClassOrder, MaskRoot, Root, Splits
 from jaxaug.data.sources.place import Place
 from jaxaug.data.storage import filesystem
 from jaxaug.data.storage.paths import Paths
-from jaxaug.errors import InputError, brief, suggest
+from jaxaug.errors import InputError, brief, reason_of, suggest
 
 _IMAGE_FOLDERS = ("../JPEGImages", "../images", "../Images", ".", "..")  # from the XML file's
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -76,6 +78,9 @@ class Voc(Files):
                 except InputError as error:
                     findings.refuse(file, str(error))
                 advance()
+        # A glob, a list or a root may well leave out the images of other splits.
+        if place.is_folder and not (self.takes_split or options.root or findings.refused):
+            self._note_images_without_xml(images)
         found = {name for annotation in read.values() for name in annotation.names}
         if not options.class_names:  # so that a split that lacks a class has the same numbers
             found |= _classes_in(others)
@@ -102,16 +107,43 @@ class Voc(Files):
         if not files or not os.path.isdir(sets):
             return list(files.values()), []
         self.takes_split, split = True, self.options.wanted_split
-        for listing in (os.path.join(sets, inner, f"{split}.txt") for inner in ("Main", "")):
-            if os.path.isfile(listing):
-                ids = filter(None, map(str.strip, read_text(listing).splitlines()))
-                inside = os.path.dirname(next(iter(files.values())))
-                wanted = [files.get(x) or os.path.join(inside, f"{x}.xml") for x in ids]
-                return wanted, sorted(set(files.values()).difference(wanted))
+        # Only the images of the segmentation challenge have masks.
+        folders = ("Segmentation", "Main", "") if self.options.mask_root else ("Main", "")
+        names = (split, *SPELLINGS.get(usual_spelling(split), ()))
+        for path in (os.path.join(sets, x, f"{name}.txt") for x in folders for name in names):
+            if os.path.isfile(path):
+                lines = filter(None, map(str.strip, read_text(path).splitlines()))
+                wanted = [_xml_for(line, files) for line in lines]
+                others = sorted(set(files.values()).difference(wanted))
+                self.findings.pass_over(OTHER_SPLITS, others)
+                return wanted, others
         listings = filesystem.matching(os.path.join(sets, "Main", "*.txt"))
         known = [os.path.basename(path)[:-4] for path in listings]
         hint = suggest(split, [name for name in known if "_" not in name] or known)
         raise InputError(f"{sets} has no split {split!r}. Set split. {hint}")
+
+    def _note_images_without_xml(self, images: list[str]) -> None:
+        """Labelling tools write no file for an image without objects, nor for one not yet seen."""
+        used, masks = set(map(os.path.normpath, images)), self.options.mask_root
+        for folder in sorted({os.path.dirname(image) for image in used}):
+            entries = listing.entries_in(folder or os.curdir, self.findings)
+            found = listing.pictures_among([os.path.normpath(entry.path) for entry in entries])
+            if masks and os.path.realpath(os.path.expanduser(masks)) == os.path.realpath(folder):
+                continue
+            if lost := [path for path in found if path not in used]:
+                more = f" (like {len(lost) - 1} more images)" * (len(lost) > 1)
+                cure = "If it is background, give it one with no objects."
+                self.findings.lost[lost[0]] = f"it{more} has no XML file. {cure}"
+
+
+def _xml_for(line: str, files: dict[str, str]) -> str:
+    """A line of a split's list has a name, a file's name or a path, and perhaps a class's flag."""
+    named = re.sub(r"\s+(-?1|0)$", "", line)
+    names = [os.path.basename(x.replace("\\", "/")) for x in (line, named, line.split()[0])]
+    for stem in (*names, *(os.path.splitext(name)[0] for name in names)):
+        if stem in files:
+            return files[stem]
+    return os.path.join(os.path.dirname(next(iter(files.values()))), f"{named}.xml")
 
 
 def _inside(folder: str, name: str) -> str:
@@ -142,14 +174,16 @@ def _classes_in(files: Sequence[str]) -> set[str]:
 
 def _parse(file: str) -> _Annotation:
     check_label_file(file)
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
-        root = defusedxml.ElementTree.fromstring(filesystem.read_local(file))
+        root: Any = etree.fromstring(filesystem.read_local(file).lstrip(b" \t\r\n"), parser)
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
-    except defusedxml.DefusedXmlException:
-        raise InputError("it declares an XML entity, and those are not expanded.") from None
-    except (ParseError, LookupError, ValueError) as error:
-        raise InputError(f"it is not sound XML: {error}.") from None
+    except etree.XMLSyntaxError as error:
+        cure = " Save it as UTF-8, or declare its encoding." * ("encoding" in str(error))
+        raise InputError(f"it is not sound XML: {reason_of(error)}.{cure}") from None
+    if next(root.iter(etree.Entity), None) is not None:
+        raise InputError("it has an XML entity, and those are not expanded.")
     if root.tag.lower() != "annotation":
         raise InputError(f"it is not Pascal VOC's XML: it starts with <{root.tag[:40]}>.")
     names, boxes = [], []

@@ -4,7 +4,7 @@ import array
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -87,8 +87,11 @@ class Yolo(Files):
         own, given = description.class_names(path), options.class_names
         shape = description.kpt_shape
         labels = (given and renumbering(path, own, given)) or range(len(own))
+        if options.keypoints and not shape:
+            raise InputError(f"{path} has no kpt_shape, which keypoints=True needs. Add it.")
         entries = _split(path, content, options)
-        images = [image for x in entries for image in _images(path, x, description, options)]
+        base = (description.path or "").replace("\\", "/")
+        images = [image for x in entries for image in _images(path, x, base, options, findings)]
         rows, points, background = array.array("d"), array.array("f"), []
 
         def add(index: int, text: str) -> None:
@@ -103,10 +106,14 @@ class Yolo(Files):
                 if not os.path.lexists(file := _label_file(image)):
                     background.append(image)
                     continue
+                seen = set[tuple[str, ...]]()
                 for line, text in enumerate(read_label_file(file, findings).splitlines(), 1):
                     try:
-                        if text.strip():
+                        if (words := tuple(text.split())) in seen:  # Ultralytics drops it too
+                            findings.pass_over("repeat an earlier line", [f"{file}, line {line}"])
+                        elif words:
                             add(index, text)
+                            seen.add(words)
                     except InputError as error:
                         findings.refuse(f"{file}, line {line}", str(error))
         _check_background(background, description, findings)
@@ -158,24 +165,41 @@ def _split(path: str, content: dict[str, Any], options: YoloOptions) -> list[str
 
 
 def _images(
-    path: str, entry: str, description: _Description, options: YoloOptions
-) -> Iterator[str]:
-    """Of a folder or a list of paths. `path:` is often that of another machine."""
-    here, base = os.path.dirname(path), (description.path or "").replace("\\", "/")
+    path: str, entry: str, base: str, options: YoloOptions, findings: Findings
+) -> list[str]:
+    """Of a folder or a list of paths. `base` is the file's `path`, often another machine's."""
+    here = os.path.dirname(path)
     roots = [options.root] if options.root else [os.path.join(here, base), base or here, here]
-    entry = entry.replace("\\", "/")
-    # Roboflow writes ../train/images for a folder beside the file.
-    entries = (entry, entry.removeprefix("../"))
-    tried = [(root, os.path.join(root, x)) for x in entries for root in roots]
-    root, place = next((pair for pair in tried if os.path.exists(pair[1])), (None, None))
-    if root is None or place is None:
-        raise InputError(f"{path}: there is no {tried[0][1]}. Set root to the data set's folder.")
-    if os.path.isdir(place):
-        yield from listing.images_under(os.path.normpath(place))
-        return
-    for line in filter(None, map(str.strip, read_text(place).replace("\\", "/").splitlines())):
-        start = os.path.dirname(place) if line.startswith("./") else root
-        yield os.path.normpath(os.path.join(start, line))
+    root, start = _where([entry := entry.replace("\\", "/")], roots, path)
+    if os.path.isdir(place := _from(root, entry, start)):
+        return list(listing.images_under(place, findings))
+    lines = list(filter(None, map(str.strip, read_text(place).replace("\\", "/").splitlines())))
+    if not lines:
+        return []
+    roots = (
+        [os.path.dirname(place)] if lines[0].startswith("./") else [root, os.path.dirname(place)]
+    )
+    root, start = _where(lines[: finding_files.TRIED], roots, place)
+    beside = os.path.dirname(place)
+    return [_from(beside, x, 0) if x.startswith("./") else _from(root, x, start) for x in lines]
+
+
+def _where(names: Sequence[str], roots: Sequence[str], origin: str) -> tuple[str, int]:
+    """The root that has one of `names`, and how many folders at their start to leave out.
+
+    Exports start their paths with "..", "data" or a folder of the machine that made them. The last
+    two parts always stay, or a missing val/images would be taken for the images of every split.
+    """
+    for start in range(max(names[0].count("/"), 1 + names[0].startswith(("../", "data/")))):
+        for root in roots:
+            if any(os.path.exists(_from(root, name, start)) for name in names):
+                return root, start
+    missing = os.path.join(roots[0], names[0])
+    raise InputError(f"{origin}: there is no {missing}. Set root to the data set's folder.")
+
+
+def _from(root: str, name: str, start: int) -> str:
+    return os.path.normpath(os.path.join(root, name.split("/", start)[-1]))
 
 
 def _label_file(image: str) -> str:
@@ -195,6 +219,10 @@ def _object(
         label, values = math.nan, []
     extra = len(values) - 4
     fits = extra == shape[0] * shape[1] if shape else extra >= 0 and extra % 2 == 0
+    seen = values[6::3]  # where a keypoint has its visibility
+    posed = extra > 0 and extra % 3 == 0 and set(seen) <= {0, 1, 2}
+    if posed and not shape and (2 in seen or not fits):
+        raise InputError(f"it has {extra // 3} keypoints, so the YAML file needs a kpt_shape.")
     if not (fits and label.is_integer() and all(map(math.isfinite, values))):
         rest = f"and {shape[0]} keypoints" if shape else "or the class and a polygon's points"
         raise InputError(f"expected a class, x, y, width and height, {rest}; got {brief(text)}.")

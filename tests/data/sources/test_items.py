@@ -145,7 +145,10 @@ def test_arrays_and_memory_maps(folder, tmp_path):
         ([(PIXELS, 0), (PIXELS, None)], "item 1 has the label None"),
         ([(PIXELS, 0.5), (PIXELS, np.nan)], "item 1 has the label nan"),
         ([("https://example.invalid/a.png", 0)], "is a URL"),
-        ([{"image": PIXELS, "age": n // 16 * 0.5 or 1} for n in range(17)], "item 16 has 0.5 as"),
+        (
+            [{"image": PIXELS, "age": n // 16 * 0.5 or 1} for n in range(17)],
+            "16: it has 0.5 as",
+        ),
     ],
 )
 def test_a_bad_source_or_item_is_named(source, message):

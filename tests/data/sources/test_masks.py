@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image, ImageFilter
 from support import encoded, load, said, touch_images, whole
 
 import jaxaug
@@ -50,10 +51,11 @@ def test_a_mask_of_classes_among_black_and_white_ones_is_refused():
     [
         (encoded(BLOB, "JPEG"), "JPEG blurs .* PNG"),
         (encoded(BLOB, "WEBP"), "WEBP blurs .* PNG"),
-        (np.dstack([1 - BLOB, BLOB]), "last channel"),
-        (encoded(np.dstack([0 * BLOB] * 3 + [255 * BLOB])), "alpha"),
+        (np.dstack([BLOB, BLOB.T]), "not one-hot"),
+        (encoded(np.dstack([BLOB.T] * 3 + [255 * BLOB])), "alpha"),
+        (encoded(np.dstack([9 * BLOB, BLOB, BLOB])), "colours. List .* mask_colours"),
     ],
-    ids=["JPEG", "WebP", "one-hot", "alpha"],
+    ids=["JPEG", "WebP", "overlapping", "alpha", "colours"],
 )
 def test_a_mask_whose_classes_would_be_lost_is_named(mask, message):
     with pytest.raises(InputError, match=f"item 0: its mask.*{message}"):
@@ -70,3 +72,85 @@ def test_a_folder_with_masks_keeps_the_ids_of_its_files(tmp_path):
     plain = jaxaug.data.ImageFolder(tmp_path / "images")
     masked = jaxaug.data.ImageFolder(tmp_path / "images", mask_root=tmp_path / "masks")
     assert masked.file_ids().tolist() == plain.file_ids().tolist()
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_one_hot_mask_gives_the_numbers_of_its_channels(count, axis):
+    classes = BLOB * (count - 1)
+    hot = np.moveaxis(np.eye(count, dtype=np.float32)[classes], 2, axis)
+    assert np.array_equal(masks_of(hot)[0], classes)
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_shape_that_only_the_alpha_has_is_the_mask(level):
+    mask = encoded(np.dstack([np.full_like(BLOB, level)] * 3 + [255 * BLOB]))
+    assert np.array_equal(masks_of(mask)[0], BLOB)
+
+
+RED, GREEN = (Image.fromarray(BLOB[..., None] * np.uint8(x)) for x in ([200, 0, 0], [0, 200, 0]))
+
+
+def test_masks_with_a_palette_each_need_their_colours():
+    masks = [RED.quantize(), GREEN.quantize()]
+    with pytest.raises(InputError, match=r"palettes disagree.* mask_colours"):
+        masks_of(*masks)
+    assert np.array_equal(masks_of(*masks, mask_colours=False), masks)
+    colors = [0, (200, 0, 0), "#00c800"]
+    assert np.array_equal(masks_of(*masks, mask_colours=colors), [BLOB, 2 * BLOB])
+
+
+@pytest.mark.parametrize(
+    "colors",
+    [
+        np.uint8([[0, 0, 0], [0, 200, 0], [200, 0, 0]]),
+        {(0, 0, 0): 0, (200, 0, 0): 2, (0, 200, 0): 1},
+        {"black": 0, "#C80000": 2, "#00c800": 1},
+        {2: [200, 0, 0], 1: [0, 200, 0], 0: "black"},
+    ],
+)
+def test_a_table_of_colours_gives_the_classes(colors):
+    assert np.array_equal(masks_of(RED, GREEN, mask_colours=colors), [2 * BLOB, BLOB])
+
+
+def test_a_colour_that_is_not_in_the_table_or_is_there_twice_is_named():
+    with pytest.raises(InputError, match="item 1: its mask has the colour #00c800"):
+        masks_of(RED, GREEN, mask_colours=[0, (200, 0, 0)])
+    with pytest.raises(InputError, match="#000000 is the colour of two classes"):
+        masks_of(RED, mask_colours=[0, "black"])
+
+
+def test_soft_edges_are_not_taken_for_classes():
+    disc = np.hypot(*np.indices((400, 400)) - 200) < 90
+    soft = Image.fromarray(np.uint8(255 * disc)).filter(ImageFilter.GaussianBlur(1))
+    with pytest.raises(InputError, match="soft edges"):
+        load([(np.zeros((400, 400), np.uint8), soft)])
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "options"),
+    [
+        ("{}.tif", "{}_masks.tif", {"mask_suffix": "_masks"}),
+        ("{}.jpg", "{}.png", {}),
+        ("{}_sat.png", "{}.png", {"image_suffix": "_sat"}),
+        ("{}_left.png", "{}_ids.png", {"image_suffix": "_left", "mask_suffix": "_ids"}),
+        ("{}.png", "masks/{}.png", {}),
+    ],
+)
+def test_masks_among_their_images_are_no_examples(tmp_path, image, mask, options):
+    for number in (1, 2):
+        touch_images(tmp_path, image.format(number))
+        touch_images(tmp_path, mask.format(number), pixels=number * BLOB)
+    masks = whole(tmp_path, mask_root=(tmp_path / mask).parent, **options)[1]["mask"]
+    assert np.array_equal(masks, [BLOB, 2 * BLOB])
+
+
+def test_the_error_gives_the_suffixes_that_pair_cityscapes(tmp_path):
+    touch_images(tmp_path, "left/ulm/ulm_01_leftImg8bit.png", "fine/ulm/ulm_01_gtFine_color.png")
+    touch_images(tmp_path, "fine/ulm/ulm_01_gtFine_labelIds.png", pixels=BLOB)
+    options = {"mask_root": tmp_path / "fine", "label_type": "none"}
+    advice = "image_suffix to '_leftImg8bit', and mask_suffix to .* or '_gtFine_labelIds'"
+    with pytest.raises(InputError, match=advice):
+        load(tmp_path / "left", **options)
+    options |= {"image_suffix": "_leftImg8bit", "mask_suffix": "_gtFine_labelIds"}
+    assert np.array_equal(whole(tmp_path / "left", **options)[1]["mask"], [BLOB])

@@ -1,6 +1,7 @@
 """A source, and a crop, follow each option that they are given, or refuse it."""
 
 import inspect
+from typing import Annotated
 
 import numpy as np
 import pydantic
@@ -48,8 +49,8 @@ def in_the_datas_folder(data, monkeypatch):
 
 def a_value_of(field):
     """One that the option takes, other than its default."""
-    check = pydantic.TypeAdapter(field.annotation).validate_python
-    for value in (True, "x", 1, [1.0], "text", "xywh", "fractions"):
+    check = pydantic.TypeAdapter(Annotated[field.annotation, field]).validate_python
+    for value in (True, "x", 1, [1], "text", "xywh", "fractions"):
         try:
             if (checked := check(value)) != field.default:
                 return checked

@@ -257,3 +257,33 @@ def test_raw_pixels_that_do_not_fit_their_size_are_broken(tmp_path, size):
     record = {"image/encoded": [pixels], "image/format": [b"raw"], "image/class/label": [0]}
     with pytest.raises(InputError, match=r"record 0: .*size"):
         load(write_records(tmp_path / "train-0", [record | sides]))
+
+
+def test_a_tfds_slice_of_a_set_in_parquet_has_only_its_rows(tmp_path, monkeypatch):
+    import tensorflow_datasets as tfds
+
+    class Numbered(tfds.core.GeneratorBasedBuilder):
+        VERSION = "1.0.0"
+
+        def _info(self):
+            features = {
+                "image": tfds.features.Image(),
+                "label": tfds.features.ClassLabel(num_classes=10),
+            }
+            return tfds.core.DatasetInfo(
+                builder=self, features=tfds.features.FeaturesDict(features)
+            )
+
+        def _split_generators(self, downloads):
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self):
+            return ((n, {"image": tagged(n), "label": n}) for n in range(10))
+
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+    builder = Numbered(data_dir=tmp_path, file_format="parquet")
+    builder.download_and_prepare(
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+    )
+    most, rest = (contents(f"tfds:{builder.data_dir}/train[{x}]") for x in (":80%", "80%:"))
+    assert len(most) == 8 and sorted(most + rest) == [(n, n) for n in range(10)]

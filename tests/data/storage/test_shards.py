@@ -130,7 +130,7 @@ def test_a_damaged_index_or_copy_is_rebuilt(kind, damage, own_cache, tmp_path, m
         file.write_bytes(DAMAGE[damage](file.read_bytes()))
     assert cached
     assert_same(load(path, 2), expected)
-    for module, name in ((parquet, "_read"), (record_files, "_scan"), (tar_index, "_scan")):
+    for module, name in ((parquet, "_read"), (record_files, "_scan"), (tar_index, "members")):
         monkeypatch.setattr(module, name, lambda *_: pytest.fail("the cache is still damaged"))
     assert_same(load(path, 2), expected)
 

@@ -14,7 +14,7 @@ import numpy as np
 from jaxaug._util import limits
 from jaxaug._util.box_formats import as_corners
 from jaxaug.data.example import IGNORED, Example
-from jaxaug.data.findings import Findings
+from jaxaug.data.findings import Findings, Numbered
 from jaxaug.data.sources.coco import json_schema, segmentations
 from jaxaug.data.sources.coco.json_schema import Annotation, Category, Entries, Image, same_id
 from jaxaug.data.sources.common import finding_files
@@ -60,6 +60,8 @@ class Coco(Files):
 
     def find_files(self, place: Place) -> None:
         path, options, findings = place.path, self.options, self.findings
+        if options.masks and (options.mask_root or options.mask_colours is not None):
+            raise InputError("masks=True draws the masks: leave out mask_root and mask_colours.")
         content = json_schema.read_file(path)
         categories = Entries(path, "categories", content.categories, findings)
         names, label_of = _classes(categories, options.class_names)
@@ -69,11 +71,14 @@ class Coco(Files):
         places, images, index_of = _images(listed, options)
         objects = _Objects(images, index_of, label_of, options)
         annotations = Entries(path, "annotations", content.annotations or [], findings)
+        crowds = list[int]()
         for number, annotation in annotations.read(Annotation):
             try:
                 objects.add(number, annotation)
+                crowds += [number] if annotation.iscrowd and not options.masks else []
             except InputError as error:
                 annotations.refuse(number, str(error))
+        findings.pass_over("are crowds", Numbered(f"{path}, annotation", np.array(crowds)))
         table = objects.table(path, findings)
         paths = _paths(path, [image.file_name for image in images], options, findings)
         for index, earlier in _repeated_files(paths, table):

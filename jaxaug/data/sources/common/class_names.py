@@ -95,6 +95,8 @@ def check_label(stored: int, count: int | None, offset: int, where: Any = lambda
     hint = ""
     if stored == count and offset != 1:
         hint = " If the labels count from 1, set label_offset to 1."
+    elif stored == -1 and not offset:
+        hint = " If that stands for no label, as in a test split, set label_type to 'none'."
     elif offset:
         hint = f" label_offset={offset} is subtracted from each."
     wanted = f"0 to {(count or 2**31) - 1}"

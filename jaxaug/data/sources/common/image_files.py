@@ -8,7 +8,8 @@ import numpy as np
 from jaxaug.data.example import Example
 from jaxaug.data.native.jobs import FILE, Stored
 from jaxaug.data.sources.common.box_table import BoxTable
-from jaxaug.data.sources.common.masks import Masks, mask_files
+from jaxaug.data.sources.common.mask_files import mask_files
+from jaxaug.data.sources.common.masks import Masks
 from jaxaug.data.sources.options import MaskRoot
 from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import Reading, Source
@@ -42,14 +43,16 @@ class Files(Source):
 
     def open(self, source: Place) -> None:
         self.find_files(source)
-        if root := self.options.mask_root:
-            self._masks = mask_files(self.paths, root, self.options.mask_suffix, self.findings)
+        if self.options.mask_root:
+            self._masks = mask_files(self.paths, self.options, self.findings)
             self.has_masks, self.masks_show_classes = True, False
 
     def prepare(self, reading: Reading) -> None:
         super().prepare(reading)
         if self._masks:
-            self._read_mask = Masks(len(self), self._masks.__getitem__, reading.options, None)
+            self._read_mask = Masks(
+                len(self), self._masks.__getitem__, reading.options, self.options
+            )
 
     def __len__(self) -> int:
         return len(self.paths)

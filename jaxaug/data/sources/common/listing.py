@@ -7,6 +7,7 @@ from PIL import Image
 
 from jaxaug._util.progress import progress
 from jaxaug.data.example import IMAGE_SUFFIXES
+from jaxaug.data.findings import HIDDEN, NO_IMAGES, Findings
 from jaxaug.data.storage.paths import Paths
 from jaxaug.errors import InputError
 
@@ -17,12 +18,14 @@ _OTHER_PICTURES = (
 )
 
 
-def images_under(root: str) -> Paths:
+def images_under(root: str, findings: Findings | None = None) -> Paths:
     """At any depth, in the order of their names, with those that Pillow cannot read."""
     with progress("Listing"):
-        found = [path.removeprefix(f".{os.sep}") for path in walk(root, os.curdir, set())]
+        found = [x.removeprefix(f".{os.sep}") for x in walk(root, os.curdir, set(), findings)]
         images, others = sorted_out(root, found)
         left_out = set(others).difference(unreadable(others, "", images))
+        if findings:
+            findings.pass_over(NO_IMAGES, [os.path.join(root, x) for x in others if x in left_out])
         return Paths(root, (path for path in found if path not in left_out))
 
 
@@ -47,23 +50,27 @@ def unreadable(files: Sequence[str], root: str, images: Sequence[str]) -> list[s
     return [path for path in found if os.path.splitext(path)[0] not in stems]
 
 
-def entries_in(folder: str) -> list[os.DirEntry[str]]:
+def entries_in(folder: str, findings: Findings | None = None) -> list[os.DirEntry[str]]:
+    kept, hidden = list[os.DirEntry[str]](), list[os.DirEntry[str]]()
     try:
         with os.scandir(folder) as entries:
-            kept = [e for e in entries if e.name[0] != "." and e.name.lower() not in _CLUTTER]
+            for x in entries:
+                (hidden if x.name[0] == "." or x.name.lower() in _CLUTTER else kept).append(x)
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from None
+    if findings and hidden:
+        findings.pass_over(HIDDEN, sorted(os.path.normpath(entry.path) for entry in hidden))
     return sorted(kept, key=lambda entry: entry.name)
 
 
-def walk(root: str, folder: str, above: set[str]) -> Iterator[str]:
+def walk(root: str, folder: str, above: set[str], findings: Findings | None) -> Iterator[str]:
     """The files under `folder`, relative to `root`. Links are followed, but not in circles."""
     real = os.path.realpath(os.path.join(root, folder))
     if real not in above:
-        for entry in entries_in(os.path.join(root, folder)):
+        for entry in entries_in(os.path.join(root, folder), findings):
             path = f"{folder}{os.sep}{entry.name}"
             if entry.is_dir():
-                yield from walk(root, path, above | {real})
+                yield from walk(root, path, above | {real}, findings)
             else:
                 yield path
 

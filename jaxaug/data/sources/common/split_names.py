@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxaug.data.findings import OTHER_SPLITS, Findings
 from jaxaug.data.sources.options import ALL, Splits
 from jaxaug.data.storage import filesystem
 from jaxaug.errors import InputError, brief, suggest
@@ -24,6 +25,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 _OTHER_SPLIT = re.compile(
     rf"(?<![a-z])({'|'.join(SPELLINGS['val'] + SPELLINGS['test'])})(?![a-z])", re.IGNORECASE
 )
+_ANY_SPLIT = re.compile(rf"(?<![a-z])({'|'.join(_SPLIT_OF)})(?![a-z])", re.IGNORECASE)
 _PARTS_SEARCHED = 3  # as in val/*/*.jpg
 
 
@@ -114,3 +116,27 @@ def _candidates(path: str) -> Iterator[str]:
                 once = tail[: last.start()] + spelled + tail[last.end() :]
                 for changed in (once, _OTHER_SPLIT.sub(spelled, tail)):
                     yield os.sep.join([*head, changed])
+
+
+def shards_in_split(
+    pattern: str, paths: Sequence[str], options: Splits, findings: Findings
+) -> tuple[list[str], bool]:
+    """Those of a glob's files whose names have the wanted split, and whether they have splits.
+
+    A pattern that spells out each of the splits, such as {train,val}-*, asks for them all.
+    """
+    shared = len(os.path.commonprefix([os.path.dirname(path) + os.sep for path in paths]))  # noqa: RUF071
+    found = (_ANY_SPLIT.findall(path[path.rfind(os.sep, 0, shared) + 1 :]) for path in paths)
+    splits = [usual_spelling(words[-1]) if words else "" for words in found]
+    present, wanted = set(splits), usual_spelling(options.wanted_split)
+    spelt_out = present <= set(map(usual_spelling, _ANY_SPLIT.findall(os.path.basename(pattern))))
+    if len(present - {""}) < 2 or wanted == ALL or (spelt_out and not options.split):
+        return list(paths), bool(options.split) and present == {wanted}
+    if wanted not in present or "" in present:
+        raise InputError(
+            f"{pattern} takes in the files of several splits ({', '.join(sorted(present - {''}))})"
+            f"{', and of none' * ('' in present)}. Set split to one, or to {ALL!r}."
+        )
+    pairs = list(zip(paths, splits, strict=True))
+    findings.pass_over(OTHER_SPLITS, [path for path, split in pairs if split != wanted])
+    return [path for path, split in pairs if split == wanted], True

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxaug._util.progress import progress
-from jaxaug.data.findings import Findings
+from jaxaug.data.findings import NO_IMAGES, Findings
 from jaxaug.data.sources.common import listing
 from jaxaug.data.sources.common.class_names import class_name, in_order
 from jaxaug.data.sources.common.image_files import Files
+from jaxaug.data.sources.common.mask_files import examples_among
 from jaxaug.data.sources.image_folder import layouts
 from jaxaug.data.sources.options import ClassOrder, MaskRoot
 from jaxaug.data.sources.place import Place
@@ -51,17 +52,26 @@ class ImageFolder(Files):
             self._list_folder(place.path)
         elif found := listing.pictures_among(place.shards()):
             self._take_matches(place.path, found)
+            self.findings.pass_over(NO_IMAGES, place.others(found))
         else:
             raise InputError(f"{place.path} is no folder, and matches no image.")
+        if self.options.mask_root and len(self.paths):
+            kept = examples_among(self.paths, self.options, self.findings)
+            labels = self._labels[kept] if self.has_labels else None
+            self.take_files(self.paths.only(kept), labels, self.class_names)
 
     def _list_folder(self, root: str) -> None:
         options, findings, top = self.options, self.findings, listing.entries_in(root)
         loose = (not entry.is_dir() and listing.is_picture(root, entry.name) for entry in top)
         if options.label_type == "none" or (options.mask_root and any(loose)):
-            return self.take_files(listing.images_under(root))
+            return self.take_files(listing.images_under(root, findings))
         if options.flat and any(loose):
-            found, name = listing.images_under(root), os.path.basename(os.path.abspath(root))
+            found, name = (
+                listing.images_under(root, findings),
+                os.path.basename(os.path.abspath(root)),
+            )
             return self.take_files(found, [0] * len(found), [name])
+        top = listing.entries_in(root, findings)  # again, now that no walk of `root` notes them
         folders = {class_name(entry.name): entry for entry in top if entry.is_dir()}
         if not folders:
             raise InputError(
@@ -87,7 +97,7 @@ class ImageFolder(Files):
                         hint = "If the masks are the only labels, set label_type to 'none'."
                     findings.refuse(folder.path, f"it is not one of the classes. {hint}")
                     continue
-                files = listing.walk(root, folder.name, {os.path.realpath(root)})
+                files = listing.walk(root, folder.name, {os.path.realpath(root)}, findings)
                 images, others = listing.sorted_out(root, files)
                 paths += images
                 labels += [label_of[name]] * len(images)
@@ -100,7 +110,7 @@ class ImageFolder(Files):
             layouts.check_contents(root, inside, beside, findings)
         self._note_lost(beside, listing.unreadable(ignored, root, paths))
         self.take_files(Paths(root, paths), labels, names)
-        self.ignored = ignored
+        findings.pass_over(NO_IMAGES, ignored)
 
     def _note_lost(self, beside: Sequence[str], unreadable: Sequence[str]) -> None:
         loose = [path for path in beside if listing.is_picture("", path)]

@@ -1,5 +1,6 @@
 """A list's columns that are no class: numbers, several labels, and text."""
 
+import collections
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _PADDED = re.compile(r"0\d+|\d{19,}")  # an id, which a number would not keep
+_MARK = re.compile(r"(0|-?1)(\.0*)?")  # CelebA writes -1 for no
 _MARKS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -119,6 +121,8 @@ def _named_in_one_cell(table: Table, column: int, options: ListOptions, given: G
                 first_lines.setdefault(name, line)
     if not first_lines and not given:
         raise InputError(f"{table.path} has no label in {table.title(column)}.")
+    if marked := _as_marks(table, [parts[cell] for cell in cells], given):
+        return marked
     found = class_labels.Column(table.path, None, first_lines, 0)
     names, numbers = class_labels.classes(found, options, given, table.findings)
 
@@ -129,6 +133,26 @@ def _named_in_one_cell(table: Table, column: int, options: ListOptions, given: G
 
     known = {cell for cell, own in parts.items() if all(name in numbers for name in own)}
     return Labels(((len(names),), np.float32), names, at, np.array([x in known for x in cells]))
+
+
+def _as_marks(table: Table, rows: list[list[str]], given: Given) -> Labels | None:
+    """For cells such as 1,0,0,1, which have a mark for each class. None if they name classes."""
+    words = {word for row in rows for word in row}
+    if not all(map(_MARK.fullmatch, words)):
+        return None
+    lengths = collections.Counter(map(len, rows))
+    usual = len(given) if given else lengths.most_common(1)[0][0]
+    repeats = any(len(set(row)) < len(row) for row in rows)
+    if usual < 2 or not (repeats or lengths.keys() == {usual}):
+        return None
+    values, sound = np.zeros((len(rows), usual), np.float32), np.zeros(len(rows), bool)
+    for place, row in enumerate(rows):
+        if len(row) == usual:
+            values[place], sound[place] = [float(word) > 0 for word in row], True
+        else:
+            table.refuse(place, f"it has {len(row)} marks of 0 or 1, for {usual} classes.")
+    names = list(given or numbered_classes(usual))
+    return Labels(((usual,), np.float32), names, values.__getitem__, sound)
 
 
 def joined_by_file(labels: Labels, files: np.ndarray) -> Labels:

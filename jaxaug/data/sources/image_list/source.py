@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from jaxaug.data.example import TEXT, Example
-from jaxaug.data.findings import Findings
+from jaxaug.data.findings import OTHER_SPLITS, UNREAD_COLUMNS, Findings, Numbered
 from jaxaug.data.sources.common import split_names
 from jaxaug.data.sources.common.class_names import is_missing
 from jaxaug.data.sources.common.image_files import Files
@@ -54,6 +54,10 @@ class ImageList(Files):
         parsed = parse(path, root, options, findings)
         wanted = dict.fromkeys(parsed.wanted + parsed.splits)
         paths, table, hashes = locate_rows(path, parsed.entries, root, wanted, options, findings)
+        skipped = np.bincount(table.lines)[1:] == 0
+        if not findings.refused:
+            lines = Numbered(f"{path}, line", np.flatnonzero(skipped) + 1)
+            findings.pass_over("are titles, comments or empty", lines)
         if not len(paths):
             return self.take_files(paths, [], [])
         table, chosen = table._replace(header=parsed.columns.header), np.arange(len(paths))
@@ -66,9 +70,13 @@ class ImageList(Files):
             chosen = split_names.rows_in_split(path, *titled[column], options)
         if len(chosen) < len(paths):
             _check_splits_apart(table, splits[0], paths, hashes)
+            others = Numbered(f"{path}, line", np.delete(table.lines, chosen))
+            findings.pass_over(OTHER_SPLITS, others)
             names = names or _classes_of_all_splits(table, parsed, options)
             table, paths, hashes = table.only(chosen), paths.only(chosen), hashes[chosen]
-        self.takes_split = bool(splits)
+        self.takes_split, used = bool(splits), {parsed.columns.path, *parsed.wanted, *splits}
+        unread = [x for i, x in enumerate(table.header or ()) if x and i not in used]
+        findings.pass_over(UNREAD_COLUMNS, [f"{path}, {title!r}" for title in unread])
         if parsed.boxes:
             self.take_boxes(*box_rows.box_table(table, paths, parsed.boxes, options, names))
         else:

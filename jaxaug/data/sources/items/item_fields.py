@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import numbers
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -130,7 +131,8 @@ def _form_of(values: Sequence[Any]) -> Form | str:
     if all(map(_is_text, values)) and (some_text or all(value is None for value in values)):
         return TEXT
     if any(value is None for value in values):
-        return "some items lack it"
+        known = (isinstance(value, numbers.Real | None) for value in values)
+        return ((), np.float64) if all(known) else "some items lack it"
     try:
         arrays = [as_array(value, "field") for value in values]
     except BrokenImage:
@@ -148,10 +150,12 @@ def _is_text(value: Any) -> bool:
 
 
 def checked(key: str, value: Any, form: Form) -> Any:
-    """An error starts with "it". Missing text is empty."""
+    """Missing text is empty, and a missing float is NaN."""
     if form == TEXT:
         if _is_text(value):
             return value if isinstance(value, str) else ""
+    elif value is None and form[0] == () and np.dtype(form[1]).kind == "f":
+        return np.nan
     else:
         try:
             array = as_array(value, key)
@@ -161,7 +165,7 @@ def checked(key: str, value: Any, form: Form) -> Any:
         except BrokenImage:
             pass
     usual = "text" if form == TEXT else f"{np.dtype(form[1])} of shape {form[0]}"
-    raise InputError(
+    raise BrokenImage(
         f"it has {brief(value)} as {key!r}, where others have {usual}. To go without that "
-        "field, set fields to the rest."
+        "field, set fields to the rest"
     )

@@ -95,7 +95,8 @@ class Labels:
                 return values
         numbers = "finite numbers" if self.type == "float" else "numbers of 0 to 1"
         wanted = "text" if self.type == "text" else f"{numbers} of shape {self.form[0]}"
-        raise InputError(f"it has the label {brief(value)}, but the labels are {wanted}.")
+        cure = "" if self._options.label_type else " If they are not, set label_type."
+        raise InputError(f"it has the label {brief(value)}, but the labels are {wanted}.{cure}")
 
     def number(self, value: Any) -> int:
         """Of one class, given by its name or its stored number."""
@@ -115,6 +116,8 @@ def _type_of(title: str, tried: Sequence[Any], declared_classes: bool) -> str:
     entries = [entry for value in tried for entry in _entries(value)]
     if declared_classes or any(isinstance(entry, str) for entry in entries):
         return "multi" if lengths else "class"
+    if _is_hot(tried, None) and set(entries) == {0, 1}:  # stored as floats or as whole numbers
+        return "multi"
     if any(isinstance(entry, float | list) for entry in entries):
         return "float"
     if lengths <= {1}:  # Keras gives classes as (N, 1)

@@ -1,6 +1,7 @@
 """The user's own objects as rows: arrays, and anything with `__len__` and `__getitem__`."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Mapping, Sequence, Set
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from jaxaug._util import limits
 from jaxaug.data.decoding.item_images import path_of
-from jaxaug.data.example import BrokenImage
+from jaxaug.data.example import IMAGE_SUFFIXES, BrokenImage, spread_over
 from jaxaug.data.sources.items.boxes import states_its_format
-from jaxaug.data.sources.items.rows import Rows
+from jaxaug.data.sources.items.rows import Item, Rows
 from jaxaug.data.sources.source import Source
 from jaxaug.data.storage.paths import ids_of_files
 from jaxaug.errors import InputError, InputTypeError, brief, reason_of
@@ -47,27 +49,58 @@ def rows_of(source: Any) -> Rows:
     return _Indexed(source)
 
 
-def _as_dict(item: Any) -> Mapping[str, Any]:
-    """An item is a dict, (image, label), (image, mask), (image, a dict), or an image alone."""
+def _as_dict(item: Any) -> Item:
+    """An item is a dict, an image alone, or an image and parts that each show what they are."""
     if isinstance(item, dict):
         return {"image": item} if item.keys() <= {"bytes", "path"} else item
     if not isinstance(item, tuple | list):
         return item if isinstance(item, Mapping) else {"image": item}
-    if len(item) != 2:
-        if hasattr(item, "_asdict"):
-            return item._asdict()
-        raise BrokenImage(f"it has {len(item)} parts. An item is (image, label), or a dict")
-    image, target = item
-    if isinstance(target, int):
-        return {"image": image, "label": target}
-    if isinstance(target, Mapping):  # as torchvision's detection models take it
-        renamed = {"labels": "box_labels"} if "boxes" in target else {}
-        fields: Any = {renamed.get(key, key): x for key, x in target.items()}
-        return {"image": image, **fields}
-    if states_its_format(target):
-        return {"image": image, "boxes": target}
-    is_mask = isinstance(target, Image.Image) or getattr(target, "ndim", 0) > 1
-    return {"image": image, "mask" if is_mask else "label": target}
+    if len(item) == 2 and type(item[1]) is int:
+        return {"image": item[0], "label": item[1]}
+    if len(item) != 2 and hasattr(item, "_asdict"):
+        return item._asdict()
+    fields, parts = {"image": item[0] if item else None}, item[1:]
+    if len(parts) == 1 and isinstance(parts[0], tuple) and any(map(_is_mask, parts[0])):
+        parts = parts[0]  # as torchvision gives several target_types
+    for part in parts:
+        is_name = isinstance(part, str | os.PathLike) and len(parts) > 1
+        if is_name and ("label" in fields or os.fspath(part).lower().endswith(IMAGE_SUFFIXES)):
+            own: Item = {"name": os.fspath(part)}
+        else:
+            own = _fields_of(part)
+        for key in own.keys() & fields.keys():
+            raise BrokenImage(f"it has {len(item)} parts, two of them a {key}. Give a dict instead")
+        fields |= own
+    return fields
+
+
+def _fields_of(part: Any) -> Item:
+    if isinstance(part, Mapping):  # as torchvision's detection models take it
+        renamed: Any = {"labels": "box_labels"} if "boxes" in part else {}
+        return {renamed.get(key, key): x for key, x in part.items()}
+    if states_its_format(part):
+        return {"boxes": part}
+    return {"mask" if _is_mask(part) else "label": part}
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Image.Image) or getattr(part, "ndim", 0) > 1
+
+
+def _class_names(data: Any) -> list[str] | None:
+    """`class_to_idx` says most, unless its keys are only other names for the `classes`."""
+    names = getattr(data, "class_names", None)
+    names = getattr(data, "classes", None) if names is None else names  # torchvision's
+    names = list(map(str, names)) if isinstance(names, list | tuple) else None
+    stated = getattr(data, "class_to_idx", None)
+    if not isinstance(stated, Mapping) or not stated:
+        return names
+    if not all(hasattr(x, "__index__") and 0 <= x < limits.CLASSES for x in stated.values()):
+        raise InputError(f"class_to_idx must give each class's label, got {brief(stated)}.")
+    by_label = {int(label): str(name) for name, label in reversed(list(stated.items()))}
+    if names and len(names) == len(by_label) and not set(names) & set(map(str, stated)):
+        return names
+    return [by_label.get(label, str(label)) for label in range(max(by_label) + 1)]
 
 
 def _raised(error: Exception) -> BrokenImage:
@@ -80,17 +113,18 @@ class _Indexed(Rows):
     def __init__(self, data: Any) -> None:
         self._data, self._length, self.title = data, len(data), f"the {type(data).__name__}"
         self._in_memory = isinstance(data, list | tuple)
-        names = getattr(data, "class_names", None)
-        names = getattr(data, "classes", None) if names is None else names  # torchvision's
         # torchvision's target_transform may give other labels than `classes` and `targets` tell.
         self._own_labels = getattr(data, "target_transform", None) is None
-        if self._own_labels and isinstance(names, list | tuple):
-            self.class_names = [str(name) for name in names]
+        self.class_names = _class_names(data) if self._own_labels else None
+        categories = getattr(getattr(data, "coco", None), "cats", None)  # as CocoDetection has
+        if self._own_labels and isinstance(categories, dict) and not self.class_names:
+            self.category_ids = sorted(categories)
+            self.class_names = [str(categories[own]["name"]) for own in self.category_ids]
 
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, index: int) -> Mapping[str, Any]:
+    def __getitem__(self, index: int) -> Item:
         try:
             item = self._data[index]
         except Exception as error:  # the user's code may raise anything
@@ -105,9 +139,7 @@ class _Indexed(Rows):
 
     def column(self, key: str) -> Sequence[Any] | None:
         if not self._in_memory:
-            targets: Any = getattr(self._data, "targets", None) if self._own_labels else None
-            fits = key == "label" and hasattr(targets, "__len__") and len(targets) == len(self)
-            return (targets.tolist() if hasattr(targets, "tolist") else targets) if fits else None
+            return self._targets if key == "label" and self._own_labels else None
 
         def value(item: Any) -> Any:
             try:
@@ -117,7 +149,17 @@ class _Indexed(Rows):
 
         return [value(item) for item in self._data]
 
-    def with_new_keys(self, known: Set[Any]) -> list[Mapping[str, Any]]:
+    @functools.cached_property
+    def _targets(self) -> Sequence[Any] | None:
+        """torchvision's list of all labels, unless a subclass gives its items other ones."""
+        targets: Any = getattr(self._data, "targets", None)
+        if not hasattr(targets, "__len__") or len(targets) != len(self):
+            return None
+        targets = targets.tolist() if hasattr(targets, "tolist") else targets
+        pairs: Any = spread_over(len(self), lambda i: [(self[i].get("label"), targets[i])])
+        return targets if all(np.array_equal(*pair) for pair in pairs) else None
+
+    def with_new_keys(self, known: Set[Any]) -> list[Item]:
         found, known = [], set(known)
         for given in self._data if self._in_memory else ():
             with contextlib.suppress(BrokenImage):
@@ -162,7 +204,7 @@ class _Columns(Rows):
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, index: int) -> Mapping[str, Any]:
+    def __getitem__(self, index: int) -> Item:
         try:
             return {key: values[index] for key, values in self._columns.items()}
         except Exception as error:  # a column may be the user's own class

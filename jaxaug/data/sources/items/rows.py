@@ -18,6 +18,15 @@ class Rows:
     features: Mapping[str, Any] = MappingProxyType({})
     """What is known of each column, as Hugging Face's `Features.to_dict()` writes it."""
     class_names: Sequence[str] | None = None
+    category_ids: Sequence[Any] = ()
+    """For COCO's objects: the id of each of those classes."""
+    box_format: str | None = None
+    """Where the data's own format says what a box's numbers are."""
+    folder: str | None = None
+    """Where relative paths start, if not from the current folder."""
+    label_keys: Sequence[str] = ()
+    """The format's own names for the label, which come before the usual ones."""
+    no_label_hint: str = ""
 
     def __len__(self) -> int:
         raise NotImplementedError

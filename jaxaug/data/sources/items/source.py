@@ -13,18 +13,20 @@ from jaxaug.data.decoding import item_images
 from jaxaug.data.decoding.bit_depth import Scale
 from jaxaug.data.decoding.decode import named
 from jaxaug.data.example import BrokenImage, Example, first_readable
+from jaxaug.data.findings import OTHER_SPLITS, UNREAD_COLUMNS, Numbered
 from jaxaug.data.sources.common.masks import Masks
 from jaxaug.data.sources.common.split_names import is_split_column
 from jaxaug.data.sources.items import item_fields
 from jaxaug.data.sources.items.boxes import Boxes, labels_key
 from jaxaug.data.sources.items.labels import Labels
+from jaxaug.data.sources.items.object_lists import with_boxes
 from jaxaug.data.sources.items.objects import rows_of
 from jaxaug.data.sources.items.rows import Item, Rows
 from jaxaug.data.sources.items.splits import Split
 from jaxaug.data.sources.options import ItemOptions
 from jaxaug.data.sources.source import Reading, Source, codes_of
 from jaxaug.data.storage.paths import ids_of_files
-from jaxaug.errors import InputError, check_choice, suggest
+from jaxaug.errors import InputError, brief, check_choice, suggest
 
 _TRIED = 16  # the first rows, which tell the fields and their shapes
 _IMAGE_KEYS = ("image", "img", "jpg", "png", "video", "frames", "path", "file_name", "x")
@@ -48,6 +50,7 @@ class Items(Source):
     _image: str = ""
     _label: str | None = None
     _mask: str | None = None
+    _root: str | None = None
 
     def rows_in(self, source: Any) -> Rows:
         return rows_of(source)
@@ -58,18 +61,24 @@ class Items(Source):
         if not len(rows):
             return
         tried = _first_items(rows)
+        if (flat := with_boxes(rows, tried, options)) is not rows:
+            self._rows, rows, tried = flat, flat, _first_items(flat)
+            box_format = options.box_format or flat.box_format
+            options = options.model_copy(update={"box_format": box_format})
         later = _later_items(rows, tried, options)
         self._keys = dict.fromkeys(key for item in tried + later for key in item)
         keys = [key for key in self._keys if isinstance(key, str)]
         self._find_parts(rows, keys, tried + later)
         parts = {self._image, self._label, self._mask, self._box_labels, "boxes"}
         self._split = Split(rows, tried, [key for key in keys if key not in parts], options)
-        self.takes_split = bool(self._split.key)
+        self.takes_split |= bool(self._split.key)
+        findings.pass_over(OTHER_SPLITS, Numbered(f"{rows.title}, row", self._split.left_out))
         if self._split.rows is not rows:
             self._rows = self._split.rows
             tried = _first_items(self._rows)
         tried += later
-        self._look_at_images([item.get(self._image) for item in tried])
+        self._look_at_images([item.get(self._image) for item in tried], rows.folder)
+        options = options.model_copy(update={"root": self._root})
 
         def labels(key: str, label_type: str | None = None) -> Labels:
             """From all the rows, so that every split has the same classes."""
@@ -87,6 +96,8 @@ class Items(Source):
             self._labels = own = labels(self._label)
             self.label_type, self.label_form, self.class_names = own.type, own.form, own.class_names
         self.fields = fields.layout({*parts, *self._set_aside()})
+        unread = [key for key in keys if key not in (*parts, *self.fields, self._split.key)]
+        findings.pass_over(UNREAD_COLUMNS, [f"{rows.title}, {key!r}" for key in unread])
 
     def _find_parts(self, rows: Rows, keys: list[str], tried: list[Item]) -> None:
         """Which fields are the image, the mask, the label and the boxes' labels."""
@@ -113,15 +124,23 @@ class Items(Source):
         self._box_labels = labels_key(tried, options) if "boxes" in keys else None
         if options.label_type not in ("none", "boxes"):
             taken = (image, self._mask, self._box_labels)
-            usual = [key for key in _LABEL_KEYS if key not in taken]
+            usual = [key for key in (*rows.label_keys, *_LABEL_KEYS) if key not in taken]
             typed = [key for key in rows.keys_of_type("ClassLabel") if key not in taken]
             typed = [key for key in typed if not is_split_column(key, ())]
             given_label = options.label_feature or options.label_column
             self._label = find("label_feature", given_label, usual, typed)
+            if options.label_type and not self._label:
+                raise InputError(
+                    f"{rows.title} has no labels of label_type={options.label_type!r}. Set "
+                    f"label_feature to one of {brief(keys)}.{rows.no_label_hint}"
+                )
         self.has_labels, self.has_masks = bool(self._label), bool(self._mask)
 
-    def _look_at_images(self, values: list[Any]) -> None:
-        self._are_paths = all(map(item_images.path_of, values))
+    def _look_at_images(self, values: list[Any], folder: str | None) -> None:
+        paths = [path for value in values if (path := item_images.path_of(value))]
+        self._are_paths, self._root = len(paths) == len(values), self.options.root
+        if paths and not self._root and not any(map(os.path.exists, paths)):
+            self._root = folder
         if self._image in ("video", "frames") or any(map(item_images.is_clip, values)):
             sized = (x for x in values if item_images.is_clip(x) or getattr(x, "ndim", 0) == 3)
             self.clip_lengths = frozenset(filter(None, map(len, sized))) or frozenset([1])
@@ -129,14 +148,14 @@ class Items(Source):
     def prepare(self, reading: Reading) -> None:
         # These hold the rows and not `self`, or the rows would last until a garbage collection.
         self._rows = rows = self._rows.reader(reading)
-        options, root, clip = reading.options, self.options.root, bool(self.clip_lengths)
+        options, root, clip = reading.options, self._root, bool(self.clip_lengths)
         image, mask = self._image, self._mask or ""
 
         def colors(index: int) -> Iterator[np.ndarray]:
             return item_images.stored_colors(rows[index].get(image), clip, options)
 
         self._pictures = item_images.Pictures(options, Scale(len(rows), colors), root)
-        self._read_mask = Masks(len(rows), lambda index: rows[index].get(mask), options, root)
+        self._read_mask = Masks(len(rows), lambda i: rows[i].get(mask), options, self.options, root)
 
     def _set_aside(self) -> list[str]:
         """The usual fields that the user's options have replaced, or turned off."""
@@ -144,7 +163,7 @@ class Items(Source):
         replaced = {
             "image": options.image_feature or options.path_column,
             "mask": options.mask_feature,
-            "label": options.label_feature or options.label_column or options.label_type == "boxes",
+            "label": self._label or options.label_type == "boxes",
         }
         unwanted = _LABEL_KEYS if options.label_type == "none" else ()
         return [*unwanted, *(key for key, option in replaced.items() if option)]
@@ -163,7 +182,7 @@ class Items(Source):
         if len(self) and self._are_paths and (column := self._rows.column(self._image)) is not None:
             paths = [path for value in column if (path := item_images.path_of(value))]
             if len(paths) == len(column):
-                return ids_of_files(os.path.join(self.options.root or "", path) for path in paths)
+                return ids_of_files(os.path.join(self._root or "", path) for path in paths)
         return self._rows.file_ids()
 
     def read(self, index: int) -> Example:

@@ -23,6 +23,7 @@ class Split:
         self.rows, self._all = rows, rows
         self.key: str | None = None
         self._only: str | None = None
+        self.left_out = np.zeros(0, int)
         for key in keys:
             first = [self._value(key, item.get(key)) for item in tried]
             if not all(isinstance(value, str | int | float | None) for value in first):
@@ -54,6 +55,7 @@ class Split:
             self._only = present.pop()
         members = split_names.rows_in_split(self.rows.title, key, values, options)
         if whole and len(members) < len(self.rows):
+            self.left_out = np.delete(np.arange(len(self.rows)), members)
             self.rows = _Chosen(self.rows, members)
 
     def _value(self, key: str, value: Any) -> Any:

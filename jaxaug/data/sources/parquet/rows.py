@@ -8,6 +8,7 @@ import functools
 import itertools
 import json
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ import pyarrow.parquet as pq
 from jaxaug.data.example import BrokenImage
 from jaxaug.data.findings import Findings
 from jaxaug.data.sources.items.rows import Rows
+from jaxaug.data.sources.parquet.partitions import partitions
 from jaxaug.data.sources.parquet.row_copies import SMALLEST_NOTED, RowCopy, cannot_keep
 from jaxaug.data.sources.source import Reading
 from jaxaug.data.storage import cache, filesystem
@@ -69,6 +71,9 @@ class ParquetRows(Rows):
                 reason = f"it has other columns or classes than {self._files[0].path}."
                 findings.refuse(file.path, reason)
                 self._files.remove(file)
+        self._partitions = partitions(paths, {name for x in self._files[:1] for name in _names(x)})
+        folders = {os.path.dirname(path) for path in paths if not filesystem.is_remote(path)}
+        self.folder = folders.pop() if len(folders) == 1 else None
         self._groups = [group for file in self._files for group in _groups(file)]
         self._firsts = [0, *itertools.accumulate(group.rows for group in self._groups)]
         self._fits = sum(group.bytes for group in self._groups) <= MEMORY_BYTES
@@ -107,6 +112,11 @@ class ParquetRows(Rows):
 
     def __getitem__(self, index: int) -> Mapping[str, Any]:
         place = bisect.bisect_right(self._firsts, index) - 1
+        stored = self._stored_row(place, index)
+        own = self._partitions[self._groups[place].file.path]
+        return {**stored, **own} if own else stored
+
+    def _stored_row(self, place: int, index: int) -> Mapping[str, Any]:
         group, row = self._groups[place], index - self._firsts[place]
         try:
             if place in self._copied:
@@ -121,6 +131,9 @@ class ParquetRows(Rows):
     def column(self, key: str) -> list[Any]:
         values = []
         for file in self._files:
+            if key in (own := self._partitions[file.path]):
+                values += [own[key]] * file.metadata.num_rows
+                continue
             try:
                 with _reading(file.snapshot):
                     table = _opened(file.snapshot, file.metadata).read([key], use_threads=False)

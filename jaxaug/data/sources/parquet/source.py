@@ -22,4 +22,4 @@ class Parquet(Items):
     def rows_in(self, source: Place) -> Rows:
         from jaxaug.data.sources.parquet.rows import ParquetRows  # pyarrow takes a while
 
-        return ParquetRows(source.path, source.shards(*self.shard_endings), self.findings)
+        return ParquetRows(source.path, self.shards_at(source), self.findings)

@@ -9,7 +9,7 @@ from jaxaug._util.box_formats import in_order
 from jaxaug.data.example import BrokenImage, Example
 from jaxaug.data.native.jobs import Stored
 from jaxaug.data.sources.common.class_names import check_label, numbered_classes
-from jaxaug.data.sources.options import BOXES, FeatureNames, MaxBoxes
+from jaxaug.data.sources.options import BOXES, FeatureNames, MaxBoxes, Splits
 from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import Reading, Source
 from jaxaug.data.sources.tfrecords.protobuf import BYTES, FLOATS, INTEGERS, Features, Finder, parse
@@ -147,6 +147,10 @@ class Records(Source):
         return boxes, np.array([self._checked(label, index) for label in stored], np.int32)
 
 
+class TFRecordOptions(RecordOptions, Splits):
+    pass
+
+
 class TFRecords(Records):
     """TFRecord shards, such as ImageNet's. With `max_boxes`, it reads boxes too.
 
@@ -158,7 +162,7 @@ class TFRecords(Records):
         6
     """
 
-    options: RecordOptions
+    options: TFRecordOptions
 
     def open(self, source: Place) -> None:
-        self.take_records(RecordFiles(source.shards(), self.findings), self.options)
+        self.take_records(RecordFiles(self.shards_at(source), self.findings), self.options)

@@ -4,6 +4,7 @@ import copy
 import functools
 import io
 import json
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from jaxaug.data.sources.items.rows import Rows
 from jaxaug.data.sources.items.source import Items
 from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import Reading
-from jaxaug.data.sources.webdataset import tar_index
+from jaxaug.data.sources.webdataset.tar_index import index_of, tar_index
 from jaxaug.data.storage.shards import Shards, index_each
 from jaxaug.errors import reason_of
 
@@ -38,7 +39,7 @@ class WebDataset(Items):
     shard_endings = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 
     def rows_in(self, source: Place) -> Rows:
-        return TarRows(source.path, source.shards(*self.shard_endings), self.findings)
+        return TarRows(source.path, self.shards_at(source), self.findings)
 
 
 class TarRows(Rows):
@@ -47,11 +48,22 @@ class TarRows(Rows):
     The keys of its "json" are fields of their own.
     """
 
+    label_keys = ("cls",)
+    no_label_hint = " A sample's label is its .cls file. For a tar of class folders, unpack it."
+
     def __init__(self, title: str, paths: Sequence[str], findings: Findings) -> None:
-        self.title = title
-        files, self._indices = index_each(paths, tar_index.tar_index, findings, tar_index.EMPTY)
-        self._shards = Shards(files, [index.bounds for index in self._indices])
+        self.title, ended = title, threading.Event()
+        try:
+            scan = functools.partial(tar_index, stop=ended)
+            self._files, self._indices = index_each(paths, scan, findings, index_of([]))
+        finally:  # after Ctrl-C, Python would wait for the scans
+            ended.set()
+        self._shards = Shards(self._files, [index.bounds for index in self._indices])
         self._endings = [index.endings.tolist() for index in self._indices]
+        self._key_starts: dict[int, np.ndarray] = {}
+        for path, index in zip(paths, self._indices, strict=True):
+            others = index.others.tobytes().decode(errors="surrogateescape").split("\0")[:-1]
+            findings.pass_over("are hidden, or have no ending", [f"{path}, {x}" for x in others])
 
     def __len__(self) -> int:
         return len(self._shards)
@@ -59,8 +71,10 @@ class TarRows(Rows):
     def name(self, index: int) -> str:
         file, place = self._shards.locate(index)
         keys = self._indices[file].keys
-        ends = _key_ends(keys.tobytes())
-        key = keys[ends[place - 1] + 1 if place else 0 : ends[place]].tobytes()
+        if file not in self._key_starts:
+            self._key_starts[file] = np.append(0, np.flatnonzero(keys == 0) + 1)
+        start, end = self._key_starts[file][place : place + 2]
+        key = keys[start : end - 1].tobytes()
         return f"{self._shards.paths[file]}, sample {key.decode(errors='surrogateescape')}"
 
     def file_ids(self) -> np.ndarray:
@@ -74,23 +88,28 @@ class TarRows(Rows):
 
     def __getitem__(self, index: int) -> Mapping[str, Any]:
         file, place = self._shards.locate(index)
-        data, first, end = self._shards.span(file, place)
-        if len(data) < end:
-            raise BrokenImage("the shard has been cut short")
-        members = self._indices[file].members[place].tolist()
+        members = zip(self._endings[file], self._indices[file].members[place].tolist(), strict=True)
+        together = self._indices[file].bounds[-1] > 0
+        whole, first, _ = self._shards.span(file, place) if together else (b"", 0, 0)
         item: dict[str, Any] = {}
-        for ending, (start, size) in zip(self._endings[file], members, strict=True):
-            if size >= 0:
-                try:
-                    _add(item, ending, data[first + start : first + start + size])
-                except (ValueError, OSError, EOFError, RecursionError, MemoryError) as error:
-                    raise BrokenImage(f"its .{ending} is damaged: {reason_of(error)}") from None
+        for ending, (start, size) in members:
+            if size < 0:
+                continue
+            start += first
+            data = whole[start : start + size] if together else self._apart(file, start, size)
+            if len(data) < size:
+                raise BrokenImage("the shard has been cut short")
+            try:
+                _add(item, ending, data)
+            except (ValueError, OSError, EOFError, RecursionError, MemoryError) as error:
+                raise BrokenImage(f"its .{ending} is damaged: {reason_of(error)}") from None
         return item
 
-
-@functools.lru_cache(4)
-def _key_ends(keys: bytes) -> np.ndarray:
-    return np.flatnonzero(np.frombuffer(keys, np.uint8) == 0)
+    def _apart(self, file: int, start: int, size: int) -> bytes:
+        try:
+            return self._files[file].read(start, size)
+        except OSError as error:
+            raise BrokenImage(f"cannot be read: {error.strerror}") from None
 
 
 def _add(item: dict[str, Any], ending: str, data: bytes) -> None:
