@@ -132,3 +132,17 @@ def test_an_image_without_xml_is_not_dropped_in_silence(tmp_path):
 def test_a_split_is_refused_where_there_are_none(tmp_path):
     with pytest.raises(InputError, match=r"split='test' cannot be followed: .* has no splits"):
         load(voc(tmp_path, "ab"), split="test")
+
+
+@pytest.mark.parametrize(("name", "message"), [("cat.", "look like one"), ('"a\nb"', "line break")])
+def test_a_slip_in_a_boxs_class_makes_no_new_class(tmp_path, name, message):
+    touch_images(tmp_path, "a.png")
+    rows = f"file,xmin,ymin,xmax,ymax,label\na.png,1,1,9,9,cat\na.png,2,2,8,8,{name}\n"
+    with pytest.raises(InputError, match=message):
+        load(write(tmp_path / "a.csv", rows), label_type="boxes")
+
+
+def test_a_mark_for_a_missing_number_keeps_a_column_numbers(tmp_path):
+    touch_images(tmp_path, "a.png", "b.png")
+    path = write(tmp_path / "a.csv", "file,label,age\na.png,cat,n/a\nb.png,cat,2\n")
+    np.testing.assert_equal(whole(path, fields=["age"])[1]["age"], [np.nan, 2])

@@ -115,12 +115,13 @@ def _classes(entries: Entries, given: Sequence[str] | None) -> tuple[list[str], 
     """The class names, in the order of the ids unless they are given, and each id's label."""
     name_of, place_of = dict[Any, str](), dict[Any, int]()
     for place, category in entries.read(Category):
-        own, name = same_id(category.id), str(category.name)
+        own, name = same_id(category.id), str(category.name).strip()
         if name_of.setdefault(own, name) != name:
             entries.refuse(place, f"{name!r} has the id of {name_of[own]!r}.")
         place_of[own] = place
     ids = sorted(name_of, key=lambda own: (isinstance(own, str), own))
     names, label_of = [name_of[own] for own in ids], dict.fromkeys(entries.refused_ids, _REFUSED)
+    given = given and [name.strip() for name in given]
     if given is None or list(given) == names:
         return names, label_of | {own: label for label, own in enumerate(ids)}
     labels, counts = {name: label for label, name in enumerate(given)}, collections.Counter(given)

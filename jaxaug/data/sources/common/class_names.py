@@ -67,7 +67,7 @@ def is_missing(name: str) -> bool:
 def _bare(name: str) -> str:
     if _WHOLE_NUMBER.fullmatch(name):
         return str(int(name))
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def renumbering(source: str, own: Sequence[str], wanted: Sequence[str]) -> list[int] | None:

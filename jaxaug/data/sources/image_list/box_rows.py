@@ -122,6 +122,8 @@ def _classes(
     for row in np.flatnonzero(has_box).tolist():
         if not cells[row]:
             table.refuse(row, "its box has no class.")
+        elif "\n" in cells[row]:
+            table.refuse(row, "its class has a line break. Is a quote left open?")
     column = table.only(np.flatnonzero(has_box)).labels(label[0], one_for_an_image=False)
     if not column.first_lines:
         return list(given or ["object"]), np.full(len(cells), -1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxaug.data.example import TEXT, Form
 from jaxaug.data.findings import Findings
-from jaxaug.data.sources.common.class_names import numbered_classes
+from jaxaug.data.sources.common.class_names import is_missing, numbered_classes
 from jaxaug.data.sources.image_list import class_labels
 from jaxaug.data.sources.image_list.options import Given, ListOptions
 from jaxaug.errors import InputError, brief
@@ -176,11 +176,12 @@ def joined_by_file(labels: Labels, files: np.ndarray) -> Labels:
 
 
 def field_of(table: Table, column: int) -> np.ndarray:
-    """Whole numbers, floats with NaN for an empty cell, or else text."""
+    """Whole numbers, floats with NaN for a missing one, or else text."""
     cells = table.cells[column]
     if all(map(_WHOLE.fullmatch, cells)):
         return np.array(cells, np.int64)
-    filled = [cell for cell in cells if cell]
+    known = ["" if is_missing(cell) else cell for cell in cells]
+    filled = list(filter(None, known))
     if filled and all(map(_NUMBER.fullmatch, filled)) and not any(map(_PADDED.fullmatch, filled)):
-        return table.numbers(column, blanks=True)
+        return table.numbers(column, known, blanks=True)
     return np.array(cells, object)
