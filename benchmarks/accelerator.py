@@ -7,6 +7,7 @@ strategy's pixels are not the CPU's.
 import sys
 from argparse import Namespace
 
+import everyday_cases
 import jax
 import numpy as np
 from device_stage import POLICIES
@@ -49,6 +50,20 @@ def strategies(name: str, transform: ja.Transform, batch: np.ndarray, options: N
     return min(shares.values()) >= 0.999
 
 
+def everyday(options: Namespace, singles: bool) -> None:
+    """The pipelines of everyday.py and, with `singles`, the transforms that they are made of."""
+    images, rows = photos(options.images, options.batch_size, 256), []
+    cases = everyday_cases.pipelines(256) | (everyday_cases.common(256) if singles else {})
+    plain = ours(ja.Normalize(), images).contender
+    for name, case in cases.items():
+        program = ours(case.ours, case.batch(images))
+        rates = race({"own": program.contender, "plain": plain}, options.rounds, options.seconds)
+        passes = rates["plain"].over(rates["own"], "wall")
+        rows.append([name, figure(rates["own"].median("wall")), passes, *program.costs()])
+    header = "per second", "cost against Normalize", "trace + compile (s)", "temp. memory"
+    print_table(["256x256", *header], rows)
+
+
 def details(batch: np.ndarray, options: Namespace) -> None:
     from train_step import train_step  # only this needs Flax
 
@@ -71,6 +86,7 @@ def main() -> int:
     print_setting("jax")
     batch = photos(options.images, options.batch_size, 224)
     right = [strategies(name, transform, batch, options) for name, transform in CHECKED.items()]
+    everyday(options, singles=options.all or jax.default_backend() != "cpu")
     if options.all:
         details(batch, options)
     return 0 if all(right) else 1

@@ -13,6 +13,7 @@ import sys
 import time
 from typing import Any, NamedTuple
 
+import everyday_cases
 import jax
 import jmp
 import optax
@@ -112,20 +113,41 @@ def absent_device(name: str) -> Any:
     return topology._make_compile_only_devices()[0]
 
 
-def device_stage(chip: Chip, device: Any) -> bool:
-    """From 224x224 uint8 to normalised bfloat16. Returns whether all is within its limits."""
+def compiled_stage(chip: Chip, device: Any, transform: Any, side: int, mask: bool = False) -> Any:
+    """From uint8 to normalised bfloat16."""
     policy = jmp.get_policy("params=float32,compute=bfloat16,output=float32")
     place = jax.NamedSharding(jax.sharding.Mesh([device], "chip"), jax.P())
+    shapes = {"image": (side, side, 3)} | ({"mask": (side, side)} if mask else {})
+    batch = {
+        name: jax.ShapeDtypeStruct((chip.batch_size, *shape), "uint8", sharding=place)
+        for name, shape in shapes.items()
+    }
+    steps = [x for x in jaxaug.Chain(transform)._steps if not isinstance(x, jaxaug.Normalize)]
+    chain = jaxaug.Chain(*steps, jaxaug.Normalize())
+    stage = jax.jit(lambda key, batch: jaxaug.augment_batch(key, batch, chain, policy=policy))
     key = jax.ShapeDtypeStruct((2,), "uint32", sharding=place)
-    images = jax.ShapeDtypeStruct((chip.batch_size, 224, 224, 3), "uint8", sharding=place)
+    return stage.lower(key, batch).compile(chip.options)
+
+
+def everyday(chip: Chip, device: Any, side: int) -> None:
+    """The cases of everyday.py, in plain passes over the batch: the cost of `Normalize`."""
+    costs = {}
+    for name, case in (everyday_cases.common(side) | everyday_cases.pipelines(side)).items():
+        program = compiled_stage(chip, device, case.ours, side, case.has_mask)
+        costs[name] = estimate(program.as_text(), chip.figure)
+    rows = [[name, f"{cost / costs['Normalize']:.1f}"] for name, cost in costs.items()]
+    print_table([f"{side}x{side}", "estimated passes"], rows)
+
+
+def device_stage(chip: Chip, device: Any) -> bool:
+    """At 224x224. Returns whether all is within its limits."""
     rows, within = [], True
     for name, transform in TRANSFORMS.items():
-        chain, start = jaxaug.Chain(transform, jaxaug.Normalize()), time.process_time()
-        stage = jax.jit(lambda k, x, chain=chain: jaxaug.augment_batch(k, x, chain, policy=policy))
-        program = stage.lower(key, images).compile(chip.options)
+        start = time.process_time()
+        program = compiled_stage(chip, device, transform, 224)
         seconds, text = time.process_time() - start, program.as_text()
         cost, limit = estimate(text, chip.figure), chip.limits.get(name)
-        memory = program.memory_analysis().temp_size_in_bytes / images.size
+        memory = program.memory_analysis().temp_size_in_bytes / (chip.batch_size * 224 * 224 * 3)
         within &= 0 < cost <= (limit or cost) and memory <= MOST_BATCHES
         cells = f"{cost:,.0f}", f"{limit:,.0f}" if limit else "", str(gathers_and_scatters(text))
         rows.append([name, *cells, f"{seconds:.0f}", f"{memory:.1f}x"])
@@ -155,13 +177,16 @@ def train_step(chip: Chip, device: Any) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("chip", choices=CHIPS)
-    name = parser.parse_args().chip
-    chip = CHIPS[name]
+    parser.add_argument("--sides", nargs="*", type=int, default=[256], help="of the everyday cases")
+    options = parser.parse_args()
+    chip = CHIPS[name := options.chip]
     if not importlib.util.find_spec(chip.plugin):
         parser.error(f"{name}'s compiler, {chip.plugin}, is not installed: make compilers-{name}")
     device = absent_device(name)
     print_setting("jax", "libtpu", "jax-cuda13-plugin")
     within = device_stage(chip, device)
+    for side in options.sides:
+        everyday(chip, device, side)
     train_step(chip, device)
     return 0 if within else 1
 

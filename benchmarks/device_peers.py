@@ -61,14 +61,17 @@ def _dali(batch: np.ndarray, interpolation: str) -> Contender:
     return lambda: len(pipeline.run()[0])
 
 
+def albumentations() -> Any:
+    """The module, with OpenCV on one thread."""
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # it would ask PyPI for its latest version
+    importlib.import_module("cv2").setNumThreads(0)
+    return importlib.import_module("albumentations")
+
+
 def albumentations_chain(batch: np.ndarray) -> dict[str, Contender]:
     if not has("albumentations"):
         return {}
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # it would ask PyPI for its latest version
-    import albumentations as al
-    import cv2
-
-    cv2.setNumThreads(0)
+    al = albumentations()
     jitter = al.ColorJitter(0.2, 0.2, 0.2, 0.05, p=1)
     chain = al.Compose([al.RandomCrop(224, 224), al.HorizontalFlip(), al.Rotate(30, p=1), jitter])
     return {"Albumentations": _each(lambda image: chain(image=image), list(batch))}

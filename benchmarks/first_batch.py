@@ -19,7 +19,7 @@ from timing import arguments, photo_paths, print_setting, print_table
 
 STAGES = {
     "importing JAX": "import jax",
-    "importing TensorFlow": "import jaxaug.data.tf_setup",
+    "importing TensorFlow": "import jaxaug.data.batching.tf_setup",
     "Numba and the compiled loader": "import jaxaug.data.native.run",
     "opening the folder": "loader = jaxaug.data.load('.', batch_size=64, size=224, training=True)",
     "the batch": "next(iter(loader))",

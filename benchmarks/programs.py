@@ -42,9 +42,10 @@ class Program(NamedTuple):
         return [f"{self.tracing:.1f} + {self.compiling:.1f}", f"{self.memory:.1f}x"]
 
 
-def compiled(augment: Callable[[jax.Array, jax.Array], Any], batch: np.ndarray) -> Program:
+def compiled(augment: Callable[[jax.Array, Any], Any], batch: Any) -> Program:
     """`augment(key, batch)`, compiled from nothing, and given a fresh key at each call."""
     images, fresh = jax.device_put(batch), itertools.cycle(_keys())
+    pixels = batch["image"] if isinstance(batch, dict) else batch
     start = time.perf_counter()
     lowered = jax.jit(augment).lower(next(fresh), images)
     traced = time.perf_counter()
@@ -64,13 +65,13 @@ def compiled(augment: Callable[[jax.Array, jax.Array], Any], batch: np.ndarray) 
 
     def contender() -> int:
         jax.block_until_ready([run(next(fresh)) for _ in range(ahead())])
-        return ahead() * len(batch)
+        return ahead() * len(pixels)
 
-    memory = program.memory_analysis().temp_size_in_bytes / batch.nbytes
+    memory = program.memory_analysis().temp_size_in_bytes / pixels.nbytes
     return Program(run, contender, *seconds, memory)
 
 
-def ours(transform: jaxaug.Transform, batch: np.ndarray, **options: Any) -> Program:
+def ours(transform: jaxaug.Transform, batch: Any, **options: Any) -> Program:
     return compiled(functools.partial(jaxaug.augment_batch, transform=transform, **options), batch)
 
 
