@@ -62,6 +62,10 @@ class BrokenFile(InputError):
         return printable(f"{self.name}: {self.reason}. {cure}")
 
 
+class BucketError(InputError):
+    """A request to a bucket has failed, which says nothing about the file. Never pass over it."""
+
+
 class MissingPackage(InputError, ModuleNotFoundError):
     """The message says what to install."""
 

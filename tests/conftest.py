@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 import tempfile
@@ -7,6 +8,7 @@ from packaging.version import Version
 
 # Before JAX or TensorFlow loads, and inherited by every process that a test starts.
 os.environ["NO_GCE_CHECK"] = "true"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 # The suite is nearly all compiling, which these cut to a quarter. The last is gone from newer
@@ -55,3 +57,28 @@ def own_cache(tmp_path, monkeypatch):
     protobuf.Finder(("any", protobuf.BYTES))
     monkeypatch.setenv("JAXAUG_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def emulators():
+    """Gives the emulator of "s3" or "gs", which starts at its first use."""
+    from emulators import Emulator
+
+    started = []
+    yield functools.cache(lambda scheme: started.append(Emulator(scheme)) or started[-1])
+    for emulator in started:
+        emulator.close()
+
+
+@pytest.fixture(params=["s3", "gs"])
+def bucket(request, emulators, monkeypatch):
+    """An emulator with an empty bucket at its `url`."""
+    from jaxaug.data.storage import buckets
+
+    emulator = emulators(request.param)
+    for name, value in emulator.variables().items():
+        monkeypatch.setenv(name, value)
+    emulator.new_bucket()
+    yield emulator
+    emulator.watch()
+    buckets.disconnect()

@@ -56,8 +56,7 @@ class Process:
 class Launcher:
     def __init__(self):
         self._folder, self._started = tempfile.TemporaryDirectory(), []
-        environment = os.environ | {"EPATH_USE_TF": "false"}  # TensorFlow would ask a real bucket
-        environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        environment = os.environ | {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self._server = subprocess.Popen([sys.executable, __file__], env=environment, **pipes)
 
@@ -95,7 +94,7 @@ def _serve():
 
     import jaxaug.data.loader
     import jaxaug.pipeline.augment_list
-    import jaxaug.train.start  # noqa: F401
+    import jaxaug.train.run.start  # noqa: F401
 
     __import__("flax.metrics.tensorboard")
     __import__("matplotlib.backends.backend_agg")

@@ -1,6 +1,5 @@
 """One example as a source gives it, before it is decoded, and samples that stand for a source."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from jaxaug.data.options import ReadOptions
-from jaxaug.errors import BrokenFile, InputError
+from jaxaug.errors import BrokenFile, BucketError, InputError
 
 IGNORED = 255
 """A mask's value on crowds, and outside the image."""
@@ -137,8 +136,12 @@ def spread_over(length: int, read: Callable[[int], Iterable[T]]) -> Iterator[T]:
     starts = np.linspace(0, max(length - _NEIGHBOURS, 0), _PLACES).astype(int)
     indices = np.unique(starts[:, None] + np.arange(_NEIGHBOURS))
     for index in indices[indices < length].tolist():
-        with contextlib.suppress(BrokenImage, InputError):  # the loader meets it in its turn
+        try:
             yield from read(index)
+        except BucketError:
+            raise
+        except (BrokenImage, InputError):  # the loader meets it in its turn
+            pass
 
 
 def some_frames(frames: Sequence[T]) -> list[T]:

@@ -13,7 +13,7 @@ from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.common.image_files import Files
 from jaxaug.data.sources.source import UNKNOWN, Reading, Source
 from jaxaug.data.storage.paths import ids_of_files
-from jaxaug.errors import InputError
+from jaxaug.errors import BucketError, InputError
 
 _SAMPLES = 16
 
@@ -216,6 +216,8 @@ def _digest(source: Source, index: int, options: ReadOptions) -> str:
         if isinstance(example.image, bytes):
             with contextlib.suppress(InputError):  # a sound file, which needs an option
                 decode_any(example.image, options)
+    except BucketError:
+        raise
     except (BrokenImage, InputError):  # the run meets it in its turn
         return ""
     return hashlib.sha256(bytes(example.image) + str(example.label).encode()).hexdigest()[:16]

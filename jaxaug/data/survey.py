@@ -11,7 +11,7 @@ from jaxaug.data.decoding.decode import Decoder
 from jaxaug.data.example import BrokenImage, Example, check_pixels
 from jaxaug.data.options import ReadOptions, usable_cores
 from jaxaug.data.sources.source import Source
-from jaxaug.errors import InputError
+from jaxaug.errors import BucketError, InputError
 
 Result = TypeVar("Result")
 
@@ -40,6 +40,8 @@ def survey(
             check_pixels(len(pixels), pixels.shape[1], options)
             example = example.fitted(*pixels.shape[:2])
             return index, work(index, example, pixels)
+        except BucketError:
+            raise
         except (BrokenImage, InputError) as error:
             return index, error
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from jaxaug.errors import InputError
+from jaxaug.errors import BucketError, InputError
 from jaxaug.train.run.checkpoints import Checkpoints, Damaged
 from jaxaug.train.run.logs import Logs
 from jaxaug.train.run.stopping import Stop
@@ -98,15 +98,18 @@ class Saver:
         self._in_turn(lambda: self._checkpoints.keep(self._keep, 0))
 
     def upload(self) -> None:
-        self._in_turn(self._logs.upload)
+        self._in_turn(self._logs.upload, can_wait=True)
 
-    def _in_turn(self, task: Callable[[], Any]) -> None:
+    def _in_turn(self, task: Callable[[], Any], can_wait: bool = False) -> None:
+        """A task that `can_wait` is left out while the bucket does not answer."""
+
         def run() -> None:
             try:
                 self._check_claim()
                 task()
             except InputError as error:
-                self._stop.fail(error)
+                if not (can_wait and isinstance(error, BucketError)):
+                    self._stop.fail(error)
 
         self._last = self._thread.submit(run)
 

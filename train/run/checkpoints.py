@@ -1,6 +1,8 @@
 """A run's checkpoints: orbax's files, whole or absent, with a checksum for each array."""
 
+import collections
 import contextlib
+import errno
 import functools
 import itertools
 import json
@@ -18,11 +20,13 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from jaxaug.data.storage import buckets
 from jaxaug.errors import InputError, reason_of
 from jaxaug.train import metrics
 from jaxaug.train.run import store
 
 _METADATA = "_CHECKPOINT_METADATA"  # in a bucket, a checkpoint counts once it has this file
+_MISPLACED = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
 _SCORE = "metrics/metrics"
 _UNFINISHED = ".orbax-checkpoint-tmp"  # orbax, too, passes over a folder that is named so
 
@@ -140,12 +144,11 @@ class Checkpoints:
                     store.remove_folder(place)
 
     def _is_whole(self, place: store.Place) -> bool:
-        with store.failing_as(f"Cannot read {place}"):
-            return not self._remote or (place / _METADATA).exists()
+        return not self._remote or buckets.exists(place / _METADATA)
 
     def _remove(self, where: store.Place) -> None:
         if self._remote:
-            (where / _METADATA).unlink()
+            buckets.remove(where / _METADATA)
         else:
             where = where.rename(where.with_name(f"old-{where.name}{_UNFINISHED}"))
         store.remove_folder(where)
@@ -160,18 +163,26 @@ class Checkpoints:
 
 
 def _checked_arrays(folder: Path, name: store.Place) -> dict[str, Any]:
+    """orbax's errors do not tell damage from a disk that fails, for good or for a moment."""
+    with contextlib.suppress(Damaged):
+        return _arrays_in(folder, name)
+    for file in store.files_under(folder):
+        collections.deque(store.parts_of(folder / file), 0)  # which raises if it cannot be read
+    return _arrays_in(folder, name)
+
+
+def _arrays_in(folder: Path, name: store.Place) -> dict[str, Any]:
     try:
-        for file in store.files_under(folder):  # a file that may not be opened is not damaged
-            with store.failing_as(f"Cannot read {file}"):
-                file.open("rb").close()
         own = json.loads((folder / _METADATA).read_bytes()).get("custom_metadata") or {}
         handler = ocp.StandardCheckpointHandler(multiprocessing_options=_alone())
         with _without_logs():
             reader = ocp.Checkpointer(handler, multiprocessing_options=_alone())
             arrays = reader.restore(folder / "default")
-    except (InputError, MemoryError):
+    except MemoryError:
         raise
     except Exception as error:  # orbax and tensorstore raise many kinds
+        if isinstance(error, OSError) and error.errno not in (None, *_MISPLACED):
+            raise InputError(f"Cannot read the checkpoint {name}: {reason_of(error)}.") from None
         raise Damaged(f"The checkpoint {name} is damaged ({reason_of(error)[:120]}).") from None
     for key, checksum in own.get("crc32c", {}).items():  # run format 1 has none
         if key not in arrays or _checksum(arrays[key]) != checksum:

@@ -10,6 +10,7 @@ import jax
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from jaxaug._util.files import atomic_file
+from jaxaug.errors import BucketError
 from jaxaug.train.run import store
 from jaxaug.train.run.workdir import COMPILATION_CACHE
 
@@ -26,9 +27,9 @@ def cache_folder(setting: bool | str | None, workdir: store.Place) -> store.Plac
 
 def make(folder: store.Place) -> None:
     """A folder that exists keeps its permissions: it may have other uses."""
-    with store.failing_as(f"train.compilation_cache: cannot use {folder}"):
-        mode = {} if store.is_remote(folder) else {"mode": 0o700}
-        folder.mkdir(parents=True, exist_ok=True, **mode)
+    if not store.is_remote(folder):
+        with store.failing_as(f"train.compilation_cache: cannot use {folder}"):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
 
 
 @contextlib.contextmanager
@@ -64,7 +65,7 @@ class _Entries:
                     if status.st_uid != os.geteuid() or status.st_mode & 0o022:
                         return None  # it is machine code, which somebody else may have written
                     data = opened.read()
-        except OSError:
+        except (OSError, BucketError):
             return None
         value = data[_DIGEST_BYTES:]
         return value if hashlib.sha256(value).digest() == data[:_DIGEST_BYTES] else None

@@ -16,7 +16,7 @@ from jaxaug.data.example import BrokenImage
 from jaxaug.data.inventory import Inventory, Match
 from jaxaug.data.loader import Loader
 from jaxaug.data.storage.filesystem import read_file
-from jaxaug.errors import InputError
+from jaxaug.errors import BucketError, InputError
 from jaxaug.train.config import Config
 from jaxaug.train.run import data_loaders, hosts, migration, run_info, store
 from jaxaug.train.run.run_info import RunInfo
@@ -86,6 +86,8 @@ def as_it_began(
         try:
             loaders[split], found = begun.realigned(split, loader, broken)
             changes = _changes(found, config.train.max_skipped_share)
+        except BucketError:
+            raise
         except InputError as error:
             reason = f"data.{split} is not the data set it was ({error})"
             raise run_info.another_run(workdir, [reason]) from None
@@ -124,6 +126,8 @@ def as_on_host_0(
                 loaders[split], found = Begun(None, taken).realigned(split, own[split], set())
                 for change in _changes(found, 1.0):
                     raise InputError(f"it {change}")
+            except BucketError:
+                raise
             except InputError as error:
                 raise InputError(
                     f"Host {jax.process_index()} has another data.{split} than host 0: {error}."

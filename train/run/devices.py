@@ -1,5 +1,6 @@
 """Arrays and compiled steps on one host's devices."""
 
+import collections
 import contextlib
 import sys
 from collections.abc import Callable
@@ -22,6 +23,13 @@ def compiling(what: str, function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments)
 
     return call
+
+
+def devices_in_use() -> str:
+    """A line for the start of a run, such as "Devices: 8 x NVIDIA H100, in 2 processes."."""
+    kinds = collections.Counter(device.device_kind for device in jax.devices())
+    processes = f", in {jax.process_count()} processes" if jax.process_count() > 1 else ""
+    return f"Devices: {' and '.join(f'{n} x {kind}' for kind, n in kinds.items())}{processes}."
 
 
 def replicate(tree: Any) -> Any:

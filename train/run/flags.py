@@ -15,7 +15,7 @@ from jaxaug.train.run.workdir import RUN
 def add_to(parser: argparse.ArgumentParser) -> None:
     own = "Without it, the run in the workdir goes on with its own"
     parser.add_argument("--config", help=f"{command_line.CONFIG}. {own}")
-    parser.add_argument("--workdir", required=True, help="a folder or gs://... for the results")
+    parser.add_argument("--workdir", required=True, help="a folder, or a URL such as gs://...")
     allowing = "without --config: import the code that the run names, which runs it"
     parser.add_argument("--allow-code", action="store_true", help=allowing)
 

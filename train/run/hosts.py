@@ -22,6 +22,7 @@ from jax.experimental import multihost_utils
 from jaxaug._util.versions import join_processes, shared_store
 from jaxaug.errors import InputError, reason_of
 from jaxaug.train.config import DistributedConfig
+from jaxaug.train.run import slurm
 
 _BEAT_SECONDS = 1.0
 _SILENCE_AFTER_A_FAILURE = 4.0  # seconds; a collective has failed, so a loss is likely
@@ -33,8 +34,17 @@ _rounds = itertools.count()  # every host takes them in the same order
 
 def join(config: DistributedConfig | None) -> None:
     """Must come before JAX's first use. Touches the network only if the config asks."""
-    if config is None or jax.distributed.is_initialized():
+    if jax.distributed.is_initialized():
         return
+    if config is None:
+        if jax.process_count() > 1:  # a TPU pod's hosts find each other with no coordinator
+            raise InputError(
+                f"This is one of {jax.process_count()} hosts. Add 'distributed={{}}' on every host."
+            )
+        return
+    if config.local_device_ids is None and config.cluster_detection_method in (None, "slurm"):
+        gpus = slurm.own_gpus(os.environ, config.num_processes)
+        config = config.model_copy(update={"local_device_ids": gpus})
     # JAX aborts after half of its own timeout at the earliest. `Watch` needs time to save first.
     heartbeat = 2 * config.heartbeat_timeout_seconds + 240
     try:

@@ -64,10 +64,11 @@ class Logs:
     def upload(self) -> None:
         """For a bucket: the files that have changed. Another thread may be adding to them."""
         with self._forgiving("the logs"):
-            for file in store.files_under(self.local) if self.local != self._workdir else ():
+            for name in store.files_under(self.local) if self.local != self._workdir else ():
+                file = self.local / name
                 version = file.stat().st_size, file.stat().st_mtime_ns
                 if self._uploaded.get(file) != version and not file.name.startswith("."):
-                    store.copy_file(file, self._workdir / file.relative_to(self.local))
+                    store.write(self._workdir / name, file.read_bytes())
                     self._uploaded[file] = version
 
     def _write_lines(self, new: list[dict[str, Any]]) -> None:
@@ -150,8 +151,9 @@ class SkippedFiles:
         host = jax.process_index()
         self._path = workdir / (f"skipped-{host}.json" if host else "skipped.json")
         self.reasons: dict[str, str] = {}
+        text = store.read(self._path)
         with contextlib.suppress(ValueError, TypeError):
-            self.reasons |= json.loads(store.read(self._path))
+            self.reasons |= json.loads(text)
 
     def add(self, reasons: dict[str, str]) -> None:
         if reasons.copy().keys() - self.reasons.keys():  # the loader's thread adds to it

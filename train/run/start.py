@@ -18,7 +18,7 @@ from jaxaug.train.run import compilation_cache, data_changes, data_loaders, host
 from jaxaug.train.run.checkpoint_saver import newest_whole
 from jaxaug.train.run.checkpoints import Checkpoints
 from jaxaug.train.run.config_changes import check_same_on_hosts, resumed
-from jaxaug.train.run.devices import compiling
+from jaxaug.train.run.devices import compiling, devices_in_use
 from jaxaug.train.run.logs import SkippedFiles
 from jaxaug.train.run.loop_state import LoopState
 from jaxaug.train.run.recorder import Recorder, Silent
@@ -34,10 +34,11 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     watch, stop = stack.enter_context(hosts.Watch(config.distributed)), Stop()
     stack.enter_context(compilation_cache.off_where_it_hangs())
     check_same_on_hosts(hosts.gather(config.model_dump()))
-    before, skipped, notes = data_changes.read(workdir), SkippedFiles(workdir), list[str]()
+    before, notes = data_changes.read(workdir), list[str]()
     if not before.run:
         config = with_their_normalize(config)
     with hosts.together():
+        skipped = SkippedFiles(workdir)
         if before.run:
             config, notes = resumed(config, before.run, workdir)
         config = Config.parse(config.model_dump(), "The config")  # which checks the transforms
@@ -78,6 +79,8 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
             watch.last_act = recorder.save_what_is_kept
     skipped.remove(mended := data_changes.mended(list(skipped.reasons), config))
     changes += [f"{data_loaders.some(mended)} can be read now"] if mended else []
+    if hosts.is_leader():
+        stop.say(devices_in_use())
     for note in notes * hosts.is_leader() + changes:
         stop.say(printable(f"Note: {note}."))
     if cache:

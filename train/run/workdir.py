@@ -18,11 +18,12 @@ _SKIPPED, _TOKEN = re.compile(r"skipped(-\d+)?\.json"), re.compile(rb"[0-9a-f]{3
 
 def check_free(workdir: store.Place) -> None:
     """For a folder that holds no run: refuses it if a run would overwrite or delete anything."""
-    for place in store.children(workdir):
-        if place.name in _REPLACED or _SKIPPED.fullmatch(place.name):
-            content = store.children(place) if place.is_dir() else store.read(place)
+    for name, is_file in store.listing(workdir).items():
+        if name in _REPLACED or _SKIPPED.fullmatch(name):
+            place = workdir / name
+            content = store.read(place) if is_file else store.children(place)
             # A run that failed before it wrote run.json leaves its hold on a bucket.
-            if content and not (place.name == _OWNER and _TOKEN.fullmatch(store.read(place))):
+            if content and not (name == _OWNER and _TOKEN.fullmatch(store.read(place))):
                 raise InputError(
                     f"{place} belongs to no run of jaxaug's, and a run would write over it. "
                     "Move it, or use a new workdir."
@@ -57,10 +58,7 @@ def _take_over(workdir: store.Place) -> Callable[[], None]:
     store.write(workdir / _OWNER, token)
 
     def check() -> None:
-        owner = b""
-        with contextlib.suppress(InputError):  # whether the bucket is there, the write will show
-            owner = store.read(workdir / _OWNER)
-        if owner not in (token, b""):
+        if store.read(workdir / _OWNER) not in (token, b""):
             raise InputError(f"A later run has taken over {workdir}, so this one writes no more.")
 
     return check

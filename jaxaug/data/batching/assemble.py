@@ -1,5 +1,6 @@
 """Turns positions of the global order into cropped examples, a chunk at a time."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from jaxaug.data import order
 from jaxaug.data.batching import clips, targets
 from jaxaug.data.batching.job_table import JobTable, Picture, Tables
+from jaxaug.data.batching.read_ahead import ReadAhead
 from jaxaug.data.crops import Output
 from jaxaug.data.decoding.decode import Decoder
 from jaxaug.data.example import BrokenImage, Example, Form, Gone, Layout
@@ -37,6 +39,8 @@ class Assembler:
     seed: int
     members: np.ndarray
     training_order: order.TrainingOrder | None
+    ahead: ReadAhead | None = None
+    """For a source in a bucket."""
 
     @functools.cached_property
     def tables(self) -> Tables:
@@ -126,7 +130,9 @@ class Assembler:
                 example = examples[slot // each]._replace(image=given[slot])
                 return self._decoder(wanted[slot // each], example)
 
-            for slot, error in sorted(sheet.fill(pictures, decode).items()):
+            with self.ahead.decoding if self.ahead else contextlib.nullcontext():
+                errors = sheet.fill(pictures, decode)
+            for slot, error in sorted(errors.items()):
                 broken.setdefault(slot // each, error)
             for row in examples.keys() - broken.keys():
                 try:
@@ -140,9 +146,10 @@ class Assembler:
     ) -> Iterator[tuple[dict[int, Example], dict[int, Picture]]]:
         """Examples by row and their pictures by slot, a few at a time. Others go to `broken`."""
         examples, pictures, size = {}, dict[int, Picture](), 0
+        reads = self.ahead and self.ahead(wanted.values())
         for row, index in wanted.items():
             try:
-                example = self.read(index)
+                example = next(reads)() if reads else self.read(index)
                 own = self._frames_of(example, index, positions[row]) if self._frames else None
             except BrokenImage as error:
                 broken[row] = error.bare()

@@ -52,12 +52,18 @@ def _in_child() -> None:
 os.register_at_fork(after_in_child=_in_child)
 
 
+def check_running() -> None:
+    if _exiting:
+        raise InputError("The loader has stopped, because Python is exiting.")
+
+
 @contextlib.contextmanager
-def call_from_tensorflow() -> Iterator[bool]:
-    """Marks such a call. Gives False once Python is exiting: the call should return at once."""
+def call_from_tensorflow() -> Iterator[None]:
+    """Marks such a call. Raises once Python is exiting: the call should return at once."""
     _count(+1)
     try:
-        yield not _exiting
+        check_running()
+        yield
     finally:
         _count(-1)
 

@@ -12,9 +12,10 @@ from jaxaug._util.progress import progress
 from jaxaug.data import crops, order
 from jaxaug.data.batching import keep_pixels
 from jaxaug.data.batching.assemble import Assembler
+from jaxaug.data.batching.read_ahead import ReadAhead
 from jaxaug.data.batching.tf_data import BatchStream
 from jaxaug.data.example import BrokenImage, Form
-from jaxaug.data.options import LoaderOptions, SizedOptions, Stage, stages_of
+from jaxaug.data.options import LoaderOptions, SizedOptions, Stage, stages_of, usable_cores
 from jaxaug.data.order import Part
 from jaxaug.data.sources.source import UNKNOWN, Reading, Source
 from jaxaug.data.storage.snapshots import kept_in_memory
@@ -63,7 +64,8 @@ class Plan(NamedTuple):
         outputs = crops.outputs_of(options, stages_of(options.size)[-1].size, self.training)
         pixel: Form = (options.channels,), np.uint8
         pixel = keep_pixels.pixel_form(source, options) if options.keep_pixels else pixel
-        return Assembler(source, read, outputs, pixel, self.seed, members, shuffled)
+        ahead = ReadAhead(read, options.threads or usable_cores()) if source.is_remote else None
+        return Assembler(source, read, outputs, pixel, self.seed, members, shuffled, ahead)
 
     def streams(self, last: Assembler) -> dict[int, BatchStream]:
         """One for each size, by its first step."""

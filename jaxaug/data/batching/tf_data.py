@@ -50,6 +50,7 @@ class BatchStream:
         least = _SHORTEST_CHUNK * (1 if math.prod(assembler.outputs[0].size) > 64 * 64 else 2)
         count = math.ceil(share / min(max(math.ceil(share / threads), least), _LONGEST_CHUNK))
         self._chunks = [slice(i * share // count, (i + 1) * share // count) for i in range(count)]
+        threads = assembler.ahead.chunks if assembler.ahead else threads
         self._workers, self._at_once = None, threads
         if count > 1 and threads > 1:
             self._workers = ThreadPoolExecutor(threads, "jaxaug")
@@ -104,9 +105,7 @@ class BatchStream:
         positions = int(step) * self._batch_size + self._columns
         notes: str | dict[str, str] | list[Problem]
         try:
-            with fork_and_exit.call_from_tensorflow() as wanted:
-                if not wanted:
-                    raise InputError("The loader has stopped, because Python is exiting.")
+            with fork_and_exit.call_from_tensorflow():
                 parts = ({name: batch[name][x] for name in batch} for x in self._chunks)
                 results = list(map(self._start, parts, (positions[x] for x in self._chunks)))
                 notes = [problem for result in results for problem in result()]

@@ -67,6 +67,7 @@ class Mixture(Source):
             self.findings.add(part.findings)
             self.ignored = [*self.ignored, *part.ignored]
             self.takes_split |= part.takes_split and not getattr(part.options, "split", None)
+            self.is_remote |= part.is_remote
             self.clip_lengths |= part.clip_lengths
             self.max_boxes = max(self.max_boxes or 0, part.max_boxes or 0) or None
         for (what, of), part in itertools.product(_ALIKE.items(), parts):

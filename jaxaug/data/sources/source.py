@@ -18,6 +18,7 @@ from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.common.split_names import training_twin
 from jaxaug.data.sources.options import ALL, Needs, SourceOptions
 from jaxaug.data.sources.place import Place
+from jaxaug.data.storage.buckets import is_remote
 from jaxaug.errors import InputError, InputTypeError, brief
 
 UNKNOWN = -1
@@ -79,6 +80,8 @@ class Source:
     """Whether the data has several splits, of which this is one."""
     ignored: Sequence[str] = ()
     """Files that were passed over as not being images."""
+    is_remote: bool = False
+    """Whether a read waits for a bucket, so that many should be in flight."""
 
     def __init_subclass__(cls) -> None:
         """Shows the options in the class's signature and docstring."""
@@ -188,6 +191,7 @@ class Source:
         self.given = os.fspath(source) if is_path else source
         self.title = self.given if is_path else f"the {type(source).__name__}"
         self.options, self.findings = options, Findings()
+        self.is_remote = is_remote(self.title)
         try:
             self.open(Place(source) if is_path and not isinstance(source, Place) else source)
             self.prepare(Reading())

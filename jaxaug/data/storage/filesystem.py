@@ -1,6 +1,10 @@
-"""Parts of files, on a local disk or at a URL that TensorFlow reads, such as gs://."""
+"""Parts of files, on a local disk or in a bucket.
+
+A disk fails with an `OSError`, and a bucket with a `BucketError`.
+"""
 
 import contextlib
+import fnmatch
 import glob
 import io
 import itertools
@@ -8,20 +12,19 @@ import math
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from braceexpand import braceexpand
 
 from jaxaug._util import limits, stalls
+from jaxaug._util.threads import in_order
 from jaxaug.data.example import BrokenImage
+from jaxaug.data.storage import buckets
+from jaxaug.data.storage.buckets import is_remote
 from jaxaug.errors import InputError
 
 _RANGE = re.compile(r"\{(-?\d{1,99})\.\.(-?\d{1,99})")
-
-
-def is_remote(path: str) -> bool:
-    return "://" in path
 
 
 def matching(pattern: str, recursive: bool = False) -> list[str]:
@@ -45,8 +48,7 @@ def matching(pattern: str, recursive: bool = False) -> list[str]:
 
 def _globbed(pattern: str, recursive: bool) -> list[str]:
     if is_remote(pattern):
-        with _remote() as gfile:
-            return sorted(gfile.glob(pattern))
+        return _in_bucket(pattern)
     if os.path.isfile(pattern):
         return [pattern]
     base, rest = os.path.split(pattern)
@@ -57,24 +59,38 @@ def _globbed(pattern: str, recursive: bool) -> list[str]:
     return sorted(filter(os.path.isfile, found))
 
 
+def _in_bucket(pattern: str) -> list[str]:
+    """One listing, of the folder before the first wildcard. No wildcard matches a slash."""
+    if not glob.has_magic(pattern):
+        return [pattern] if "{" not in pattern and buckets.exists(pattern) else []
+    parts = pattern.split("/")
+    first = max(3, next(place for place, part in enumerate(parts) if glob.has_magic(part)))
+    folder, wanted = "/".join(parts[:first]), parts[first:]
+
+    def fits(names: list[str]) -> bool:
+        return len(names) == len(wanted) and all(map(fnmatch.fnmatchcase, names, wanted))
+
+    files = [] if "{" in folder else buckets.files_in(folder, recursive=len(wanted) > 1)
+    return [f"{folder}/{name}" for name in files if fits(name.split("/"))]
+
+
 def exists(path: str) -> bool:
-    if is_remote(path):
-        with _remote() as gfile:
-            return gfile.exists(path)
-    return os.path.isfile(path)
+    return buckets.exists(path) if is_remote(path) else os.path.isfile(path)
 
 
 def nothing_at(source: str) -> InputError:
     return InputError(f"There is no folder or file at {source}, and no file matches it.")
 
 
-def size_and_time(path: str) -> tuple[int, int]:
-    if is_remote(path):
-        with _remote() as gfile:
-            remote = gfile.stat(path)
-        return remote.length, remote.mtime_nsec
-    local = os.stat(path)
-    return local.st_size, local.st_mtime_ns
+def sizes(paths: Iterable[str]) -> Iterator[int | None]:
+    """None for a file that is not there. Many are looked at at once."""
+
+    def size(path: str) -> int | None:
+        with contextlib.suppress(FileNotFoundError, buckets.NotFound):
+            return buckets.version(path)[0] if is_remote(path) else os.stat(path).st_size
+        return None
+
+    return in_order(size, paths, 16)
 
 
 def read_part(path: str, offset: int, length: int) -> bytes:
@@ -84,9 +100,7 @@ def read_part(path: str, offset: int, length: int) -> bytes:
 
 def _read_part(path: str, offset: int, length: int) -> bytes:
     if is_remote(path):
-        with _remote() as gfile, gfile.GFile(path, "rb") as file:
-            file.seek(offset)
-            return file.read(length)
+        return buckets.read_part(path, offset, length)
     descriptor = _open(path)
     try:
         return os.pread(descriptor, length, offset)
@@ -122,13 +136,15 @@ def _open(path: str) -> int:
 
 
 def read_all(path: str) -> bytes:
-    return read_part(path, 0, size_and_time(path)[0])
+    return b"".join(buckets.read(path)) if is_remote(path) else read_local(path)
 
 
 def read_file(path: str) -> bytes:
     """One example's file."""
     try:
-        return read_all(path) if is_remote(path) else read_local(path)
+        return read_all(path)
+    except buckets.NotFound:
+        raise BrokenImage("cannot be read: there is no such file") from None
     except OSError as error:
         raise BrokenImage(f"cannot be read: {error.strerror}") from None
 
@@ -155,14 +171,3 @@ class Seekable(io.RawIOBase):
         memoryview(buffer).cast("B")[: len(data)] = data
         self._place += len(data)
         return len(data)
-
-
-@contextlib.contextmanager
-def _remote() -> Iterator[Any]:
-    """Gives TensorFlow's file system, and turns its errors into the system's."""
-    from jaxaug.data.batching.tf_setup import tf  # takes seconds, and a local path does without
-
-    try:
-        yield tf.io.gfile
-    except tf.errors.OpError as error:
-        raise OSError(0, error.message) from None

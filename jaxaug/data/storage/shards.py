@@ -14,9 +14,10 @@ from jaxaug._util.progress import progress
 from jaxaug._util.threads import in_order
 from jaxaug.data.example import BrokenImage
 from jaxaug.data.findings import Findings
+from jaxaug.data.storage.buckets import NotFound
 from jaxaug.data.storage.paths import ids_of_records
 from jaxaug.data.storage.snapshots import Snapshot, Version, version_of
-from jaxaug.errors import InputError
+from jaxaug.errors import BucketError, InputError
 
 Index = TypeVar("Index")
 
@@ -29,6 +30,10 @@ def index_each(
     def indexed(path: str) -> tuple[Snapshot, Index, str]:
         try:
             return (file := Snapshot(path, version_of(path))), index(file), ""
+        except NotFound:
+            return Snapshot(path, Version()), empty, "it cannot be read: there is no such file."
+        except BucketError:
+            raise
         except (InputError, OSError) as error:
             unread = isinstance(error, OSError) and f"it cannot be read: {error.strerror}."
             reason = unread or str(error).replace(f"{path} has", "it has")
@@ -50,6 +55,8 @@ class Shards:
 
     `skipped` counts the examples at the start of each file that are not among them.
     """
+
+    has_checksums = False
 
     def __init__(
         self, files: Sequence[Snapshot], bounds: list[np.ndarray], skipped: Sequence[int] = ()
@@ -86,7 +93,8 @@ class Shards:
         start, end = bounds[place : place + 2].tolist()
         try:
             if self._block == 1:
-                return self._files[file].read(start, end - start), 0, end - start
+                data = self._files[file].read(start, end - start, self.has_checksums)
+                return data, 0, end - start
             block_start = place - (self._firsts[file] + place) % self._block
             first, last = max(block_start, 0), min(block_start + self._block, len(bounds) - 1)
             data, offset = self._run_of(file, first, last).data(), int(bounds[first])

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from jaxaug._util import stalls
-from jaxaug.data.storage import cache, filesystem
-from jaxaug.errors import InputError
+from jaxaug.data.storage import buckets, cache, filesystem
+from jaxaug.errors import BucketError, InputError
 
-_REMOTE_SECONDS = 5.0  # between two looks at a remote file whose content is served from a copy
+_REMOTE_SECONDS = 5.0  # between two looks at a remote file where not every read needs one
 
 T = TypeVar("T")
 _consulted = contextvars.ContextVar[set["Snapshot"] | None]("consulted", default=None)
@@ -26,14 +26,15 @@ class Rewritten(InputError):
 
 class Version(NamedTuple):
     size: int = 0
-    modified: int = 0
+    modified: int | str = 0
+    """In a bucket, the ETag or the time that the store has set."""
     changed: int = 0
     """The system sets this at every write. `cp -p` and `rsync -t` can only restore `modified`."""
 
 
 def version_of(path: str) -> Version:
-    if filesystem.is_remote(path):  # a store sets the time itself
-        return Version(*filesystem.size_and_time(path))
+    if filesystem.is_remote(path):
+        return Version(*buckets.version(path))
     status = os.stat(path)
     return Version(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
@@ -51,9 +52,14 @@ class Snapshot:
         version = self._version if self._version.modified else uuid.uuid4()
         return cache.Entry(kind, self.path, version)
 
-    def read(self, offset: int, length: int) -> bytes:
-        data = filesystem.read_part(self.path, offset, length)
-        self.check(just_read=True)
+    def read(self, offset: int, length: int, has_checksum: bool = False) -> bytes:
+        """Bytes with a checksum can do without the look that doubles the requests to a bucket."""
+        try:
+            data = filesystem.read_part(self.path, offset, length)
+        except BucketError:  # which is how a bucket refuses a part of the old content
+            self.check(just_read=True)
+            raise
+        self.check(just_read=not has_checksum)
         return data
 
     def check(self, just_read: bool = False) -> None:
@@ -62,16 +68,16 @@ class Snapshot:
             consulted.add(self)
         if self.is_remote and not just_read and time.monotonic() < self._next_look:
             return
+        self._next_look = time.monotonic() + _REMOTE_SECONDS  # now, or every thread would look
         try:
             version = stalls.watched(version_of, self.path)
-        except OSError:  # a file that is gone has no other content, and a read will name it
-            version = self._version
+        except (OSError, buckets.NotFound):  # then it has no other content, and a read will name it
+            return
         if version != self._version:
             self._next_look = 0.0
             raise Rewritten(
                 f"{self.path} has changed since it was opened. Start again to read it as it is now."
             )
-        self._next_look = time.monotonic() + _REMOTE_SECONDS
 
 
 def kept_in_memory(read: Callable[[int], T]) -> Callable[[int], T]:

@@ -326,15 +326,3 @@ def test_a_shard_missing_from_a_range_is_named(tmp_path):
     write_tar(tmp_path / "s-00.tar", [("a.png", encoded(PIXELS))])
     with pytest.raises(InputError, match=r"s-01\.tar cannot be read"):
         load(tmp_path / "s-{00..01}.tar")
-
-
-def test_shards_at_a_url_that_tensorflow_reads(flowers, tmp_path):
-    from jaxaug.data.batching.tf_setup import tf
-
-    as_parquet(tmp_path, *flowers[1:]), as_tars(tmp_path, *flowers[1:])
-    for path in tmp_path.glob("train-*"):
-        tf.io.gfile.copy(path, f"ram://{tmp_path.name}/{path.name}")
-    for kind in ("parquet", "tar"):
-        remote, local = (f"{x}/train-*.{kind}" for x in (f"ram://{tmp_path.name}", tmp_path))
-        assert_same(load(remote, 2), load(flowers[0], 2))
-        assert_same(load(remote, 2, read_block=50), load(local, 2, read_block=50))

@@ -139,11 +139,6 @@ def test_records_with_other_feature_names(tmp_path):
     assert contents(glob, image_feature="jpeg", label_feature="y") == [(0, 4), (1, 5)]
 
 
-def test_records_at_a_url():
-    write_records("ram://bucket/r-0", examples([4, 5]))
-    assert contents("ram://bucket/r-*") == [(0, 4), (1, 5)]
-
-
 def test_an_index_is_built_once_outside_the_data_or_taken_from_dali(tmp_path, monkeypatch):
     data = tmp_path / "data"
     data.mkdir()

@@ -8,9 +8,8 @@ from support import joined, load
 
 import jaxaug
 from jaxaug import InputError
-from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.sources.parquet import rows as parquet
-from jaxaug.data.storage import filesystem, snapshots
+from jaxaug.data.storage import buckets, filesystem, snapshots
 
 OLD, NEW = [3] * 12, [42] * 12
 WRITERS = {"a.tar": as_tar, "a.rec": as_records, "pack": as_pack}
@@ -58,22 +57,20 @@ def test_so_is_one_that_is_cut_short_before_its_first_batch(source, read_block):
         list(loader)
 
 
-def test_a_store_that_keeps_no_times_gets_no_old_index(tmp_path, own_cache):
-    url = f"ram://{tmp_path.name}/a.tar"
-    for labels in (OLD, NEW):
-        with tf.io.gfile.GFile(url, "wb") as file:
-            file.write(as_tar(tmp_path / "a.tar", labels).read_bytes())
-        assert joined(load(url), "label").tolist() == labels
-        tf.io.gfile.remove(url)  # TensorFlow 2.19 would append to it
+def test_a_store_that_keeps_no_times_gets_no_old_index(own_cache):
+    for mark, expected in (("etag", b"index"), ("", None)):
+        file = snapshots.Snapshot("s3://bucket/a.tar", snapshots.Version(9, mark))
+        file.cached("tar").store(b"index")
+        assert (file.cached("tar").load() or None) == expected
 
 
-def test_a_remote_file_is_looked_at_after_each_read_but_not_for_each_copy(monkeypatch):
-    versions = iter([(9, 1), (9, 2), (9, 2)])
-    monkeypatch.setattr(filesystem, "size_and_time", lambda path: next(versions))
+def test_a_remote_file_is_looked_at_after_each_read_that_has_no_checksum(monkeypatch):
+    versions = iter([(9, "a"), (9, "b"), (9, "b")])
+    monkeypatch.setattr(buckets, "version", lambda path: next(versions))
     monkeypatch.setattr(filesystem, "read_part", lambda *part: b"data")
     monkeypatch.setattr(snapshots, "_REMOTE_SECONDS", 1e9)
-    file = snapshots.Snapshot("ram://a.tar", snapshots.Version(9, 1))
-    assert file.read(0, 4) == b"data"
+    file = snapshots.Snapshot("s3://bucket/a.tar", snapshots.Version(9, "a"))
+    assert file.read(0, 4) == file.read(0, 4, has_checksum=True) == b"data"
     file.check()
     for use in (lambda: file.read(0, 4), file.check):
         with pytest.raises(InputError, match="has changed"):

@@ -94,10 +94,11 @@ class Pack(Records):
             )
         manifest = Manifest.parse_stored(filesystem.read_all(where), where, FORMAT_VERSION)
         paths = []
-        for shard in manifest.shards:
-            if not filesystem.exists(path := os.path.join(folder, shard.file)):
+        files = [os.path.join(folder, shard.file) for shard in manifest.shards]
+        for shard, path, size in zip(manifest.shards, files, filesystem.sizes(files), strict=True):
+            if size is None:
                 self.findings.refuse(path, "the shard is missing.")
-            elif (size := filesystem.size_and_time(path)[0]) != shard.bytes:
+            elif size != shard.bytes:
                 reason = f"the shard is damaged: it has {size} bytes, not {shard.bytes}."
                 self.findings.refuse(path, reason)
             else:

@@ -4,6 +4,7 @@ The file has each row as MessagePack behind its CRC-32C, and then where each sta
 ends. An image that lies unchanged in the original is not copied: its place there is noted.
 """
 
+import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -90,7 +91,7 @@ class RowCopy:
         length = 8 * (self._count + 1)
         try:
             path = str(self._entry.path(str(self._number)))
-            end = filesystem.size_and_time(path)[0] - length
+            end = os.path.getsize(path) - length
             bounds = np.frombuffer(filesystem.read_part(path, end, length), "<i8")
         except (OSError, ValueError):
             return None

@@ -25,7 +25,7 @@ from jaxaug.data.storage import cache, filesystem
 from jaxaug.data.storage.paths import ids_of_records
 from jaxaug.data.storage.shards import index_each
 from jaxaug.data.storage.snapshots import Snapshot
-from jaxaug.errors import InputError, reason_of
+from jaxaug.errors import BucketError, InputError, reason_of
 
 MEMORY_BYTES = 256 << 20
 """Of row groups that are kept decoded."""
@@ -174,6 +174,8 @@ class ParquetRows(Rows):
 def _reading(file: Snapshot) -> Iterator[None]:
     try:
         yield
+    except BucketError:
+        raise
     except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         raise BrokenImage(f"it cannot be read as Parquet: {reason_of(error)}") from None
     finally:

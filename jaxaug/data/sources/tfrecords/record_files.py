@@ -3,7 +3,6 @@
 A record is its length (8 bytes), that length's checksum (4), the payload, and its checksum (4).
 """
 
-import contextlib
 import os
 import struct
 import threading
@@ -19,7 +18,7 @@ from jaxaug.data.storage import filesystem
 from jaxaug.data.storage.paths import Paths
 from jaxaug.data.storage.shards import Shards, index_each
 from jaxaug.data.storage.snapshots import Snapshot
-from jaxaug.errors import InputError
+from jaxaug.errors import BucketError, InputError
 
 _PROBES = 256  # records of all files together that are looked for where their index says
 _LOOKS = 4  # files that are checked for a change, of those that one chunk reads
@@ -30,6 +29,8 @@ _SMALL, _WINDOW = 16 << 10, 4 << 20  # bytes
 
 class RecordFiles(Shards):
     """`parts` keeps a range of each file's records."""
+
+    has_checksums, is_remote = True, False
 
     def __init__(
         self, paths: Sequence[str], findings: Findings, parts: Sequence[range] | None = None
@@ -49,7 +50,7 @@ class RecordFiles(Shards):
         skipped = [part.start for part in parts]
         super().__init__(files, np.split(self._all_bounds, ends)[:-1], skipped)
         self._first_records, self._paths = np.array(self._firsts), Paths("", paths)
-        self._local = not any(file.is_remote for file in files)
+        self.is_remote = any(file.is_remote for file in files)
 
     def name(self, index: int) -> str:
         file, record = self.locate(index)
@@ -59,7 +60,7 @@ class RecordFiles(Shards):
         """None where records must be read one by one, by `payload`."""
         from jaxaug.data.native.reading import CRC_LIBRARY  # which imports Numba
 
-        if self._block > 1 or self._scanned or not self._local or not CRC_LIBRARY:
+        if self._block > 1 or self._scanned or self.is_remote or not CRC_LIBRARY:
             return None
         files = self._first_records.searchsorted(indices, "right") - 1
         # A look at every file would cost one for each record. Compiled code reads the file as it is
@@ -76,9 +77,9 @@ class RecordFiles(Shards):
         data, start, end = self.span(file, record)
         payload = np.frombuffer(data, np.uint8)[start + HEAD : end - TAIL]
         if checksum(payload) != data[end - TAIL : end]:
+            self._files[file].check(just_read=True)
             if self._mend(file, bounds, record):
                 return self.payload(index)
-            self._files[file].check(just_read=True)
             raise BrokenImage("the shard is damaged here: the checksum does not match")
         return payload
 
@@ -91,6 +92,8 @@ class RecordFiles(Shards):
                     if is_record(path, *used[record : record + 2].tolist()):
                         return False
                     self._scanned[file] = rebuilt(self._files[file])
+                except BucketError:
+                    raise
                 except (InputError, OSError):
                     self._scanned[file] = None
             if (right := self._scanned[file]) is None:
@@ -121,8 +124,12 @@ def record_bounds(file: Snapshot, probes: int = 0) -> np.ndarray:
         return rebuilt(file)
     tried = np.linspace(len(bounds) - 2, 0, min(probes, len(bounds) - 1)).astype(int)
     if not all(is_record(file.path, *bounds[i : i + 2].tolist()) for i in tried):
-        with contextlib.suppress(InputError):  # then it is the shard that is damaged
+        try:
             return rebuilt(file)
+        except BucketError:
+            raise
+        except InputError:  # then it is the shard that is damaged
+            pass
     return bounds
 
 

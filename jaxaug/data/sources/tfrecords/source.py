@@ -41,6 +41,7 @@ class Records(Source):
     ) -> None:
         """`options` say what a record holds. With boxes, the image's own label may be absent."""
         self._files, self._options, self._renumbering = files, options, renumbering
+        self.is_remote = files.is_remote  # which the name of a TFDS data set does not show
         self._numbers = np.array(renumbering or (), np.int32)
         image, label = options.image_feature or IMAGE, options.label_feature or LABEL
         numbers = ((name, INTEGERS) for name in (label, HEIGHT, WIDTH))
