@@ -44,7 +44,7 @@ nav:
   - install.md
   - Data: [data.md, labels.md, image-files.md, loader.md]
   - Augmentation: [transforms.md, policies.md, targets.md, views.md, writing-transforms.md]
-  - Training: [training.md, own-model.md, config.md]
+  - Training: [training.md, buckets.md, own-model.md, config.md]
   - API reference:
       - reference/jaxaug.md
       - reference/jaxaug.data.md

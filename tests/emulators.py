@@ -151,13 +151,13 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 def _serve(scheme):
+    logging.disable(logging.ERROR)  # they log each request, or each missing file
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     if scheme == "s3":
         from moto.server import ThreadedMotoServer
 
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)
         ThreadedMotoServer("127.0.0.1", port, verbose=False).start()
     else:
         from gcp_storage_emulator.server import create_server

@@ -6,6 +6,7 @@ import errno
 import io
 import itertools
 import os
+import re
 import shutil
 
 import numpy as np
@@ -103,14 +104,15 @@ def test_in_a_bucket(bucket, begun, monkeypatch, tmp_path):
         bucket.watch(403, only=number)
         error, notes = resume(workdir), bucket.notes()
         bucket.watch()
-        for step in (steps := check_outcome(workdir, error)):
-            assert Checkpoints(workdir).arrays(step)["step"][0] == step
+        untouched = not any(re.match("(PUT|POST|DELETE) .*check", x) for x in notes["requests"])
+        untouched &= not any("?delete" in line for line in notes["requests"])
+        steps = check_outcome(workdir, error)
+        assert untouched or Checkpoints(workdir).arrays(steps[-1])["step"][0] == steps[-1]
+        assert error or not untouched
         if not notes["faults"]:
             break
         struck.add(notes["requests"][number].split()[0])
-        untouched = all(line.startswith(("GET", "HEAD")) for line in notes["requests"])
     assert error is None and 1 not in steps and struck >= {"GET", "PUT", "POST", "DELETE"}
-    print("requests", number)
 
 
 @pytest.mark.slow

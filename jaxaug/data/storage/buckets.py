@@ -166,7 +166,6 @@ def _s3(arrow: Any, bucket: str, anonymous: bool) -> Any:
             region=region,
             endpoint_override=endpoint and endpoint.rstrip("/"),
             retry_strategy=arrow.fs.AwsStandardS3RetryStrategy(_S3_ATTEMPTS),
-            background_writes=False,  # or all of a large file would wait in memory
             **_S3_TIMEOUTS,
         )
     finally:

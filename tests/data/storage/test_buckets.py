@@ -97,6 +97,15 @@ def test_a_passing_failure_is_retried(bucket, fault):
     assert filesystem.read_all(url) == b"0123456789" and bucket.notes()["faults"] == 1
 
 
+@pytest.mark.parametrize("size", [3, 11 << 20])
+def test_a_write_that_fails_leaves_the_file_as_it_was(bucket, size):
+    buckets.write(url := f"{bucket.url}/a", [b"old"])
+    bucket.watch(403, "^PUT", only=0)
+    with pytest.raises(BucketError, match=f"^Cannot write {url}: "):
+        buckets.write(url, [bytes(size)])
+    assert filesystem.read_all(url) == b"old"
+
+
 @each_kind
 def test_a_rewritten_shard_stops_its_loader_and_gets_no_old_index(
     bucket, tmp_path, monkeypatch, name
