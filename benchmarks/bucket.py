@@ -70,8 +70,7 @@ def turn(source: str, options: Namespace, notes: Any) -> dict[str, float]:
     import jaxaug
 
     size, steps = options.batch_size, PHOTOS // options.batch_size
-    settings = {"batch_size": size, "read_block": options.read_block if "://" in source else None}
-    batches = iter(jaxaug.data.load(source, size=224, training=True, **settings))
+    batches = iter(jaxaug.data.load(source, batch_size=size, size=224, training=True))
     marks = []
     for count in (WARM_UP, steps):
         sum(1 for _ in itertools.islice(batches, count))
@@ -92,7 +91,6 @@ def turn(source: str, options: Namespace, notes: Any) -> dict[str, float]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--delay", type=float, default=0.03, help="in seconds")
-    parser.add_argument("--read-block", type=int, help="for S3 only; by default none")
     parser.add_argument("--share-cores", action="store_true", help="both processes use all cores")
     options = parser.parse_args()
     cores = os.sched_getaffinity(0)
