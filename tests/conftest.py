@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import sys
 import tempfile
 from importlib import metadata
 
@@ -24,6 +25,7 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # all workers and runs that repeat 
     os.environ["JAXAUG_CACHE_DIR"] = os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 
 import numpy as np  # noqa: E402
+import psutil  # noqa: E402
 import pytest  # noqa: E402
 from support import write_folder  # noqa: E402
 
@@ -32,6 +34,15 @@ def pytest_runtest_logfinish():
     """JAX's caches grow to millions of objects, which each pass of the collector would visit."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_old_programs():
+    """A worker that kept every program that it has compiled would grow to 8 GB."""
+    yield
+    if "jax" in sys.modules and psutil.Process().memory_info().rss > 3 * 2**30:
+        gc.unfreeze()
+        sys.modules["jax"].clear_caches()
 
 
 @pytest.fixture(scope="session")

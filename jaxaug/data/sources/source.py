@@ -223,8 +223,10 @@ class Source:
         whole = {"split": split} if "split" in self.Options.model_fields else {}
         try:
             names = self.classes_at(twin, self.options.model_copy(update=whole))
-        except InputError:  # it is something else than this source's training split
-            return
+        except InputError:
+            if self._training_shards:
+                raise
+            return  # it is something else than this source's training split
         if not names or names == self.class_names:
             return
         numbered = {"class_names": names}
