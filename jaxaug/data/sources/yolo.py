@@ -55,7 +55,12 @@ class _Description(Schema):
             if sorted(names) != list(range(len(names))):
                 raise InputError(f"{path}: names must count from 0, got {brief(sorted(names))}.")
             names = [names[label] for label in sorted(names)]
-        if not names or self.nc not in (None, len(names)):
+        if not names:
+            raise InputError(
+                f"{path} is read as a YOLO data.yaml, but it has no `names` of classes. "
+                "If it is a jaxaug config, give the path of its data."
+            )
+        if self.nc not in (None, len(names)):
             raise InputError(f"{path} has {len(names)} names and nc={self.nc}: give the classes.")
         return names
 
