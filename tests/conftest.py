@@ -10,6 +10,9 @@ from packaging.version import Version
 # Before JAX or TensorFlow loads, and inherited by every process that a test starts.
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# A test that names a bucket and starts no emulator must fail here, and not reach a cloud.
+for _server in ("STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+    os.environ[_server] = "http://127.0.0.1:1"
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 # The suite is nearly all compiling, which these cut to a quarter. The last is gone from newer

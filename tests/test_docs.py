@@ -25,6 +25,7 @@ from jaxaug.train.config import Config, load_config
 from jaxaug.train.run import devices
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+BUCKETS = ROOT / "docs/buckets.md"
 SHORT_RUN = ["model.name=resnet_small", "data.size=8", "train.steps=2", "train.batch_size=4"]
 SHORT_RUN += ["precision=float32", "optimizer.warmup_steps=1"]
 SMALL_MOSAIC = ["data.size=32", "augment.0.height=64", "augment.2.height=32"]
@@ -76,7 +77,9 @@ def run_config(text, path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page != BUCKETS], ids=lambda x: x.name
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_example_data(tmp_path)
@@ -92,6 +95,18 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             assert language == "sh"
             for line in code.splitlines():
                 run_command(line)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bucket", ["gs"], indirect=True)
+def test_the_example_of_a_bucket_runs_on_an_emulator(bucket, tmp_path):
+    write_example_data(tmp_path)
+    for split in ("train", "val"):
+        jaxaug.data.pack(tmp_path / "imagenet" / split, tmp_path / "upload" / split)
+        bucket.upload(tmp_path / "upload" / split)
+    [(_, command)] = examples(BUCKETS)
+    run_command(command.replace("gs://bucket", bucket.url))
+    assert jaxaug.train.load_run(f"{bucket.url}/run").step == 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
