@@ -34,7 +34,7 @@ FORMAT_VERSION = 2
 
 
 class Shard(Schema):
-    file: str
+    file: Annotated[str, Field(pattern=r"^[^\x00]+$")]
     records: int
     bytes: int
 
