@@ -52,7 +52,9 @@ def _raise(messages: tuple[str, ...], flags: Any) -> np.ndarray:
 
 
 def _lowered(context: Any, flags: Any, *, messages: tuple[str, ...]) -> Any:
-    if context.module_context.lowering_parameters.for_export:
+    # An export cannot call the host, and neither can a program lowered for another platform.
+    module = context.module_context
+    if module.lowering_parameters.for_export or module.get_backend(optional=True) is None:
         return [flags]
 
     def ring(flags: jax.Array) -> jax.Array:
@@ -63,7 +65,7 @@ def _lowered(context: Any, flags: Any, *, messages: tuple[str, ...]) -> Any:
         return lax.cond(flags.any(), ring, lambda flags: flags, flags)
 
     # With jit's in_shardings alone, nothing before the lowering knows of several devices.
-    count = getattr(context.module_context.axis_context, "num_devices", 1)
+    count = getattr(module.axis_context, "num_devices", 1)
     if count > 1:
         checked = _on_every_device(checked, AbstractMesh((count,), ("all",)), {"all"})
     return mlir.lower_fun(checked, multiple_results=False)(context, flags)

@@ -1,5 +1,8 @@
 """The devices that a run takes under Slurm and on a TPU pod, by their variables alone."""
 
+import os
+from unittest import mock
+
 import jax
 import pytest
 from support import free_address, tiny_config
@@ -41,9 +44,9 @@ ALL, LEFT_TO_JAX = [0, 1, 2, 3], None
 )
 def test_a_slurm_task_takes_the_gpus_that_it_was_given(monkeypatch, variables, settings, expected):
     given = {}
-    monkeypatch.setattr(hosts.os, "environ", dict(x.split("=") for x in variables.split()))
     monkeypatch.setattr(hosts, "join_processes", given.update)
-    hosts.join(DistributedConfig(**settings))
+    with mock.patch.dict(os.environ, [x.split("=") for x in variables.split()], clear=True):
+        hosts.join(DistributedConfig(**settings))
     assert given["local_device_ids"] == expected
 
 
