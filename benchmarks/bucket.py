@@ -1,7 +1,8 @@
 """A pack in S3, with 30 ms added to each request, against the disk: python benchmarks/bucket.py
 
 The server is the small one below, since moto's needs more CPU for a request than the loader needs
-for a photo. It has one core, and the loader has the others for both sources. Linux only.
+for a photo. It has one core, and the loader has the others for both sources. With --spare-core the
+loader decodes on as many threads as before, but its requests may use the server's core. Linux only.
 """
 
 import asyncio
@@ -70,7 +71,8 @@ def turn(source: str, options: Namespace, notes: Any) -> dict[str, float]:
     import jaxaug
 
     size, steps = options.batch_size, PHOTOS // options.batch_size
-    batches = iter(jaxaug.data.load(source, batch_size=size, size=224, training=True))
+    settings = {"batch_size": size, "size": 224, "training": True, "threads": options.threads}
+    batches = iter(jaxaug.data.load(source, **settings))
     marks = []
     for count in (WARM_UP, steps):
         sum(1 for _ in itertools.islice(batches, count))
@@ -91,11 +93,11 @@ def turn(source: str, options: Namespace, notes: Any) -> dict[str, float]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--delay", type=float, default=0.03, help="in seconds")
-    parser.add_argument("--share-cores", action="store_true", help="both processes use all cores")
+    parser.add_argument("--spare-core", action="store_true", help="for the loader's requests")
     options = parser.parse_args()
     cores = os.sched_getaffinity(0)
-    servers = cores if options.share_cores else {max(cores)}
-    os.sched_setaffinity(0, cores - servers or cores)
+    servers, options.threads = {max(cores)}, max(len(cores) - 1, 1)
+    os.sched_setaffinity(0, cores if options.spare_core else cores - servers or cores)
     listener = socket.create_server(("127.0.0.1", 0))
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     os.environ |= {"AWS_ENDPOINT_URL_S3": address, "AWS_EC2_METADATA_DISABLED": "true"}

@@ -117,7 +117,7 @@ def test_hosts_that_differ_are_refused_at_the_start(two_hosts, folder, out, tmp_
 def test_the_second_host_waits_for_longer_than_gloo_would(two_hosts, out):
     slow = """
 import time
-from jaxaug.train import start
+from jaxaug.train.run import start
 first_state = start._first_state
 start._first_state = lambda *given: time.sleep(32) or first_state(*given)
 """

@@ -225,7 +225,7 @@ def test_a_pipe_among_the_images_is_a_broken_file(run, folder, out):
 
 DEAD_MOUNT = """
 import os, time
-from jaxaug.data import stalls
+from jaxaug._util import stalls
 stalls.PATIENCE_SECONDS, really_open = 0.5, os.open
 def stalling(path, *rest, **options):
     if str(path).endswith("020.png") and os.path.exists({flag!r}):
