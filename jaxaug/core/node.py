@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core import keys
 from jaxaug.core.context import Context
 from jaxaug.core.rng import Rng
 from jaxaug.errors import InputError, InputTypeError
@@ -101,7 +102,7 @@ class Node:
         return jax.eval_shape(used).size
 
     def _params_for(self, key: jax.Array) -> Params:
-        return self._sample(Rng(key, jax.random.uniform(key, (self._uniform_count,), jnp.float32)))
+        return self._sample(Rng(key, keys.uniforms(key, self._uniform_count)))
 
     def _by_step(self, params: Params) -> tuple[Params, ...]:
         """Splits params into those of each of `_steps`."""

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxaug.core import keys
 from jaxaug.ops.checks import Scalar
 from jaxaug.ops.indexing import running_sums
 
@@ -17,7 +18,7 @@ Shape = int | tuple[int, ...]
 class Rng:
     """Hands out one image's random numbers in turn. `sample(self, rng)` is given one.
 
-    Each use of JAX's generator adds half a second of compiling on a CPU. So all the uniforms of a
+    Each use of the generator adds to the time of compiling. So all the uniforms of a
     chain are made at once, after a first trace of each `sample` has counted them.
 
     Args:
@@ -62,7 +63,7 @@ class Rng:
         """A new JAX key, for many numbers or for as many as the image's size calls for."""
         self._keys_used += 1
         # The uniforms take the generator's lowest counters, and these keys ones far above them.
-        return jax.random.fold_in(self._key, 2**31 - self._keys_used)
+        return keys.fold_in(self._key, 2**31 - self._keys_used)
 
 
 def to_normal(uniform: jax.Array) -> jax.Array:

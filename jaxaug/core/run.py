@@ -16,7 +16,7 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import jaxaug
 from jaxaug._util.versions import mesh_of, reshard
-from jaxaug.core import arguments, clips, views
+from jaxaug.core import arguments, clips, keys, views
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
 from jaxaug.core.devices import AxisName, Split, first_index, split_of
@@ -219,7 +219,7 @@ def _sharded(
 
 def image_keys(key: jax.Array, first: jax.Array | int, count: int) -> jax.Array:
     """The keys of images `first` to `first + count` of the global batch."""
-    return jax.vmap(jax.random.fold_in, (None, 0))(key, first + jnp.arange(count, dtype=jnp.int32))
+    return keys.fold_in_each(key, first + jnp.arange(count, dtype=jnp.int32))
 
 
 def params_of_share(

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxaug.core import keys
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
 from jaxaug.core.kernel_layer import LAYER_UNIFORMS, MAGNITUDE, STDDEV, KernelLayer, LayerRng
@@ -88,9 +89,9 @@ class Switch(Transform):
 
     def _sample_rounds(self, uniforms: jax.Array, key: jax.Array) -> Round:
         """`uniforms` is (rounds, ROUND_UNIFORMS). `key` is for the options that are no layers."""
-        options, keys = dict(enumerate(self._options)), jax.random.split(key, self._rounds)
+        options, by_round = dict(enumerate(self._options)), keys.split(key, self._rounds)
         others = [i for i, option in options.items() if not isinstance(option, KernelLayer)]
-        own = {i: jax.vmap(options[i]._params_for)(keys) for i in others}
+        own = {i: jax.vmap(options[i]._params_for)(by_round) for i in others}
         choice = self._choose(uniforms[:, :CHOICE_UNIFORMS].T)
         option = jnp.where(choice.applied, choice.option, len(options)).astype(jnp.int32)
 

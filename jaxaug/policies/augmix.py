@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug._util import limits
+from jaxaug.core import keys
 from jaxaug.core.context import Context
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng, pick
@@ -73,7 +74,7 @@ class AugMix(TablePolicy):
         uniforms = rng.uniform(shape=(self.mixture_width, self._rounds, ROUND_UNIFORMS))
         logs = log_gammas(rng, self.alpha, 2 + self.mixture_width)
         blend, shares = jax.nn.softmax(logs[:2]), jax.nn.softmax(logs[2:])
-        chains = jax.vmap(self._sample_rounds)(uniforms, jax.random.split(rng.key(), len(uniforms)))
+        chains = jax.vmap(self._sample_rounds)(uniforms, keys.split(rng.key(), len(uniforms)))
         return Mixture(chains, jnp.concatenate([blend[:1], blend[1] * shares]))
 
     def _apply(self, params: Any, image: Pixels, context: Context) -> Pixels:

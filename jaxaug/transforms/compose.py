@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxaug._util import limits
+from jaxaug.core import keys
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, moves_of
 from jaxaug.core.kernel_layer import KernelLayer
@@ -75,10 +76,10 @@ class Chain(Transform):
     def _sample(self, rng: Rng) -> Params:
         # One call of the generator serves all steps, so each gets as many uniforms as any needs.
         # Only the partitionable generator gives the same first numbers however many follow.
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(rng._key, jnp.arange(len(self._steps)))
+        own = keys.fold_in_each(rng._key, jnp.arange(len(self._steps)))
         most = max((step._uniform_count for step in self._steps), default=0)
-        uniforms = jax.vmap(lambda key: jax.random.uniform(key, (most,), jnp.float32))(keys)
-        return tuple(step._sample(Rng(keys[i], uniforms[i])) for i, step in enumerate(self._steps))
+        uniforms = jax.vmap(lambda key: keys.uniforms(key, most))(own)
+        return tuple(step._sample(Rng(own[i], uniforms[i])) for i, step in enumerate(self._steps))
 
     def _as_views(self, cropped: bool) -> tuple[Any, list[tuple[Any, int]]]:
         [at] = [i for i, step in enumerate(self._steps) if Trait.MAKES_VIEWS in step._traits]
