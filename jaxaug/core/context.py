@@ -10,8 +10,8 @@ import jmp
 
 from jaxaug.core.targets import Targets
 from jaxaug.ops.indexing import varying_like
-from jaxaug.ops.moves import Size
 from jaxaug.ops.op import Strategy
+from jaxaug.ops.passes import apart
 from jaxaug.ops.pixels import Pixels
 
 
@@ -40,24 +40,7 @@ class Context:
             return self.policy.compute_dtype
         return given if jnp.issubdtype(given, jnp.floating) else jnp.float32
 
-    def unfused(
-        self, work: Callable[[Pixels], Pixels], image: Pixels, params: Any, size: Size | None = None
-    ) -> Pixels:
-        """`work(image)`, kept from fusing with the passes around it. `size` is the result's.
-
-        On a CPU, XLA would fuse neighbouring passes into one loop that takes four times as long.
-        A branch stops it: one that is always taken, which XLA cannot know. On a GPU it would
-        repeat the pass for each reader of its result, and a barrier is enough.
-        """
-        if self.strategy == "vmap":
-            return jax.lax.optimization_barrier(work(image))
-        if self.strategy != "map":
-            return work(image)
-        image = varying_like(image, params)
-        corner = image.data[(0,) * image.data.ndim]
-        shape = (*(size or image.size), *image.data.shape[2:])
-
-        def never(image: Pixels) -> Pixels:
-            return image.with_data(jnp.zeros_like(image.data, shape=shape))
-
-        return jax.lax.cond((corner != 1) | (corner != 2), work, never, image)
+    def unfused(self, work: Callable[[Pixels], Pixels], image: Pixels, params: Any) -> Pixels:
+        """`work(image)`, kept from fusing with the passes around it. `work` reads `params`."""
+        image = varying_like(image, params) if self.strategy == "map" else image
+        return apart(lambda: work(image), self.strategy, image.data)

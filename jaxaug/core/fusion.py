@@ -4,8 +4,12 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import jax.numpy as jnp
+from jax import lax
+
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Params
+from jaxaug.ops.indexing import varying_like
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.resample import move_image
@@ -38,9 +42,10 @@ def move_together(
     moves = moves_of(steps, params, image.size)
     if not moves:
         return image
-    return context.unfused(
-        lambda image: move_image(image, moves, context.strategy), image, params, moves[-1].size
-    )
+    copies = all(move.along_axes and not move.interpolation for move in moves)
+    if context.strategy == "map" and copies and image.channels > 4:  # too light for its own pass
+        return move_image(image, moves, "map")
+    return context.unfused(lambda image: move_image(image, moves, context.strategy), image, params)
 
 
 def color_together(
@@ -52,4 +57,7 @@ def color_together(
             planes = step._recolored(own, planes, image)
         return image.with_planes([image.rounded(plane) for plane in planes])
 
-    return context.unfused(one_pass, image, params)
+    if context.strategy != "map" or not image.is_uint8 or any(step._always for step in steps):
+        return context.unfused(one_pass, image, params)
+    drawn = jnp.any(jnp.stack([own.applied for own in params]))
+    return lax.cond(drawn, one_pass, lambda same: same, varying_like(image, params))

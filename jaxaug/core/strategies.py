@@ -42,7 +42,7 @@ def each_image(
 ) -> Fields:
     """`one_image` for params and fields with a leading axis over the batch."""
     run = functools.partial(one_image, steps, context)
-    if context.strategy == "map":
+    if context.strategy == "map" and not _is_one_pass(steps):
         return _looped(run)(params, fields)
     if context.strategy == "tpu" and any(map(_is_heavy, steps)):
         # A TPU is slow on an image whose last axis is 3, so the batch is packed outside the loop.
@@ -119,6 +119,12 @@ def _is_heavy(step: Node) -> bool:
     """Whether it does more than flip, erase or scale, which any layout of the batch does well."""
     traits = step._traits
     return bool(traits & (Trait.NEEDS_RANGE | Trait.RESAMPLES)) and not traits & TO_FLOAT
+
+
+def _is_one_pass(steps: Sequence[Node]) -> bool:
+    """Whether they at most flip and normalise. A loop's copies would then double the cost."""
+    others = [step for step in steps if not step._traits & TO_FLOAT]
+    return len(others) <= 1 and all(step._traits == Trait.MOVES_PIXELS for step in others)
 
 
 def suited(

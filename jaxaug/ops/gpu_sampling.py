@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxaug.ops.indexing import gather_runs
 from jaxaug.ops.pixels import Pixels
-from jaxaug.ops.taps import Taps, blend
+from jaxaug.ops.taps import Taps, blend, by_axis
 
 
 def suits(image: Pixels, count: int) -> bool:
@@ -26,6 +26,8 @@ def interpolate(image: Pixels, rows: Taps, columns: Taps, rising: bool = True) -
         return functools.reduce(jnp.add, [jnp.where(i == column, w, 0) for i, w in pairs])
 
     across = [weight_at(first + i) for i in range(len(indices))]
+    if by_axis(rows, columns):  # worked out once for a row or column, not for each of its pixels
+        first, across, rows = jax.lax.optimization_barrier((first, across, rows))
 
     def line(row: jax.Array) -> list[jax.Array]:
         run = gather_runs(image.data.ravel(), row * width + first, len(indices))

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxaug.ops.checks import Scalar
+from jaxaug.ops.fast_math import clamped, larger, power, smaller
 
 Planes = Sequence[jax.Array]
 
@@ -26,31 +27,41 @@ def adjust_hsv(
 ) -> Planes:
     """Turns the hue, and multiplies HSV's saturation and value, each up to its limit."""
     red, green, blue = planes
-    top = jnp.maximum(jnp.maximum(red, green), blue)
-    chroma = top - jnp.minimum(jnp.minimum(red, green), blue)
+    top = larger(larger(red, green), blue)
+    chroma = top - smaller(smaller(red, green), blue)
     sector = jnp.where(top == red, 0.0, jnp.where(top == green, 2.0, 4.0))
     lean = jnp.where(top == red, green - blue, jnp.where(top == green, blue - red, red - green))
-    hue = sector + lean / jnp.maximum(chroma, 1e-6) + 6 * turns
+    hue = sector + lean / larger(chroma, 1e-6) + 6 * turns
     if saturation is not None:
-        chroma = jnp.minimum(chroma * saturation, top)
+        chroma = smaller(chroma * saturation, top)
     if value is not None:
-        gain = jnp.minimum(value, 255 / jnp.maximum(top, 1e-6))
+        gain = smaller(255 / larger(top, 1e-6), value)
         top, chroma = top * gain, chroma * gain
     hue -= 6 * jnp.floor(hue * (1 / 6))
     # A channel is at the top within one sector of its own hue, and at the bottom from two.
     distances = 3 - jnp.abs(hue - 3), jnp.abs(hue - 2), jnp.abs(hue - 4)
-    return [top - chroma * jnp.clip(distance - 1, 0, 1) for distance in distances]
+    return [top - chroma * clamped(distance - 1, 0, 1) for distance in distances]
 
 
-def to_lab(planes: Planes) -> Planes:
-    """sRGB as CIE Lab, with the lightness in 0..100."""
-    shares = [plane / 255 for plane in planes]
-    linear = [jnp.where(v > 0.04045, ((v + 0.055) / 1.055) ** 2.4, v / 12.92) for v in shares]
-    x, y, z = (
-        jnp.where(v > _KNEE**3, jnp.maximum(v, _KNEE**3) ** (1 / 3), v / (3 * _KNEE**2) + 4 / 29)
-        for v in _mixed(_TO_XYZ, linear)
-    )
-    return 116 * y - 16, 500 * (x - y), 200 * (y - z)
+def linear_light(plane: jax.Array) -> jax.Array:
+    """sRGB's 0..255 as a share of white's light."""
+    v = plane / 255
+    return jnp.where(v > 0.04045, power((v + 0.055) / 1.055, 2.4), v / 12.92)
+
+
+def lightness_of(linear: Planes) -> jax.Array:
+    """The L of CIE Lab, in 0..100, for planes of `linear_light`."""
+    return 116 * _root(_mixed(_TO_XYZ[1:2], linear)[0]) - 16
+
+
+def color_of(linear: Planes, lightness: jax.Array) -> Planes:
+    """The a and b of CIE Lab, for planes of `linear_light` and their `lightness_of`."""
+    (x, z), y = map(_root, _mixed(_TO_XYZ[::2], linear)), (lightness + 16) / 116
+    return 500 * (x - y), 200 * (y - z)
+
+
+def _root(v: jax.Array) -> jax.Array:
+    return jnp.where(v > _KNEE**3, power(larger(v, _KNEE**3), 1 / 3), v / (3 * _KNEE**2) + 4 / 29)
 
 
 def from_lab(planes: Planes) -> Planes:
@@ -59,7 +70,7 @@ def from_lab(planes: Planes) -> Planes:
     xyz = [jnp.where(v > _KNEE, v**3, 3 * _KNEE**2 * (v - 4 / 29)) for v in roots]
     knee = 0.0031308
     return [
-        255 * jnp.where(v > knee, 1.055 * jnp.maximum(v, knee) ** (1 / 2.4) - 0.055, 12.92 * v)
+        255 * jnp.where(v > knee, 1.055 * power(larger(v, knee), 1 / 2.4) - 0.055, 12.92 * v)
         for v in _mixed(np.linalg.inv(_TO_XYZ), xyz)
     ]
 

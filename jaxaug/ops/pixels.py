@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug.errors import InputError
+from jaxaug.ops.fast_math import clamped
 from jaxaug.ops.indexing import gather
 
 SLACK = 1e-3
@@ -170,7 +171,7 @@ def grid(size: tuple[int, int]) -> tuple[jax.Array, jax.Array]:
 
 def clipped(values: jax.Array, max_value: float = 255) -> jax.Array:
     # Not jnp.clip, which halves the gradient of a value that is exactly black or white.
-    return jnp.where(values < 0, 0, jnp.where(values > max_value, max_value, values))
+    return clamped(values, 0, max_value)
 
 
 def to_level(plane: jax.Array) -> jax.Array:

@@ -1,5 +1,6 @@
 """Takes an image, a mask or a dense map through any number of moves, sampling it once."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,9 +10,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxaug._util.resizing import cubic_weights
-from jaxaug.ops import gpu_sampling, tpu_sampling
+from jaxaug.ops import cpu_sampling, gpu_sampling, tpu_sampling
 from jaxaug.ops.moves import UNMOVED, Affine, Matrix, Move, then, through, through_unfused, whole
 from jaxaug.ops.op import Strategy
+from jaxaug.ops.passes import apart
 from jaxaug.ops.pixels import Pixels, grid
 from jaxaug.ops.taps import Taps, blend, nudge
 from jaxaug.ops.warp import INTERPOLATIONS, MatrixWarp, whole_position
@@ -37,10 +39,14 @@ def origins(moves: Sequence[Move], strategy: Strategy, snap: bool = False) -> Or
     y, x = (index.astype(jnp.float32) + 0.5 for index in grid(moves[-1].size))
     covers, pending, total = [], UNMOVED, UNMOVED
     moved = through_unfused if strategy in ("vmap", "tpu") else through
+    straight = True  # so far, x depends on the column alone and y on the row
     for move in reversed(moves):
+        straight &= move.along_axes
         total = then(total, move.matrix) if hasattr(move, "matrix") else total
         if isinstance(move, Affine) and not (snap and move.snaps):
             pending = then(pending, move.matrix)
+        elif straight and not isinstance(move, Affine):
+            (x, y), pending = _by_axis(move, *moved(pending, x, y), strategy), UNMOVED
         else:
             (x, y), pending = _stepped(move, *moved(pending, x, y)), UNMOVED
         if move.fill is None:
@@ -56,9 +62,15 @@ def origins(moves: Sequence[Move], strategy: Strategy, snap: bool = False) -> Or
             inside = (here[0] >= x0) & (here[0] < x1) & (here[1] >= y0) & (here[1] < y1)
             covers.append((inside, move.fill))
     x, y = moved(pending, x, y)
-    if strategy == "tpu" and all(move.along_axes for move in moves):
+    if straight and strategy != "single":
         x, y = x[:1], y[:, :1]
     return Origins(x, y, covers[::-1], total, strategy)
+
+
+def _by_axis(move: Move, x: jax.Array, y: jax.Array, strategy: Strategy) -> Sequence[jax.Array]:
+    """`move.back` for one row and one column, which the others repeat."""
+    lines = move.back(x[:1], y[:, :1])
+    return jnp.broadcast_arrays(*apart(lambda: lines, strategy, lines[0]))
 
 
 def _stepped(move: Move, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -98,11 +110,29 @@ def move_image(image: Pixels, moves: Sequence[Move], strategy: Strategy = "singl
     """With the finest interpolation that any of the moves asks for."""
     if (count := _first_pass(moves)) < len(moves):
         return move_image(move_image(image, moves[:count], strategy), moves[count:], strategy)
+    if strategy != "map":
+        return _sampled(image, moves, strategy)
+    if all(map(cpu_sampling.is_crop, moves)):
+        return functools.reduce(cpu_sampling.cropped, moves, image)
+    copies = [move for move in moves if move.interpolation is None]
+    filtered = [move for move in moves if move.interpolation is not None]
+    if not image.is_uint8 or not filtered or any(move.active is True for move in filtered):
+        return _sampled(image, moves, strategy)
+    return lax.cond(  # an image that drew none of the filtered moves is only copied
+        jnp.any(jnp.array([move.active for move in filtered])),
+        lambda: _sampled(image, moves, strategy),
+        lambda: move_image(image, copies, strategy) if copies else image,
+    )
+
+
+def _sampled(image: Pixels, moves: Sequence[Move], strategy: Strategy) -> Pixels:
     found = origins(moves, strategy)
     asked = [move.interpolation or "nearest" for move in moves]
     kind = max(asked, key=INTERPOLATIONS.index)
     if kind == "nearest":
         result = _nearest(image, found)
+    elif strategy == "map" and image.packed:
+        result = cpu_sampling.rounded(image, _interpolated(image, found, moves, kind))
     else:
         planes = _interpolated(image, found, moves, kind)
         result = image.with_planes([image.rounded(plane) for plane in planes])
@@ -153,7 +183,7 @@ def _covered(values: jax.Array, found: Origins, fill: int) -> jax.Array:
 
 
 def _nearest(image: Pixels, found: Origins) -> Pixels:
-    take = tpu_sampling.take if found.strategy == "tpu" else Pixels.take
+    take = {"tpu": tpu_sampling.take, "map": cpu_sampling.take}.get(found.strategy, Pixels.take)
     return take(image, *_inside(image.size, jnp.floor(found.y), jnp.floor(found.x)))
 
 
@@ -200,6 +230,9 @@ def _filtered(image: Pixels, found: Origins, kind: str, shrink: float) -> list[j
         return tpu_sampling.interpolate(image, found.y, found.x, taps)
     if found.strategy == "vmap" and count <= _IN_RUNS and gpu_sampling.suits(image, count):
         return gpu_sampling.interpolate(image, taps(0, found.y), taps(1, found.x))
+    straight = found.x.shape[0] == found.y.shape[1] == 1
+    if found.strategy == "map" and straight and cpu_sampling.suits(image):
+        return cpu_sampling.along_axes(image, taps(0, found.y), taps(1, found.x))
     columns, across = zip(*(tap(1, found.x, number) for number in range(count)), strict=True)
 
     def add_row(number: jax.Array | int, sums: list[jax.Array]) -> list[jax.Array]:

@@ -23,6 +23,11 @@ Filter = Callable[[int, jax.Array], Taps]
 """(axis, positions along it) -> their taps."""
 
 
+def by_axis(rows: Taps, columns: Taps) -> bool:
+    """Whether they are (H, 1) and (1, W), as those of a move along the axes are."""
+    return rows.indices[0].shape[1] == columns.indices[0].shape[0] == 1
+
+
 def nudge(image: Pixels, strategy: Strategy) -> float:
     """What to add to a position before rounding it down to its first tap.
 

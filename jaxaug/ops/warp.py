@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxaug.errors import InputError, check_choice
-from jaxaug.ops import gpu_sampling, tpu_sampling
+from jaxaug.ops import cpu_sampling, gpu_sampling, tpu_sampling
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.moves import Affine, Move, Position, Size, projected, through
 from jaxaug.ops.op import Kernel, Strategy
 from jaxaug.ops.pixels import Pixels, grid
-from jaxaug.ops.taps import Taps, blend, nudge
+from jaxaug.ops.taps import Taps, blend, by_axis, nudge
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
 
@@ -106,7 +106,7 @@ class MatrixWarp(Kernel):
         whole = jnp.array([1, 0, jnp.round(numbers[2]), 0, 1, jnp.round(numbers[5])], numbers.dtype)
         shifts = jnp.all(numbers[:6] == whole) & (not self.projective or numbers[_IS_3X3] == 0)
         chosen = jnp.where(shifts, 0, jnp.where(numbers[BICUBIC] > 0, 2, 1))
-        kernels = [dataclasses.replace(self, interpolation=kind) for kind in kinds]
+        kernels = [dataclasses.replace(self, interpolation=kind, strategy="map") for kind in kinds]
         return jax.lax.switch(chosen, kernels, image, numbers)
 
     def on_gpu(self, image: Pixels, numbers: jax.Array) -> Pixels:
@@ -142,9 +142,13 @@ class MatrixWarp(Kernel):
 
         if self.strategy == "tpu":
             return tpu_sampling.interpolate(image, y, x, taps)
-        rows, columns = taps(0, y), taps(1, x)
+        rows, columns, rising = taps(0, y), taps(1, x), self.fill not in ("reflect", "reflect_101")
+        if self.strategy == "map" and cpu_sampling.suits(image):
+            if by_axis(rows, columns):
+                return cpu_sampling.along_axes(image, rows, columns)
+            if self.interpolation == "bilinear" and rising:
+                return cpu_sampling.bilinear(image, x, y)
         if self.strategy == "vmap" and gpu_sampling.suits(image, len(columns.indices)):
-            rising = self.fill not in ("reflect", "reflect_101")
             return gpu_sampling.interpolate(image, rows, columns, rising)
         pixels = [[image.take(r, c).planes() for c in columns.indices] for r in rows.indices]
         return blend([blend(line, columns.weights) for line in pixels], rows.weights)

@@ -15,7 +15,8 @@ from jaxaug.ops.checks import Scalar, check_range, check_scalar
 from jaxaug.ops.filters import GAUSSIAN_BLUR, MAX_BLUR_RADIUS
 from jaxaug.ops.jitter import Jitter
 from jaxaug.policies.rand_augment import RandAugment
-from jaxaug.transforms.color import ColorJitter, RandomGrayscale, Solarize
+from jaxaug.transforms.channels import RandomGrayscale
+from jaxaug.transforms.color import ColorJitter, Solarize
 from jaxaug.transforms.compose import Chain
 from jaxaug.transforms.crops import RandomCrop, RandomResizedCrop
 from jaxaug.transforms.filters import GaussianBlur

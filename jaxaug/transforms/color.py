@@ -10,48 +10,35 @@ import jax.numpy as jnp
 
 from jaxaug.core.color import ColorTransform
 from jaxaug.core.context import Context
-from jaxaug.core.node import Params, Trait
-from jaxaug.core.rng import Rng, pick
-from jaxaug.core.transform import Named, Sampled, Transform, checked, fixed
-from jaxaug.errors import InputError, check_count
+from jaxaug.core.rng import Rng
+from jaxaug.core.transform import Named, Sampled, checked, fixed
+from jaxaug.errors import InputError
 from jaxaug.ops import tone
-from jaxaug.ops.checks import Range, Scalar, check_color, check_range, check_scalar
-from jaxaug.ops.color_ops import blend, grey_of, luma
+from jaxaug.ops.checks import Range, Scalar, check_range
+from jaxaug.ops.color_ops import blend, grey_of, looked_up
+from jaxaug.ops.fast_math import power
 from jaxaug.ops.hues import Planes, adjust_hsv
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.jitter import ADJUSTMENTS, Jitter
 from jaxaug.ops.pixels import Pixels, clipped
+from jaxaug.transforms.planes import (
+    CHANNEL_NAMES,
+    CHANNEL_ORDERS,
+    image_of,
+    is_wide,
+    planes_of,
+    reordered,
+)
 
-_CHANNELS = ("red", "green", "blue")
-_ORDERS = tuple(itertools.permutations(range(3)))
 _FOUR_ORDERS = tuple(itertools.permutations(range(4)))
 
 
-def _planes(image: jax.Array) -> Planes:
-    """XLA cancels this against `_image`, so neighbours work on planes, which vectorise well."""
-    return [image[..., channel] for channel in range(image.shape[-1])]
-
-
-def _image(planes: Planes) -> jax.Array:
-    return jnp.stack(planes, axis=-1)
-
-
 def _through(curve: tone.Curve, image: jax.Array) -> jax.Array:
-    return _image([tone.through_curve(plane, curve) for plane in _planes(image)])
+    return image_of([tone.through_curve(plane, curve) for plane in planes_of(image)])
 
 
 def _curved(planes: Planes, curve: tone.Curve) -> Planes:
     return [clipped(tone.through_curve(plane, curve)) for plane in planes]
-
-
-def _reordered(image: jax.Array, order: Any) -> jax.Array:
-    if image.shape[-1] == 1:
-        return image
-    return _image([jax.lax.select_n(channel, *_planes(image)) for channel in order])
-
-
-def _is_wide(image: jax.Array) -> bool:
-    return image.shape[-1] not in (1, 3)
 
 
 def _is_fixed(ends: Any, value: float) -> bool:
@@ -107,7 +94,7 @@ class RandomContrast(ColorTransform):
         return {"factor": rng.between(self.factor)}
 
     def averages(self, params: Named, image: jax.Array) -> Named:
-        return {"luma": grey_of(_planes(image))}
+        return {"luma": grey_of(planes_of(image))}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         return _through(tone.contrast(params["factor"], params["luma"]), image)
@@ -154,19 +141,19 @@ class ColorJitter(ColorTransform):
 
     def averages(self, params: Named, image: jax.Array) -> Named:
         if "order" in params:
-            return self._in_any_order.averages(params, _planes(image))
-        return {"luma": grey_of(_curved(_planes(image), tone.brightness(params["brightness"])))}
+            return self._in_any_order.averages(params, planes_of(image))
+        return {"luma": grey_of(_curved(planes_of(image), tone.brightness(params["brightness"])))}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         if "order" in params:
-            return _image(self._in_any_order(params, _planes(image)))
-        planes = _curved(_planes(image), tone.brightness(params["brightness"]))
+            return image_of(self._in_any_order(params, planes_of(image)))
+        planes = _curved(planes_of(image), tone.brightness(params["brightness"]))
         if not _is_fixed(self.contrast, 1):
             planes = _curved(planes, tone.contrast(params["contrast"], params["luma"]))
         grey = grey_of(planes)
         planes = [clipped(blend(plane, grey, params["saturation"])) for plane in planes]
         keeps_hue = len(planes) == 1 or _is_fixed(self.hue, 0)
-        return _image(planes if keeps_hue else adjust_hsv(planes, params["hue"]))
+        return image_of(planes if keeps_hue else adjust_hsv(planes, params["hue"]))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -198,14 +185,17 @@ class RandomPhotometricDistort(ColorJitter):
         return super()._sample(rng)._replace(applied=jnp.array(True))
 
     def sample(self, rng: Rng) -> Named:
-        params = {**super().sample(rng), "channels": entry(_ORDERS, rng.integers(len(_ORDERS)))}
+        params = {
+            **super().sample(rng),
+            "channels": entry(CHANNEL_ORDERS, rng.integers(len(CHANNEL_ORDERS))),
+        }
         neutral: Any = 1, 1, 1, 0, jnp.arange(3)
         for name, unchanged in zip(params, neutral, strict=True):
             params[name] = jnp.where(rng.uniform() < self.p, params[name], unchanged)
         return params | {"order": entry([(0, 1, 2, 3), (0, 2, 3, 1)], rng.integers(2))}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
-        return _reordered(super().color(params, image), params["channels"])
+        return reordered(super().color(params, image), params["channels"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -233,7 +223,7 @@ class HSVJitter(ColorTransform):
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         if image.shape[-1] == 1:
             return image * params["value"]
-        return _image(adjust_hsv(_planes(image), *params.values()))
+        return image_of(adjust_hsv(planes_of(image), *params.values()))
 
 
 def _check_gamma(what: str, ends: Any) -> Range:
@@ -268,119 +258,26 @@ class RandomGamma(ColorTransform):
         gammas = rng.between(self.gamma, 3, log=True)
         if not self.per_channel:
             return {"gamma": gammas[0]}
-        return dict(zip(_CHANNELS, gammas, strict=True)) | {"key": rng.key()}
+        return dict(zip(CHANNEL_NAMES, gammas, strict=True)) | {"key": rng.key()}
+
+    def _apply(self, sampled: Sampled, image: Pixels, context: Context) -> Pixels:
+        if not image.packed or context.strategy == "tpu":
+            return super()._apply(sampled, image, context)
+        # With no neighbour to share a pass, the powers of 256 levels are all that it needs.
+        ramp = image.with_levels([jnp.arange(256)[None]] * image.channels)
+        tables = jnp.concatenate(super()._apply(sampled, ramp, context).levels())
+        return context.unfused(lambda image: looked_up(image, tables), image, sampled)
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         def raised(x: jax.Array, gamma: jax.Array) -> jax.Array:
             # Black is set aside, since the power has no finite slope there.
-            return jnp.where(x > 0, 255 * jnp.exp(gamma * jnp.log(jnp.where(x > 0, x / 255, 1))), 0)
+            return jnp.where(x > 0, 255 * power(jnp.where(x > 0, x / 255, 1), gamma), 0)
 
-        gammas: Any = [params.get(name, params.get("gamma")) for name in _CHANNELS]
-        if _is_wide(image) and self.per_channel:
+        gammas: Any = [params.get(name, params.get("gamma")) for name in CHANNEL_NAMES]
+        if is_wide(image) and self.per_channel:
             uniforms = jax.random.uniform(params["key"], image.shape[-1:], jnp.float32)
             gammas = Rng(None, uniforms).between(self.gamma, len(uniforms), log=True)
-        return _image(list(map(raised, _planes(image), itertools.cycle(gammas))))
-
-
-@dataclasses.dataclass(frozen=True)
-class RandomGrayscale(ColorTransform):
-    """Sets every channel to the luma.
-
-    Args:
-        p: the probability, 0 to 1, that an image gets it.
-
-    Example:
-        >>> jaxaug.RandomGrayscale(p=1)(jax.random.key(0), np.uint8([[[255, 0, 0]]])).tolist()
-        [[[76, 76, 76]]]
-    """
-
-    p: Scalar = 0.1
-
-    def sample(self, rng: Rng) -> Named:
-        return {}
-
-    def color(self, params: Named, image: jax.Array) -> jax.Array:
-        return _image([grey_of(_planes(image))] * image.shape[-1])
-
-
-@dataclasses.dataclass(frozen=True)
-class Grayscale(Transform):
-    """Gives every image's luma. For a share of the images, use `RandomGrayscale`.
-
-    Args:
-        num_output_channels: 1, or 3 equal ones.
-
-    Example:
-        >>> jaxaug.Grayscale()(jax.random.key(0), np.uint8([[[255, 0, 0]]])).tolist()
-        [[[76]]]
-    """
-
-    num_output_channels: int = 1
-    _traits = Trait.NEEDS_RANGE | Trait.SETS_CHANNELS
-
-    def __post_init__(self) -> None:
-        if check_count("num_output_channels", self.num_output_channels, 1, 3) == 2:
-            raise InputError("num_output_channels must be 1 or 3, got 2.")
-
-    def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
-        check_color(image, self.name)
-        planes = [luma(image).astype(jnp.float32)] * self.num_output_channels
-        return dataclasses.replace(image.with_planes(planes), channels=len(planes))
-
-
-@dataclasses.dataclass(frozen=True)
-class ChannelShuffle(ColorTransform):
-    """Puts the channels in any of their orders.
-
-    Args:
-        p: the probability, 0 to 1, that an image gets it.
-
-    Example:
-        >>> shuffled = jaxaug.ChannelShuffle(p=1)(jax.random.key(0), np.uint8([[[1, 2, 3]]]))
-        >>> sorted(shuffled.ravel().tolist())
-        [1, 2, 3]
-    """
-
-    p: Scalar = 0.5
-    other_channels = "all"
-
-    def sample(self, rng: Rng) -> Named:
-        order = entry(_ORDERS, rng.integers(len(_ORDERS)))
-        return dict(zip(_CHANNELS, order, strict=True)) | {"key": rng.key()}
-
-    def color(self, params: Named, image: jax.Array) -> jax.Array:
-        if _is_wide(image):
-            return _reordered(image, jax.random.permutation(params["key"], image.shape[-1]))
-        return _reordered(image, [params[name] for name in _CHANNELS])
-
-
-@dataclasses.dataclass(frozen=True)
-class ChannelDrop(ColorTransform):
-    """Sets one of the channels to one level.
-
-    Args:
-        p: the probability, 0 to 1, that an image gets it.
-        fill: the level that the channel gets, 0 to 255.
-
-    Example:
-        >>> int(jaxaug.ChannelDrop(p=1)(jax.random.key(0), np.uint8([[[5, 5, 5]]])).sum())
-        10
-    """
-
-    p: Scalar = 0.5
-    _: dataclasses.KW_ONLY
-    fill: float = checked(0.0, check_scalar, 0, 255)
-    other_channels = "all"
-
-    def sample(self, rng: Rng) -> Named:
-        share = rng.uniform()
-        return {"channel": pick(share, 3), "_share": share}
-
-    def color(self, params: Named, image: jax.Array) -> jax.Array:
-        if image.shape[-1] == 1:
-            raise InputError("ChannelDrop needs several channels: it would erase a grey image.")
-        dropped, planes = pick(params["_share"], image.shape[-1]), enumerate(_planes(image))
-        return _image([jnp.where(dropped == c, self.fill, x) for c, x in planes])
+        return image_of(list(map(raised, planes_of(image), itertools.cycle(gammas))))
 
 
 def _check_threshold(what: str, ends: Any) -> Range:

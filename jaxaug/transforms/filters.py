@@ -27,6 +27,10 @@ class Filter(RandomTransform):
         raise NotImplementedError
 
     def _apply(self, sampled: Sampled, image: Pixels, context: Context) -> Pixels:
+        # Within shard_map, JAX cannot vmap a branch that holds a table which all devices share.
+        if not context.branches:
+            result = self._filtered(sampled.params, image, context)
+            return image.with_data(jnp.where(self._applies(sampled), result.data, image.data))
         image = varying_like(image, sampled.applied)
         return jax.lax.cond(
             sampled.applied, lambda: self._filtered(sampled.params, image, context), lambda: image
@@ -37,16 +41,14 @@ def _separable(
     by_axis: Sequence[jax.Array], image: Pixels, context: Context, black: bool = False
 ) -> Pixels:
     """Filters down the columns and then along the rows, each by its weights scaled to sum to 1."""
-    by_axis, stored = [weights / weights.sum() for weights in by_axis], context.unpacked(image)
-    floats = Pixels.of(stored.astype(jnp.float32), image.max_value)
-    for axis in (0, 1):  # fused, the first pass would be repeated for each tap of the second
-
-        def one_pass(x: Pixels, axis: int = axis) -> Pixels:
-            return x.with_data(windows.weighted(x.data, by_axis[axis], axis, black))
-
-        floats = context.unfused(one_pass, floats, by_axis[axis])
-    values = jnp.minimum(image.rounded(floats.data), image.max_value or 255)
-    return Pixels.of(values.astype(stored.dtype), image.max_value)
+    reach = [len(weights) // 2 for weights in by_axis]
+    down, across = jax.lax.optimization_barrier([weights / weights.sum() for weights in by_axis])
+    wider = windows.padded(image, reach, "constant" if black else "reflect", context.strategy)
+    # Fused, the first pass would be repeated for each tap of the second.
+    parts = windows.down_columns(wider, down)
+    if context.strategy == "vmap":
+        return windows.along_rows(image, jax.lax.optimization_barrier(parts), across)
+    return context.unfused(lambda image: windows.along_rows(image, parts, across), image, across)
 
 
 def _check_odd(what: str, value: Any, low: int = 1, high: int = limits.WINDOW) -> int:
@@ -88,7 +90,10 @@ class Blur(Filter):
         return {"size": _odd_between(rng, *_check_sides("size", self.size))}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
-        inside = 2 * _distances(_check_sides("size", self.size)[1]) < params["size"]
+        _, widest = _check_sides("size", self.size)
+        if context.strategy == "map" and image.packed and widest <= windows.WIDEST_BOX:
+            return windows.box_mean(image, params["size"], widest)
+        inside = 2 * _distances(widest) < params["size"]
         return _separable([inside.astype(jnp.float32)] * 2, image, context)
 
 
@@ -172,7 +177,9 @@ class MotionBlur(Filter):
         )
         new = jnp.append(True, (jnp.diff(rows) != 0) | (jnp.diff(columns) != 0))  # each counts once
         weights = (new / new.sum()).astype(jnp.float32)
-        return windows.along_line(image, rows, columns, weights, self.size[1] // 2)
+        return windows.along_line(
+            image, rows, columns, weights, self.size[1] // 2, context.strategy
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -195,7 +202,7 @@ class MedianBlur(Filter):
         return {}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
-        return windows.median(image, self.size)
+        return windows.median(image, self.size, context.strategy)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from jaxaug.core.color import ColorTransform
 from jaxaug.core.context import Context
@@ -13,6 +12,7 @@ from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Range, check_color, check_counts, check_range
 from jaxaug.ops.jpeg import compressed
+from jaxaug.ops.noise import with_noise
 from jaxaug.ops.pixels import Pixels
 from jaxaug.transforms.filters import Filter
 
@@ -39,8 +39,7 @@ class GaussianNoise(ColorTransform):
         return {"mean": rng.between(self.mean), "sigma": rng.between(self.sigma), "key": rng.key()}
 
     def color(self, params: Named, image: jax.Array) -> jax.Array:
-        noise = jax.random.normal(params["key"], image.shape, jnp.float32)
-        return image + 255 * (params["mean"] + params["sigma"] * noise)
+        return with_noise(params["key"], image, 255 * params["mean"], 255 * params["sigma"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,4 +64,4 @@ class JPEG(Filter):
         check_color(image, self.name)
         if image.is_deep:
             raise InputError(f"JPEG has 256 levels, but the image's range has {image.max_value:g}.")
-        return compressed(image, params["quality"])
+        return compressed(image, params["quality"], context.strategy)

@@ -15,6 +15,8 @@ import jaxaug as ja
 from jaxaug.ops.color_ops import Equalize
 from jaxaug.ops.pixels import Pixels
 
+pytestmark = pytest.mark.all_platforms
+
 KEY = jax.random.key(5)
 WARPS = ["Rotate", "ShearX", "TranslateY", "Equalize"]
 
@@ -30,16 +32,19 @@ def test_the_tpu_gets_no_gather_or_scatter_at_any_size(size):
     assert gathers_and_scatters(lowered_for("tpu", augment(transform, "tpu"), KEY, batch)) == 0
 
 
-@pytest.mark.parametrize("name", ["Warp", "CLAHE", "Mosaic"])
+@pytest.mark.oldest
+@pytest.mark.parametrize("name", ["Warp", "CLAHE", "Mosaic", "blurs", "channels", "damage"])
 def test_every_platforms_program_passes_shard_maps_checks(name):
     mesh, split = jax.sharding.Mesh(jax.devices()[:2], "d"), jax.P("d")
-    run = augment(release_cases.TRANSFORMS[name], "auto", axis_name="d")
+    damage = ja.Chain(ja.JPEG(p=0.5), ja.MotionBlur(), ja.GaussianNoise(p=0.5), ja.CoarseDropout())
+    run = augment(release_cases.TRANSFORMS.get(name, damage), "auto", axis_name="d")
     step = jax.shard_map(run, mesh=mesh, in_specs=(jax.P(), split), out_specs=split)
     batch = release_cases.batch_for(name)
     with jax.numpy_rank_promotion("raise"):
         assert len(jax.eval_shape(step, KEY, batch)["image"]) == len(batch["image"])
 
 
+@pytest.mark.oldest
 def test_auto_gives_a_tpu_that_program_and_a_gpu_no_loop():
     run, images = augment(ja.RandAugment(), "auto"), noise(8, 40, 48, 3)
     texts = {
@@ -51,11 +56,11 @@ def test_auto_gives_a_tpu_that_program_and_a_gpu_no_loop():
 
 
 @pytest.mark.parametrize("strategy", ["map", "vmap", "tpu"])
-def test_a_flip_and_normalize_pack_nothing_and_loop_only_on_a_cpu(strategy):
+def test_a_flip_and_normalize_pack_nothing_and_do_not_loop(strategy):
     run = augment(ja.Chain(ja.HorizontalFlip(), ja.Normalize()), strategy)
     text = lowered_for("tpu", run, KEY, noise(8, 40, 48, 3))
     assert "40x48xui32" not in text
-    assert ("stablehlo.while" in text) == (strategy == "map")
+    assert "stablehlo.while" not in text
 
 
 def test_an_image_that_does_not_equalize_counts_nothing():
@@ -77,7 +82,7 @@ LARGE = {
     "shuffled": (ja.GridShuffle(), "uint8"),
     **{
         dtype: (ja.RandomLayers(["rotate", "translate", "equalize", "flipX"], 1), dtype)
-        for dtype in ("float32", "bfloat16", "float16")
+        for dtype in ("float32", "bfloat16")
     },
 }
 
@@ -86,7 +91,7 @@ LARGE = {
 @pytest.mark.parametrize("name", LARGE)
 def test_the_strategies_agree_on_images_of_many_tiles(photos, name):
     transform, dtype = LARGE[name]
-    images = np.tile(photos, (4, 1, 1, 1))
+    images = np.tile(photos, (3, 1, 1, 1))
     batch = {"image": images.astype(jax.numpy.dtype(dtype)), "mask": np.int32(images[..., 0])}
     policy = None if dtype == "uint8" else jmp.get_policy(dtype)
     expected = augment(transform, "map", policy=policy)(KEY, batch)

@@ -56,6 +56,8 @@ CASES = {
     "grey": (ja.RandomGrayscale(1), lambda x: Image.fromarray(x).convert("L").convert("RGB"), 1),
     "solarize": (ja.Solarize(100, p=1), lambda x: ImageOps.solarize(Image.fromarray(x), 100), 0),
     "blur": (ja.Blur(5), lambda x: cv2.blur(x, (5, 5)), 1),
+    "widest box": (ja.Blur(15), lambda x: cv2.blur(x, (15, 15)), 1),
+    "wider": (ja.Blur(17), lambda x: cv2.blur(x, (17, 17)), 1),
     "gaussian": (ja.GaussianBlur(sigma=1.5), lambda x: cv2.GaussianBlur(x, (11, 11), 1.5), 1),
     "median 3": (ja.MedianBlur(3), lambda x: cv2.medianBlur(x, 3), 0),
     "median 5": (ja.MedianBlur(5), lambda x: cv2.medianBlur(x, 5), 0),
@@ -63,11 +65,34 @@ CASES = {
 }
 
 
+@pytest.mark.oldest
 @pytest.mark.parametrize("name", CASES)
 def test_fixed_parameters_give_the_references_pixels(photos, name):
     transform, reference, levels = CASES[name]
     results = ja.augment_batch(KEY, photos, transform, strategy="map")
     assert difference(results, np.stack([reference(photo) for photo in photos])).max() <= levels
+
+
+def test_a_jitter_in_each_of_the_24_orders_is_its_four_steps_in_turn(photos):
+    def grey(x):
+        return cv2.cvtColor(x, cv2.COLOR_RGB2GRAY)[..., None]
+
+    steps = [
+        lambda x, factor: factor * x,
+        lambda x, factor: factor * x + (1 - factor) * grey(x).mean(),
+        lambda x, factor: factor * x + (1 - factor) * grey(x),
+        lambda x, turns: in_hsv(turns)(x),
+    ]
+    names, jitter = ("brightness", "contrast", "saturation", "hue"), ja.ColorJitter(1, 1, 1, 0.5)
+    images, orders = np.float32(np.tile(photos[:, ::9, ::9], (50, 1, 1, 1))), set()
+    results = np.asarray(ja.augment_batch(KEY, images, jitter))
+    for x, result, record in zip(images, results, ja.explain(KEY, images, jitter), strict=True):
+        drawn = record.steps[0].strength
+        orders.add(order := tuple(map(int, drawn["order"])))
+        for index in order:
+            x = np.float32(np.clip(steps[index](x, drawn[names[index]]), 0, 255))
+        assert difference(result, x).max() < 0.02, drawn
+    assert len(orders) == 24
 
 
 @pytest.mark.parametrize("size", [(144, 208), (144, 211)])
@@ -106,12 +131,20 @@ def test_gamma_is_drawn_once_or_for_each_channel(per_channel):
     assert np.corrcoef(gammas.T)[0, 2] == pytest.approx(0 if per_channel else 1, abs=0.06)
 
 
-def test_a_blur_draws_each_odd_size_and_obeys_p():
-    images = np.zeros((3000, 9, 9, 1), np.float32)
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_blur_draws_each_odd_size_and_obeys_p(dtype):
+    images = np.zeros((3000, 9, 9, 1), dtype)
     images[:, 4, 4] = 255
     spread = np.sum(np.asarray(ja.augment_batch(KEY, images, ja.Blur(p=0.75))) > 0, axis=(1, 2, 3))
     for size in (1, 3, 5, 7):
         assert_share(spread == size * size, 1 / 4)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 4])
+def test_a_blurs_sums_do_not_spill_into_another_channel(channels):
+    images = noise(2, 20, 24, channels) | np.uint8([255, 0, 255, 0][:channels])
+    expected = np.stack([cv2.blur(image, (15, 15)) for image in images]).reshape(images.shape)
+    assert difference(ja.augment_batch(KEY, images, ja.Blur(15)), expected).max() <= 1
 
 
 def test_neighbours_round_once_and_clip_in_order():

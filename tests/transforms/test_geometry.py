@@ -231,3 +231,13 @@ def test_jit_vmap_and_augment_batch_agree_and_floats_have_the_right_gradient(pho
 def test_mistakes_are_named(make, message):
     with pytest.raises(InputError, match=message):
         jax.eval_shape(make(), KEY, noise(10, 12, 3))
+
+
+@pytest.mark.parametrize(("fill", "mode"), [("edge", "edge"), (0, "constant")])
+def test_a_padded_crop_of_stacked_frames_is_a_window_of_numpys_padding(fill, mode):
+    frames, shift = noise(12, 10, 14, 9), ja.RandomCrop((10, 14), padding=4, fill=fill)
+    results, records = ja.augment_batch(KEY, frames, shift), ja.explain(KEY, frames, shift)
+    padded = np.pad(frames, [(0, 0), (4, 4), (4, 4), (0, 0)], mode)
+    for whole, result, record in zip(padded, np.asarray(results), records, strict=True):
+        top, left = (int(record.steps[0].strength[name]) for name in ("top", "left"))
+        assert np.array_equal(result, whole[top : top + 10, left : left + 14])
