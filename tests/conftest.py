@@ -1,7 +1,6 @@
 import functools
 import gc
 import os
-import sys
 import tempfile
 from importlib import metadata
 
@@ -27,6 +26,7 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # all workers and runs that repeat 
     _cache = tempfile.TemporaryDirectory(prefix="jaxaug-test-cache-")
     os.environ["JAXAUG_CACHE_DIR"] = os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 
+import jax  # noqa: E402
 import numpy as np  # noqa: E402
 import psutil  # noqa: E402
 import pytest  # noqa: E402
@@ -40,12 +40,20 @@ def pytest_runtest_logfinish():
 
 
 @pytest.fixture(scope="module", autouse=True)
-def without_old_programs():
-    """A worker that kept every program that it has compiled would grow to 8 GB."""
-    yield
-    if "jax" in sys.modules and psutil.Process().memory_info().rss > 3 * 2**30:
+def platforms(request):
+    """The strategy "auto" traces one program for each platform, of which only the CPU's runs here.
+
+    A file that is not marked `all_platforms` leaves out the others, and takes a third less time.
+    """
+    wanted = request.node.get_closest_marker("all_platforms")
+    # A worker that kept every program that it has compiled would grow to 8 GB.
+    if wanted or psutil.Process().memory_info().rss > 3 * 2**30:
         gc.unfreeze()
-        sys.modules["jax"].clear_caches()
+        jax.clear_caches()
+    with pytest.MonkeyPatch.context() as patch:
+        if not wanted:
+            patch.setattr("jaxaug.core.run.AUTO", {"default": "map"})
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -86,6 +86,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = names_taken_for_granted()
     for language, code in examples(page):
         if language == "python":
+            code = code.replace(
+                '"coco_detection", changes', f'"coco_detection", changes + {SMALL_MOSAIC}'
+            )
             exec(compile(code, page.name, "exec"), names)
             if "loader = " in code:
                 next(iter(names["loader"]))

@@ -19,6 +19,8 @@ from jaxaug.train.config import load_config
 from jaxaug.train.train import train
 from jaxaug.viz.explain import Record
 
+pytestmark = pytest.mark.all_platforms
+
 MODULES = (jaxaug, jaxaug.ops, jaxaug.data, jaxaug.pipeline, jaxaug.train)
 PUBLIC = {
     f"{module.__name__}.{name}": value

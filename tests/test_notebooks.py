@@ -25,6 +25,8 @@ def first_cell(name):
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_notebook_runs_and_shows_its_pictures(name, tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
+    if name in ("simclr", "train_step"):  # which run for longer than they compile
+        monkeypatch.setenv("XLA_FLAGS", "")
     pictures, checks = NOTEBOOKS[name]
     notebook = executed(ROOT / "notebooks" / f"{name}.ipynb", tmp_path, checks)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

@@ -9,7 +9,10 @@ import release_cases as cases
 from compiled_text import gathers_and_scatters
 from support import difference, equations, share_within
 
-SLOW = cases.POLICIES.keys() - {"RandomLayers", "RandAugment"}  # each compiles for seconds
+# Each compiles for seconds.
+SLOW = (cases.POLICIES | cases.GEOMETRY).keys() - {"RandAugment", "RandomCrop", "Rotate"}
+# These differ from ImageNet's AutoAugment only in their draws, which all strategies share.
+BY_STRATEGY = [x for x in cases.TRANSFORMS if x not in ("AutoAugment-cifar10", "AutoAugment-svhn")]
 NOT_PARTITIONABLE = json.loads((cases.FOLDER / "draws_not_partitionable.json").read_text())
 
 
@@ -49,14 +52,14 @@ def test_pixels_and_targets(released, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", cases.TRANSFORMS)
+@pytest.mark.parametrize("name", BY_STRATEGY)
 def test_the_gpus_pixels(released, name):
     result = cases.recorded_batch(name, "vmap", cases.maps_for(name))
     assert_as_released(name, result, released[name])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", cases.TRANSFORMS)
+@pytest.mark.parametrize("name", BY_STRATEGY)
 def test_the_tpus_pixels_come_from_no_gather_or_scatter_and_from_exact_products(released, name):
     batch = cases.maps_for(name)
     assert_as_released(name, cases.recorded_batch(name, "tpu", batch), released[name])
@@ -86,11 +89,13 @@ def test_draws_of_jaxs_older_generator_which_depend_on_how_many_are_made(name):
         assert cases.recorded_draws(name)[:4] == approximately(NOT_PARTITIONABLE[name])
 
 
+@pytest.mark.oldest
 def test_the_other_entry_points(released):
     for name, result in cases.recorded_calls().items():
         assert_same_pixels(result, released["calls"][name])
 
 
+@pytest.mark.oldest
 @pytest.mark.parametrize("name", cases.LOADS)
 def test_the_loader(released, name):
     result, expected = cases.recorded_load(name), released[f"load {name}"]

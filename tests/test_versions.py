@@ -11,6 +11,8 @@ from support import ROOT, tiny_config
 import jaxaug
 from jaxaug._util import versions
 
+pytestmark = pytest.mark.oldest
+
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIRED = [Requirement(text) for text in PROJECT["dependencies"]]
 

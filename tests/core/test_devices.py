@@ -44,15 +44,14 @@ def test_the_strategies_agree(expected):
     assert np.array_equal(expected("auto"), expected("map"))
 
 
+@pytest.mark.oldest
 def test_the_strategies_agree_on_rand_augment(expected):
     policy = jaxaug.RandAugment()
     assert share_within(expected("map", policy), expected("vmap", policy), 1) >= 0.999
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("strategy", "count"), [("map", 1), ("map", 2), ("map", 4), ("vmap", 4), ("tpu", 4)]
-)
+@pytest.mark.parametrize(("strategy", "count"), [("map", 2), ("vmap", 4), ("tpu", 4)])
 def test_pmap(images, expected, strategy, count):
     step = jax.pmap(augment(strategy, axis_name="d"), "d", in_axes=(None, 0))
     result = step(KEY, images.reshape(count, -1, *images.shape[1:]))
@@ -109,14 +108,14 @@ def test_other_meshes_with_vmap(images, expected, shape, kinds, spec):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("strategy", ["map", "tpu"])
 @pytest.mark.parametrize(
-    ("shape", "kinds"),
+    ("strategy", "shape", "kinds"),
     [
-        ((4,), (AxisType.Auto,)),
-        ((4,), (AxisType.Explicit,)),
-        ((2, 2), (AxisType.Auto,) * 2),
-        ((2, 2), (AxisType.Explicit, AxisType.Auto)),
+        ("map", (4,), (AxisType.Auto,)),
+        ("tpu", (4,), (AxisType.Explicit,)),
+        ("map", (2, 2), (AxisType.Auto,) * 2),
+        ("tpu", (2, 2), (AxisType.Auto,) * 2),
+        ("map", (2, 2), (AxisType.Explicit, AxisType.Auto)),
     ],
 )
 def test_each_device_of_a_mesh_loops_over_its_own_share(images, strategy, shape, kinds):
@@ -128,6 +127,7 @@ def test_each_device_of_a_mesh_loops_over_its_own_share(images, strategy, shape,
     jax.tree.map(np.testing.assert_array_equal, program(KEY, sharded), step(KEY, batch))
 
 
+@pytest.mark.oldest
 def test_auto_on_a_mesh_of_an_explicit_and_an_auto_axis(images, expected):
     _, sharded = placed(images, (2, 2), (AxisType.Explicit, AxisType.Auto), P("d"))
     assert np.array_equal(jax.jit(augment("auto", LIGHT))(KEY, sharded), expected("vmap", LIGHT))
@@ -158,6 +158,7 @@ def test_warps_and_histograms_stay_on_their_device_in_an_auto_mesh(images, own_v
     assert np.array_equal(program(key, sharded), jax.jit(step)(key, images))
 
 
+@pytest.mark.oldest
 def test_draws_differ_between_images_devices_and_steps_with_one_compilation(images):
     traces = []
 

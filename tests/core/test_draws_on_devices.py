@@ -9,6 +9,8 @@ from support import noise
 
 import jaxaug as ja
 
+pytestmark = [pytest.mark.all_platforms, pytest.mark.oldest]
+
 KEY, SHIFT = jax.random.key(1), ja.Translate(2, 2, interpolation="nearest")
 IMAGES = np.tile(noise(1, 6, 6, 1), (8, 1, 1, 1))  # copies, so only the draws tell them apart
 OLD_PMAP = not getattr(jax.config, "jax_pmap_shmap_merge", True)

@@ -18,6 +18,8 @@ import jaxaug
 from jaxaug import Chain, InputError, augment_batch, explain
 from jaxaug.train.config import Config
 
+pytestmark = pytest.mark.all_platforms
+
 KEY = jax.random.key(3)
 _BLOCKS = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/writing-transforms.md").read_text(), re.S

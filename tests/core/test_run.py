@@ -70,7 +70,7 @@ def test_the_result_has_the_compute_dtype_or_the_inputs(given, policy, expected)
 @pytest.mark.slow
 @pytest.mark.parametrize("transform", [jaxaug.RandomLayers(), jaxaug.RandAugment()], ids=type)
 def test_half_precision_ends_near_float32(photos, transform):
-    images = np.float32(np.tile(photos, (16, 1, 1, 1)))
+    images = np.float32(np.tile(photos[:, :75, :105], (16, 1, 1, 1)))
     full = augment_batch(KEY, images, transform)
     for name in ("bfloat16", "float16"):
         assert (

@@ -11,6 +11,8 @@ from support import encoded, noise, tagged, write_records
 import jaxaug
 from jaxaug import InputError, Targets
 
+pytestmark = pytest.mark.oldest
+
 KEY, IMAGES = jax.random.key(0), noise(2, 8, 8, 3)
 LEVELS, NORMALIZE = np.float32(IMAGES), jaxaug.Normalize(0.5, 0.5)
 UNIT, FLIP = LEVELS / 255, jaxaug.HorizontalFlip(1)

@@ -77,6 +77,7 @@ def test_the_strategies_agree(name, photos):
     assert all(share_within(first, other, 1) > 0.995 for other in others)
 
 
+@pytest.mark.oldest
 def test_each_view_has_its_own_transform_draws_and_targets():
     batch = {"image": noise(16, 12, 12, 3), "label": np.arange(16)}
     batch["mask"] = batch["image"][..., 0]

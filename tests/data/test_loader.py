@@ -15,6 +15,8 @@ from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.sources.common import image_files
 from jaxaug.data.storage import filesystem
 
+pytestmark = pytest.mark.oldest
+
 
 def test_batches_have_the_promised_form(folder):
     loader = jaxaug.data.load(folder, batch_size=8, size=(6, 10), training=True)

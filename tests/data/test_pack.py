@@ -11,6 +11,8 @@ from jaxaug.data import pack
 from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.sources.pack.source import Manifest
 
+pytestmark = pytest.mark.oldest
+
 
 def stored(out, name):
     """A feature of every record, as TensorFlow's own reader sees it."""

@@ -6,6 +6,8 @@ from jaxaug import InputError
 from jaxaug.pipeline import augment_list
 from jaxaug.train.config import load_config
 
+pytestmark = pytest.mark.oldest
+
 CLEAN = "extends: quickstart\noptimizer:\n  learning_rate: 1e-3\ndata:\n  train: données\n"
 
 

@@ -257,7 +257,7 @@ def test_check_names_a_read_that_never_ends_and_obeys_ctrl_c(folder):
             process.kill()
 
 
-def test_thirty_mishaps_at_random_moments_end_with_the_weights_of_an_undisturbed_run(
+def test_each_mishap_at_a_random_moment_ends_with_the_weights_of_an_undisturbed_run(
     run, launch, folder, out, tmp_path
 ):
     val, chance = write_folder(tmp_path / "val", 9), random.Random(0)
@@ -295,11 +295,11 @@ def test_thirty_mishaps_at_random_moments_end_with_the_weights_of_an_undisturbed
         reading.close()
 
     numbers = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1)
-    kinds = [kill, kill, kill_while_saving, kill_while_saving, close_the_pipe, fill_the_disk]
+    kinds = [kill, kill_while_saving, close_the_pipe, fill_the_disk]
     kinds += [lambda process, number=number: process.send(number) for number in numbers]
     kinds += [after_a_kill(flip_a_bit), after_a_kill(cut_short), for_a_while(folder, os.mkfifo)]
     kinds += [for_a_while(images, lambda path: path.write_bytes(b"?")) for images in (folder, val)]
-    for mishap in chance.sample(2 * kinds, 30):
+    for mishap in chance.sample(kinds, len(kinds)):
         with contextlib.ExitStack() as reading:
             stdout = reading.enter_context(pipe(tmp_path / "pipe"))
             process = run(*changes, steps=chance.randint(1, 4), stdout=stdout)

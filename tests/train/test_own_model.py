@@ -38,6 +38,7 @@ def finished(tmp_path_factory):
     return folder, folder.parent / "out"
 
 
+@pytest.mark.oldest
 @pytest.mark.parametrize("name", [*LIBRARIES, "haiku_module"])
 def test_dropout_and_batch_norm_act_in_training_only(name, folder):
     config = load_config(tiny_config(folder), [f"model.name=own_code:{name}"])

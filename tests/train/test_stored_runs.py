@@ -13,6 +13,8 @@ from jaxaug.train.config import Config, load_config
 from jaxaug.train.run import config_changes, migration
 from jaxaug.train.run.run_info import FORMAT_VERSION, read_run
 
+pytestmark = pytest.mark.oldest
+
 STORED = ROOT / "tests/train/stored"
 
 

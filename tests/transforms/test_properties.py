@@ -52,6 +52,10 @@ FORMS = [
     ((9, 5, 1), "bfloat16", "map"),
     ((4, 7, 3), "uint8", "map"),
 ]
+# These share their kernels with RandomLayers, so each gets one of the forms.
+PRESETS = ["torchvision", "timm", "big_vision", "keras_cv", "TrivialAugmentWide", "AutoAugment"]
+RUNS = [(name, *form) for name in TRANSFORMS if name not in PRESETS for form in FORMS]
+RUNS += [(name, *form) for name, form in zip(PRESETS, 2 * FORMS, strict=True)]
 BATCH = 64
 
 
@@ -65,8 +69,7 @@ def check_dtype(name, given_dtype, result):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("shape", "dtype", "strategy"), FORMS)
-@pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.parametrize(("name", "shape", "dtype", "strategy"), RUNS)
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(seed=st.integers(0, 2**31 - 1), ends=st.lists(st.integers(0, 255), min_size=2, max_size=2))
 def test_results_are_finite_in_range_and_repeatable(name, shape, dtype, strategy, seed, ends):

@@ -15,6 +15,8 @@ import jaxaug
 from jaxaug import InputError
 from jaxaug.data.decoding import decode
 
+pytestmark = pytest.mark.oldest
+
 
 def alone(tmp_path, data, name="x.JPEG"):
     (tmp_path / "a").mkdir(exist_ok=True)

@@ -11,6 +11,8 @@ from support import difference, encoded, joined, load, noise, shared_data, windo
 import jaxaug
 from jaxaug.data.native import libjpeg
 
+pytestmark = pytest.mark.oldest
+
 
 def by_pillow(data):
     return np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))

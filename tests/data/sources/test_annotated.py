@@ -12,6 +12,8 @@ from support import boxes_of, load, noise, said, shared_data, touch_images, whol
 import jaxaug
 from jaxaug import InputError
 
+pytestmark = pytest.mark.oldest
+
 
 def coco_sample(name="instances.json"):
     """The class names and, for each image in order of name, its entry and its objects."""

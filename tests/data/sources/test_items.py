@@ -17,6 +17,8 @@ import jaxaug
 from jaxaug import InputError
 from jaxaug.data.sources.parquet import rows as parquet
 
+pytestmark = pytest.mark.oldest
+
 
 @pytest.fixture(scope="module")
 def flowers(tmp_path_factory):

@@ -11,6 +11,8 @@ from pycocotools import mask as rle
 from pycocotools.coco import COCO
 from support import encoded, whole
 
+pytestmark = pytest.mark.oldest
+
 SIDE = 24
 SEEDS = range(8)
 NAMES = ["zebra", "10", "2", "été", "a b", "Yak"]

@@ -22,6 +22,8 @@ from jaxaug import InputError
 from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.sources.tfrecords import record_files
 
+pytestmark = pytest.mark.oldest
+
 
 def contents(source, **options):
     """(number, label) of every image."""

@@ -23,6 +23,7 @@ each_kind = pytest.mark.parametrize("name", WRITERS)
 on_s3 = pytest.mark.parametrize("bucket", ["s3"], indirect=True)
 
 
+@pytest.mark.oldest
 @each_kind
 def test_a_bucket_gives_the_batches_of_the_disk(bucket, tmp_path, name):
     url = bucket.upload(path := WRITERS[name](tmp_path / name, range(12)))
