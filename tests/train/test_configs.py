@@ -60,9 +60,11 @@ def test_no_config_is_left_out():
 @pytest.mark.parametrize("name", CASES)
 def test_a_shipped_config_takes_real_steps(name, tmp_path, monkeypatch):
     """The models are made shallow, since a whole one compiles for minutes."""
-    for layouts, shallow in (resnet.LAYOUTS, {"depths": (1, 1)}), (vit.LAYOUTS, {"depth": 1}):
-        for model, layout in layouts.items():
-            monkeypatch.setitem(layouts, model, layout._replace(**shallow))
+    for model, layout in resnet.LAYOUTS.items():
+        shallow = layout._replace(depths=(1,) * len(layout.depths))
+        monkeypatch.setitem(resnet.LAYOUTS, model, shallow)
+    for model, layout in vit.LAYOUTS.items():
+        monkeypatch.setitem(vit.LAYOUTS, model, layout._replace(depth=1))
     source, changes = CASES[name]
     short = ["train.steps=2", "train.batch_size=4", "train.log_every=1", "optimizer.warmup_steps=0"]
     short += ["train.checkpoint_every=1", "train.eval_every=2"]
