@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -89,6 +90,8 @@ def _ahead(
 
     def placed(path: Any, leaf: Any) -> Any:
         name = jax.tree_util.keystr(path, simple=True, separator=".") or "batch"
+        if isinstance(leaf, jax.Array):
+            return place(leaf)
         return leaf if is_text(leaf) else place(check_fits(name, np.asarray(leaf)))
 
     def exchanged(array: Any) -> Any:
@@ -119,10 +122,29 @@ def _ahead(
 
 
 def _for_pmap(sharding: NamedSharding, leaf: Any) -> jax.Array:
-    leaf, count = _kept(leaf, sharding), sharding.mesh.size
+    count = sharding.mesh.size
     if leaf.ndim == 0 or len(leaf) % count:
         raise InputError(f"A batch of shape {leaf.shape} does not split over {count} devices.")
-    return jax.device_put(leaf.reshape(count, -1, *leaf.shape[1:]), sharding)
+    shape = count, len(leaf) // count, *leaf.shape[1:]
+    if (array := _from_own_pieces(leaf, sharding, shape)) is not None:
+        return array
+    return jax.device_put(_kept(leaf, sharding).reshape(shape), sharding)
+
+
+def _from_own_pieces(leaf: Any, sharding: Sharding, shape: tuple[int, ...]) -> jax.Array | None:
+    """An array whose rows are already split as `sharding` wants them need not visit the host."""
+    if not isinstance(leaf, jax.Array):
+        return None
+    places: Any = sharding.addressable_devices_indices_map(shape)
+    devices = sorted(places, key=lambda device: places[device][0].start or 0)
+    pieces = sorted(leaf.addressable_shards, key=lambda piece: piece.index[0].start or 0)
+    rows, wanted = (len(leaf) // len(devices), *leaf.shape[1:]), sharding.shard_shape(shape)
+    fit = [piece.data.shape for piece in pieces] == [rows] * len(devices)
+    apart = len({piece.index[0].start for piece in pieces}) == len(devices)
+    if not (fit and apart and math.prod(rows) == math.prod(wanted)):
+        return None
+    moved = map(jax.device_put, (piece.data.reshape(wanted) for piece in pieces), devices)
+    return jax.make_array_from_single_device_arrays(shape, sharding, list(moved))
 
 
 def _kept(leaf: Any, sharding: Sharding) -> np.ndarray:
@@ -154,9 +176,14 @@ def _for_jit(sharding: Sharding, leaf: Any) -> jax.Array:
     It has `sharding` if that leaves each row in the process that read it. Otherwise the rows lie
     where they were read, and `jax.device_put` can send them on.
     """
-    if (share := _kept(leaf, sharding)).ndim == 0:
-        raise InputError(f"Each field of a batch needs a batch axis, but one is just {share}.")
-    return jax.make_array_from_process_local_data(_local(sharding, share.shape), share)
+    if leaf.ndim == 0:
+        raise InputError(f"Each field of a batch needs a batch axis, but one is just {leaf}.")
+    devices: Any = sharding.device_set
+    processes = {device.process_index for device in devices}
+    local, whole = _local(sharding, leaf.shape), (len(leaf) * len(processes), *leaf.shape[1:])
+    if (array := _from_own_pieces(leaf, local, whole)) is not None:
+        return array
+    return jax.make_array_from_process_local_data(local, _kept(leaf, sharding))
 
 
 @functools.lru_cache(64)

@@ -32,6 +32,11 @@ import psutil  # noqa: E402
 import pytest  # noqa: E402
 from support import write_folder  # noqa: E402
 
+from jaxaug.data.native.compiling import Compiled  # noqa: E402
+
+# The tests are of the compiled code. Those of its stand-in are in test_first_start.py.
+Compiled.if_ready = Compiled.wait
+
 
 def pytest_runtest_logfinish():
     """JAX's caches grow to millions of objects, which each pass of the collector would visit."""
@@ -73,10 +78,9 @@ def folder(tmp_path):
 @pytest.fixture
 def own_cache(tmp_path, monkeypatch):
     """An empty cache. The loader's compiled code has come from the shared one by then."""
-    from jaxaug.data import loader  # noqa: F401
-    from jaxaug.data.sources.tfrecords import protobuf
+    import jaxaug
 
-    protobuf.Finder(("any", protobuf.BYTES))
+    jaxaug.data.wait_until_compiled()
     monkeypatch.setenv("JAXAUG_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
 

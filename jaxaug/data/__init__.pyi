@@ -1,4 +1,5 @@
 from .check import check as check
+from .compiled_code import wait_until_compiled as wait_until_compiled
 from .loader import Loader as Loader
 from .loader import load as load
 from .pack import pack as pack

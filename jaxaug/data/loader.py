@@ -69,6 +69,7 @@ def load(
     prefetch: int = 2,
     read_block: int | None = None,
     cache: bool = False,
+    decoder: Literal["cpu", "dali"] = "cpu",
     **options: Any,
 ) -> "Loader":
     """Opens one split of a data set, and gives a loader of its batches.
@@ -145,6 +146,8 @@ def load(
         prefetch: How many batches are kept ready.
         read_block: For shards in a bucket, how many neighbouring examples to read at once.
         cache: Keeps the files' bytes in memory.
+        decoder: "dali" has NVIDIA DALI decode and resize the JPEGs, on the GPUs if there are any.
+            "image" is then a JAX array on this process's devices.
 
     Example:
         >>> loader = jaxaug.data.load("imagenet/train", batch_size=4, size=224, training=True)

@@ -201,6 +201,7 @@ class LoaderOptions(ReadOptions, _DistortedBox, _Fixed):
     prefetch: Annotated[int, Field(ge=0, le=limits.BATCHES_AHEAD)] = 2
     read_block: Annotated[int, Field(ge=1, le=limits.BATCH_SIZE)] | None = None
     cache: bool = False
+    decoder: Literal["cpu", "dali"] = "cpu"
 
     @pydantic.model_validator(mode="after")
     def _pixels_can_be_kept(self) -> Self:

@@ -31,6 +31,7 @@ def loader_for(run: Run, source: Any, changed: Sequence[str] = ()) -> Loader:
     check_followed(stated, [source], "data.")
     options = data.options(training=False)
     options.update(with_index=True, on_error="skip", val_fraction=None, split_seed=0, cache=False)
+    options["decoder"] = "cpu"  # which every machine has
     options["crop"] = options["crop"] or "resize_center"  # even if this source has boxes
     options.update(batch_size=min(run.config.train.batch_size, _BATCH_SIZE))
     return jaxaug.data.load(source, training=False, shard_index=0, shard_count=1, **options)

@@ -18,7 +18,7 @@ _OF_THE_HOST = (
 )
 # What each host may set for itself.
 _LOCAL = (
-    *(*_OF_THE_HOST, "data.on_error", "data.max_pixels"),
+    *(*_OF_THE_HOST, "data.on_error", "data.max_pixels", "data.decoder"),
     *("train.keep_checkpoints", "train.checkpoint_minutes", "train.max_skipped_share"),
 )
 # What a resumed run may change besides: in silence, and with a note.

@@ -88,8 +88,7 @@ class Assembler:
             indices = self.training_order[positions]
         each = max(self._frames, 1)
         uniforms = order.uniforms(self.seed, positions, len(self.outputs))
-        arrays = [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self.pixel_fields()]
-        sheet = JobTable(self.tables, arrays, uniforms.repeat(each, 0) if each > 1 else uniforms)
+        sheet = self._sheet(chunk, uniforms.repeat(each, 0) if each > 1 else uniforms)
         wanted = self._fill_from_disk(chunk, sheet, indices)
         problems: list[Problem] = []
         for attempt in range(_SUBSTITUTES):
@@ -105,6 +104,10 @@ class Assembler:
             substitute = self.training_order.substitute
             wanted = {row: substitute(int(positions[row]), attempt) for row in broken}
         raise InputError(f"{_SUBSTITUTES} images in a row are broken, up to {name}: {reason}.")
+
+    def _sheet(self, chunk: Chunk, uniforms: np.ndarray) -> JobTable:
+        arrays = [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self.pixel_fields()]
+        return JobTable(self.tables, arrays, uniforms)
 
     def _fill_from_disk(self, chunk: Chunk, sheet: JobTable, indices: np.ndarray) -> dict[int, int]:
         """Does the usual examples with no Python for each. Returns the others' indices, by row."""

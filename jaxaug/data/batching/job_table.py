@@ -1,6 +1,8 @@
 """Hands images to the compiled code, many in one call, and decodes those that it leaves."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,9 +11,10 @@ from jaxaug.data.batching import keep_pixels, tf_ops
 from jaxaug.data.crops import Box, Output, Placement
 from jaxaug.data.decoding import png
 from jaxaug.data.example import BrokenImage, check_pixels
-from jaxaug.data.native import jobs, libjpeg
+from jaxaug.data.native import in_numpy, jobs, libjpeg
 from jaxaug.data.native.jobs import DONE, PIXELS, Stored
 from jaxaug.data.native.run import run_jobs
+from jaxaug.errors import warn
 
 Picture = bytes | np.ndarray
 
@@ -20,16 +23,31 @@ NOT_STORED = Stored(0, np.zeros(0))
 
 
 class Tables:
-    """What is the same for every chunk. With boxes or masks, Python sees to turned photos."""
+    """What is the same for every chunk. With boxes, masks or DALI, Python sees to turned photos."""
 
     def __init__(self, outputs: Sequence[Output], annotated: bool = False) -> None:
         self.outputs, self.options = outputs, outputs[0].options
         self.views = np.array([output.row() for output in outputs], jobs.VIEW)
         self.distorted = [v for v, output in enumerate(outputs) if output.crop == "distorted_box"]
-        exif = jobs.EXIF_LEFT if annotated else jobs.EXIF_APPLIED
+        by_dali = self.options.decoder == "dali"
+        exif = jobs.EXIF_LEFT if annotated or by_dali else jobs.EXIF_APPLIED
         exif = jobs.EXIF_IGNORED if self.options.exif is False else exif
         most, draft = min(self.options.max_pixels, 2**62), self.options.draft
         self.settings = np.array([(exif, most, draft, bool(libjpeg.LIBRARY))], jobs.SETTINGS)
+        run_jobs.start()
+        if draft or by_dali:  # whose pixels the stand-in cannot give
+            run_jobs.wait()
+        if not libjpeg.LIBRARY:
+            _say_that_pillow_decodes()
+
+
+@functools.cache
+def _say_that_pillow_decodes() -> None:
+    warn(
+        "JPEGs are decoded whole by Pillow, at about half the speed, since this Pillow has no "
+        "libjpeg-turbo 3 or newer. Its wheels have: pip install --force-reinstall --only-binary "
+        "pillow pillow"
+    )
 
 
 class JobTable:
@@ -104,9 +122,27 @@ class JobTable:
             raise AssertionError("The compiled code has left pixels that were checked.")
         return broken
 
+    def choose_crops(self, pictures: dict[int, Picture]) -> list[int]:
+        """For the plain JPEGs among them, whose slots it returns. Nothing is decoded."""
+        files: dict[int, Picture] = {k: x for k, x in pictures.items() if isinstance(x, bytes)}
+        with self._entered(files):
+            self._call(NOT_STORED, sizes_only=True)
+        slots = np.flatnonzero(self.jobs["kind"] == jobs.BYTES)
+        self.jobs["kind"][slots] = jobs.SIZE
+        self._run(NOT_STORED)
+        return slots.tolist()
+
     def _resize(self, pictures: dict[int, Picture]) -> np.ndarray:
         """Takes pixels, and plain JPEGs. Returns which of all slots are done."""
-        arrays = []  # which keep their addresses good
+        with self._entered(pictures) as count:
+            if count:
+                self._run(NOT_STORED)
+        return self.jobs["kind"] == DONE
+
+    @contextlib.contextmanager
+    def _entered(self, pictures: dict[int, Picture]) -> Iterator[int]:
+        """Makes jobs of them, whose addresses are good until it ends. Gives how many."""
+        arrays = []
         for slot, picture in pictures.items():
             if isinstance(picture, np.ndarray):
                 arrays.append(array := np.ascontiguousarray(picture))
@@ -116,9 +152,7 @@ class JobTable:
                 self.jobs[slot] = jobs.BYTES, array.ctypes.data, 0, array.size, 0, 0, 0, 0
             else:
                 self.jobs[slot] = 0
-        if arrays:
-            self._run(NOT_STORED)
-        return self.jobs["kind"] == DONE
+        yield len(arrays)
 
     def _keep(self, slot: int, pixels: np.ndarray) -> None:
         keep_pixels.check_form(pixels, self._arrays[0])
@@ -129,13 +163,16 @@ class JobTable:
             keep_pixels.paste(pixels, self.placement(slot, v), out, output.options)
 
     def _run(self, stored: Stored) -> None:
-        tables, folder = self._tables, np.frombuffer(stored.folder, np.uint8)
-        arguments = self.jobs, self._views, tables.settings, self._uniforms, self._placements
-        if tables.distorted:
-            run_jobs(*arguments, folder, stored.features, True)
+        if (tables := self._tables).distorted:
+            self._call(stored, sizes_only=True)
             slots = np.flatnonzero(self.jobs["kind"] % DONE)  # neither left nor done
             sizes = np.stack([self.jobs[side][slots] for side in ("height", "width")], 1)
             for v in tables.distorted if len(slots) else ():
                 options, uniforms = tables.outputs[v].options, self._uniforms[slots, v]
                 self._placements[slots, v, :4] = tf_ops.distorted_boxes(options, sizes, uniforms)
-        run_jobs(*arguments, folder, stored.features, False)
+        self._call(stored, sizes_only=False)
+
+    def _call(self, stored: Stored, sizes_only: bool) -> None:
+        run = run_jobs.if_ready() or in_numpy.run_jobs
+        tables = self.jobs, self._views, self._tables.settings, self._uniforms, self._placements
+        run(*tables, np.frombuffer(stored.folder, np.uint8), stored.features, sizes_only)

@@ -23,7 +23,7 @@ class Arrays:
         self._spare = collections.deque[memoryview](maxlen=_SPARE)
 
     def take(self) -> np.ndarray:
-        if self._dtype is object:  # text
+        if np.dtype(self._dtype) == object:  # text, or files
             return np.full(self._shape, "", object)
         try:
             memory = self._spare.pop()

@@ -71,11 +71,16 @@ class Plan(NamedTuple):
         """One for each size, by its first step."""
         stages, streams = stages_of(self.options.size), {}
         share = self.batch_size // self.shard_count
+        kind: type[BatchStream] = BatchStream
+        if self.options.decoder == "dali":
+            from jaxaug.data.batching.dali import DaliStream  # an optional package
+
+            kind = DaliStream
         for stage in stages if self.training else [Stage(size=stages[-1].size)]:
             by_epoch = math.ceil(round((stage.epoch or 0) * len(last.members) / self.batch_size, 6))
             outputs = crops.outputs_of(self.options, stage.size, self.training)
             assembler = dataclasses.replace(last, outputs=outputs)
-            stream = BatchStream(assembler, self.batch_size, share, self.shard_index, self.dtype)
+            stream = kind(assembler, self.batch_size, share, self.shard_index, self.dtype)
             streams[stage.step or by_epoch] = stream
         return streams
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 
-from jaxaug.data.native.compiling import checked
+from jaxaug.data.native.compiling import checked, compiled
 
 FIRST, SECOND, THIRD = 0x0A, 0x12, 0x1A  # the tags of a message's fields that have a length
 
@@ -42,6 +43,11 @@ def find(record: np.ndarray, table: np.ndarray, found: np.ndarray) -> bool:
                 end = 0
             found[row, 0], found[row, 1] = start, end
     return place == last == len(record)
+
+
+@compiled(numba.boolean(numba.uint8[::1].copy(readonly=True), *[numba.int64[:, ::1]] * 2))
+def find_for_python(record: np.ndarray, table: np.ndarray, found: np.ndarray) -> bool:
+    return find(record, table, found)
 
 
 @checked

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from jaxaug.data.native import jobs, jpeg, reading
-from jaxaug.data.native.compiling import compiled_and_kept, jitable
+from jaxaug.data.native.compiling import compiled, jitable
 from jaxaug.data.native.jobs import DONE, FILE, NOTHING, PIXELS, RECORD, SIZE
 from jaxaug.data.native.jpeg_header import Header, header_of
 from jaxaug.data.native.paste import paste
@@ -30,7 +30,7 @@ def _measured(job: Any, data: np.ndarray, settings: Any) -> Header:
 
 
 @jitable
-def _placed(job: Any, views: Any, uniforms: np.ndarray, placements: np.ndarray) -> bool:
+def placed(job: Any, views: Any, uniforms: np.ndarray, placements: np.ndarray) -> bool:
     """False for a window outside the image: its file has changed since it was measured."""
     for v in range(len(views)):
         boxes = placements[v]
@@ -67,7 +67,7 @@ _SIGNATURE = numba.void(
 )
 
 
-@compiled_and_kept(_SIGNATURE)
+@compiled(_SIGNATURE)
 def run_jobs(
     table: Any,
     views: Any,
@@ -102,7 +102,7 @@ def run_jobs(
         if sizes_only:
             job.kind = kind
             continue
-        if not _placed(job, views, uniforms[slot], placements[slot]):
+        if not placed(job, views, uniforms[slot], placements[slot]):
             continue
         if kind != SIZE:
             if header.height:

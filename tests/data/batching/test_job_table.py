@@ -50,13 +50,13 @@ def test_a_records_label_past_the_classes_is_named(tmp_path):
 
 
 def test_a_read_that_holds_up_the_compiled_code_is_seen_with_its_name(jpegs, monkeypatch):
-    real, seen = job_table.run_jobs, []
+    real, seen = job_table.run_jobs.wait(), []
 
     def held_up(jobs, *rest):
         jobs["reading"][1] = 1
         seen.append((stalls.stuck(0.05), [name for _, name in stalls._reads()]))
         real(jobs, *rest)
 
-    monkeypatch.setattr(job_table, "run_jobs", held_up)
+    monkeypatch.setattr(job_table.run_jobs, "if_ready", lambda: held_up)
     load(jpegs, batch_size=12, threads=1)
     assert seen[0] == (True, [str(jpegs / "é 0/3.jpg")]) and not stalls.stuck(0.05)

@@ -1,8 +1,11 @@
 """Machine code in the cache."""
 
+import errno
+import os
+
 import pytest
 
-from jaxaug.data.native.compiling import compiled_and_kept
+from jaxaug.data.native.compiling import Compiled
 from jaxaug.data.storage.cache import Entry
 
 
@@ -17,7 +20,7 @@ def successor(x):
 
 
 def comes_from_the_cache():
-    compiled = compiled_and_kept("int64(int64)")(successor)
+    compiled = Compiled(successor, "int64(int64)").wait()
     assert compiled(41) == 42
     return bool(compiled.stats.cache_hits)
 
@@ -41,3 +44,20 @@ def test_a_warm_start_stores_nothing(cache, monkeypatch):
 def test_with_no_folder_for_the_cache_it_compiles_each_time(cache):
     cache.write_text("a file")
     assert (comes_from_the_cache(), comes_from_the_cache()) == (False, False)
+
+
+def test_a_warm_cache_that_is_read_only_is_used(cache, monkeypatch):
+    def refusing(real):
+        def call(path, *rest, **options):
+            if str(path).startswith(str(cache)):
+                raise OSError(errno.EROFS, "Read-only file system")
+            return real(path, *rest, **options)
+
+        return call
+
+    assert not comes_from_the_cache()
+    for name in ("mkdir", "open", "utime", "chmod", "unlink", "replace"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    monkeypatch.setattr("subprocess.Popen", None)
+    (compiled := Compiled(successor, "int64(int64)")).start()
+    assert compiled.wait().stats.cache_hits

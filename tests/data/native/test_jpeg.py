@@ -184,8 +184,10 @@ def test_pack_can_use_a_draft(tmp_path):
     assert 0 < difference(draft["image"][0], full["image"][0]).mean() < 1.5
 
 
-def test_without_libjpeg_turbo_pillow_gives_the_same_batches(monkeypatch):
+def test_without_libjpeg_turbo_pillow_gives_the_same_batches(monkeypatch, caplog):
     listing = shared_data("imagenet_sample") / "labels.csv"
     usual = load(listing, 2, size=64)
+    assert not caplog.text
     monkeypatch.setattr(libjpeg, "LIBRARY", None)
     assert np.array_equal(joined(load(listing, 2, size=64), "image"), joined(usual, "image"))
+    assert "decoded whole by Pillow" in caplog.text

@@ -3,7 +3,6 @@
 TensorFlow and Numba take seconds to import, so that waits until a record is met.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,18 +38,19 @@ class Finder:
 
     def __init__(self, *keys: Key, single: Sequence[Key] = ()) -> None:
         """A record with several values for a key in `single` is broken."""
-        from jaxaug.data.native.features import FIRST, THIRD
+        from jaxaug.data.native.features import FIRST, THIRD, find_for_python
 
         self._keys, self._single = keys, single
         names = [name.encode() for name, _ in keys]
         self.table = np.zeros((len(keys), 2 + max(map(len, names))), np.int64)
         for row, name, (_, kind) in zip(self.table, names, keys, strict=True):
             row[: 2 + len(name)] = FIRST if kind == BYTES else THIRD, len(name), *name
-        self._find = _find()
+        self._find = find_for_python
+        self._find.start()
 
     def __call__(self, record: np.ndarray) -> list[Any]:
-        found = np.empty((len(self._keys), 2), np.int64)
-        if not self._find(record, self.table, found):
+        find, found = self._find.if_ready(), np.empty((len(self._keys), 2), np.int64)
+        if not (find and find(record, self.table, found)):
             features = parse(record)
             for key in self._single:
                 if len(values := features.get(key, ())) > 1:
@@ -58,17 +58,6 @@ class Finder:
             firsts = (next(iter(features.get(key, ())), None) for key in self._keys)
             return [np.frombuffer(x, np.uint8) if isinstance(x, bytes) else x for x in firsts]
         return [record[x:end] if end > 0 else x if end == 0 else None for x, end in found.tolist()]
-
-
-@functools.cache
-def _find() -> Any:
-    import numba
-
-    from jaxaug.data.native.compiling import compiled_and_kept
-    from jaxaug.data.native.features import find
-
-    record, table = numba.uint8[::1].copy(readonly=True), numba.int64[:, ::1]
-    return compiled_and_kept(numba.boolean(record, table, table))(find)
 
 
 def serialize(features: dict[str, list[Any]]) -> bytes:
