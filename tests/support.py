@@ -111,6 +111,15 @@ def write_records(path, examples):
     return path
 
 
+def stored(out, name):
+    """A feature of every record, as TensorFlow's own reader sees it."""
+    from jaxaug.data.batching.tf_setup import tf
+
+    records = tf.data.TFRecordDataset(sorted(map(str, out.glob("*.tfrecord"))))
+    features = [tf.train.Example.FromString(r.numpy()).features.feature[name] for r in records]
+    return [(f.bytes_list.value or f.int64_list.value)[0] for f in features]
+
+
 def write_tfds(data_dir, name, counts, classes, kind="tfrecord"):
     """A prepared TFDS data set, with `counts` examples by split. Image n has label n % classes."""
     import tensorflow_datasets as tfds

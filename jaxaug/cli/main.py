@@ -66,9 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--step", type=int, default=0, help="which batch (default 0)")
 
     sub = command("pack", commands.pack, _OPTIONS, source=_SOURCE, out="a new folder")
-    sub.add_argument("--mode", choices=["raw", "jpg", "smart", "proportion"], help="default: jpg")
+    modes = ["exact", "raw", "jpg", "smart", "proportion"]
+    sub.add_argument("--mode", choices=modes, help="default: exact, or jpg with either flag below")
     sub.add_argument("--max-resolution", type=int, help="shrink until the longer side is this")
-    sub.add_argument("--jpeg-quality", type=int, help="1 to 100 (default 90)")
+    sub.add_argument("--jpeg-quality", type=int, help="encode again, at 1 to 100 (default 90)")
     sub.add_argument("--smart-threshold", type=int, help="smart: JPEG above this many raw bytes")
     sub.add_argument("--jpeg-share", type=float, help="proportion: the share stored as JPEG")
     sub.add_argument("--shuffle", action="store_true", help="store in random order, for read_block")

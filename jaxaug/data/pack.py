@@ -6,7 +6,7 @@ import os
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from PIL import Image
@@ -17,6 +17,7 @@ from jaxaug._util.files import check_unused, new_folder, write_atomically
 from jaxaug._util.progress import progress
 from jaxaug.config.schema import Schema
 from jaxaug.data import order
+from jaxaug.data.decoding.exact import exact_file, with_tiles
 from jaxaug.data.example import BrokenImage, Example
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.kinds import open_source, source_options, with_source_options
@@ -31,9 +32,9 @@ from jaxaug.errors import InputError
 
 
 class PackSettings(Schema):
-    mode: Literal["raw", "jpg", "smart", "proportion"] = "jpg"
+    mode: Literal["exact", "raw", "jpg", "smart", "proportion"] | None = None
     max_resolution: PositiveInt | None = None
-    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] | None = None
     smart_threshold: NonNegativeInt = 200_000
     jpeg_share: Annotated[float, Field(ge=0, le=1)] = 0.5
     shuffle: bool = False
@@ -42,7 +43,14 @@ class PackSettings(Schema):
 
 
 class _Options(PackSettings, ReadOptions):
-    pass
+    def with_defaults(self) -> Self:
+        """Detail is lost only where that was asked for."""
+        lossy = [name for name in ("max_resolution", "jpeg_quality") if getattr(self, name)]
+        mode = self.mode or ("jpg" if lossy else "exact")
+        if mode == "exact" and lossy:
+            raise InputError(f"mode='exact' keeps every pixel, so it takes no {lossy[0]}.")
+        quality = None if mode == "exact" else self.jpeg_quality or 90
+        return self.model_copy(update={"mode": mode, "jpeg_quality": quality})
 
 
 def pack(source: Any, out: str | os.PathLike[str], **options: Any) -> Manifest:
@@ -54,9 +62,10 @@ def pack(source: Any, out: str | os.PathLike[str], **options: Any) -> Manifest:
         source: Anything that `load` takes.
         out: A new or empty folder.
         **options: The source's own options, `threads`, those of `load` for decoding, and these:
-            mode: "jpg" (the default), "raw", "smart" or "proportion".
+            mode: "exact", "jpg", "raw", "smart" or "proportion". By default "exact", which keeps
+                every pixel, or "jpg" if `max_resolution` or `jpeg_quality` is given.
             max_resolution: shrinks each image until its longer side has this many pixels.
-            jpeg_quality: 1 to 100; by default 90.
+            jpeg_quality: where images are encoded again, 1 to 100; by default 90.
             smart_threshold: for "smart": JPEG above this many raw bytes; by default 200,000.
             jpeg_share: for "proportion": the share, 0 to 1, stored as JPEG; by default 0.5.
             shuffle: stores the images in random order, for `read_block`.
@@ -67,7 +76,7 @@ def pack(source: Any, out: str | os.PathLike[str], **options: Any) -> Manifest:
         >>> jaxaug.data.pack("imagenet/train", "packed", max_resolution=400).skipped
         {}
     """
-    checked = with_source_options(_Options).parse(options, "pack")
+    checked = with_source_options(_Options).parse(options, "pack").with_defaults()
     check_unused(out)
     opened = open_source(source, source_options(checked))
     opened.findings.enforce(checked.on_error)
@@ -84,7 +93,8 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
     counts, extras = collections.Counter[int](), Extras.of(source)
 
     def encode(index: int, example: Example, pixels: np.ndarray) -> tuple[bytes, list[int]]:
-        features = _image_features(index, pixels, options) | _target_features(source, example)
+        features = _image_features(index, example, pixels, options)
+        features |= _target_features(source, example)
         if extras:
             size = features[records.HEIGHT][0], features[records.WIDTH][0]
             features |= extras.features(example, (len(pixels), pixels.shape[1]), size)
@@ -148,27 +158,36 @@ def write_shards(payloads: Iterator[bytes], folder: Path, shard_bytes: int) -> l
     return shards
 
 
-def _image_features(index: int, pixels: np.ndarray, settings: PackSettings) -> dict[str, Any]:
+def _image_features(
+    index: int, example: Example, pixels: np.ndarray, options: _Options
+) -> dict[str, Any]:
     image = Image.fromarray(pixels)
-    if settings.max_resolution and max(image.size) > settings.max_resolution:
-        scale = settings.max_resolution / max(image.size)
+    if options.max_resolution and max(image.size) > options.max_resolution:
+        scale = options.max_resolution / max(image.size)
         width, height = (max(1, round(side * scale)) for side in image.size)
         image = image.resize((width, height), Image.Resampling.BICUBIC)
+    if options.mode == "exact":
+        file = exact_file(example, pixels, options.max_pixels)
+    else:
+        file = _jpeg_file(index, image, options)
+    data, kind = (file[0], file[1].encode()) if file else (image.tobytes(), records.RAW)
+    size = {records.HEIGHT: [image.height], records.WIDTH: [image.width]}
+    return {records.IMAGE: [data], records.FORMAT: [kind], **size}
+
+
+def _jpeg_file(index: int, image: Image.Image, settings: PackSettings) -> tuple[bytes, str] | None:
+    """None for an image that stays raw."""
     compress = {
-        "raw": False,
         "jpg": True,
         "smart": image.width * image.height * 3 > settings.smart_threshold,
         "proportion": order.generator(settings.seed, index, 6).random() < settings.jpeg_share,
-    }[settings.mode]
-    if compress and max(image.size) <= 65_500:  # the longest side that JPEG allows
-        buffer = io.BytesIO()
-        # With restart markers, only the tiles under a crop need be decoded.
-        image.save(buffer, "JPEG", quality=settings.jpeg_quality, restart_marker_blocks=1)
-        data, kind = buffer.getvalue(), b"jpeg"
-    else:
-        data, kind = image.tobytes(), records.RAW
-    size = {records.HEIGHT: [image.height], records.WIDTH: [image.width]}
-    return {records.IMAGE: [data], records.FORMAT: [kind], **size}
+    }.get(settings.mode or "")
+    if not compress or max(image.size) > 65_500:  # the longest side that JPEG allows
+        return None
+    # With restart markers, only the tiles under a crop need be decoded.
+    image.save(file := io.BytesIO(), "JPEG", quality=settings.jpeg_quality, restart_marker_blocks=1)
+    # Optimised tables decode 8% quicker. Pillow's own `optimize` fails on a noisy image.
+    return with_tiles(file.getvalue()) or file.getvalue(), "jpeg"
 
 
 def _target_features(source: Source, example: Example) -> dict[str, Any]:

@@ -3,22 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_same, difference, encoded, joined, load, shared_data, tagged
+from support import assert_same, difference, encoded, joined, load, shared_data, stored, tagged
 
 import jaxaug
 from jaxaug import InputError
 from jaxaug.data import pack
-from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.sources.pack.source import Manifest
 
 pytestmark = pytest.mark.oldest
-
-
-def stored(out, name):
-    """A feature of every record, as TensorFlow's own reader sees it."""
-    records = tf.data.TFRecordDataset(sorted(map(str, out.glob("*.tfrecord"))))
-    features = [tf.train.Example.FromString(r.numpy()).features.feature[name] for r in records]
-    return [(f.bytes_list.value or f.int64_list.value)[0] for f in features]
 
 
 def test_a_raw_pack_gives_the_batches_of_its_source(folder, tmp_path):

@@ -42,8 +42,11 @@ def _defined(module: Any, name: str, result: Any, *arguments: Any) -> tuple[Any,
     return function, ir.IRBuilder(function.append_basic_block())
 
 
-def _guarded(name: str) -> Any:
-    """libjpeg's function, with a block and two integers. It gives -1 after an error."""
+def guarded(name: str, kind: Any = _I32, block_second: bool = False) -> Any:
+    """libjpeg's function, with a block and two integers. It gives -1 after an error.
+
+    `kind` is its result's. With `block_second`, libjpeg gets the first two the other way round.
+    """
     linked = system.symbol(LIBRARY, name)
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -54,8 +57,8 @@ def _guarded(name: str) -> Any:
         jumped = code.call(setjmp, [code.add(guard.args[0], _I64(_JUMP))])
         with code.if_then(code.icmp_signed("!=", jumped, _I32(0))):
             code.ret(_I64(-1))
-        result = code.call(_declared(module, linked, _I32, _I64, _I64, _I64), guard.args)
-        code.ret(code.zext(result, _I64))
+        passed = [guard.args[i] for i in ((1, 0, 2) if block_second else (0, 1, 2))]
+        code.ret(code.zext(code.call(_declared(module, linked, kind, *[_I64] * 3), passed), _I64))
         block = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         return builder.call(guard, [builder.ptrtoint(block, _I64), *arguments[1:]])
 
@@ -85,10 +88,38 @@ def _handlers(_: Any) -> Any:
 
 
 _standard_errors = external(LIBRARY, "jpeg_std_error", types.intp, 1)
-_create, _destroy = _guarded("jpeg_CreateDecompress"), _guarded("jpeg_destroy_decompress")
-_source, _read_header = _guarded("jpeg_mem_src"), _guarded("jpeg_read_header")
-_start, _keep_columns = _guarded("jpeg_start_decompress"), _guarded("jpeg_crop_scanline")
-_skip_rows, _read_rows = _guarded("jpeg_skip_scanlines"), _guarded("jpeg_read_scanlines")
+_create, destroy = guarded("jpeg_CreateDecompress"), guarded("jpeg_destroy")
+_source, _read_header = guarded("jpeg_mem_src"), guarded("jpeg_read_header")
+_start, _keep_columns = guarded("jpeg_start_decompress"), guarded("jpeg_crop_scanline")
+_skip_rows, _read_rows = guarded("jpeg_skip_scanlines"), guarded("jpeg_read_scanlines")
+
+
+@jitable
+def new_block() -> np.ndarray:
+    """Zeros, but for the handlers of errors and warnings."""
+    block = np.empty((_BLOCK // 8,), np.int64)
+    system.memset(address_of(block), 0, _BLOCK)
+    block[0] = _standard_errors(address_of(block) + _ERRORS)
+    block[_ERRORS // 8], block[_ERRORS // 8 + 1] = _handlers()
+    return block
+
+
+@jitable
+def last_parameter(block: np.ndarray) -> int:
+    """Of an error's message. That for a wrong version or size of a struct tells the right one."""
+    return words_at(address_of(block), _BLOCK // 4)[_FIRST_PARAMETER // 4]
+
+
+@jitable
+def opened(block: np.ndarray, data: np.ndarray) -> bool:
+    """Makes a new block the decoder of `data`, and reads the header. It must be destroyed."""
+    _create(block, 0, 0)
+    version = last_parameter(block)
+    _create(block, version, 0)
+    size = last_parameter(block)
+    fine = size <= _ERRORS and _create(block, version, size) >= 0
+    fine = fine and _source(block, address_of(data), len(data)) >= 0
+    return fine and _read_header(block, 1, 0) == 1
 
 
 @jitable
@@ -99,19 +130,9 @@ def decompress(
 
     Gives the pixels, or none after an error; their first column; and whether libjpeg warned.
     """
-    block = np.empty((_BLOCK // 8,), np.int64)
+    block = new_block()
     words, start = words_at(address_of(block), _BLOCK // 4), address_of(block)
-    system.memset(start, 0, _BLOCK)
-    block[0] = _standard_errors(start + _ERRORS)
-    block[_ERRORS // 8], block[_ERRORS // 8 + 1] = _handlers()
-    # A wrong version, and then a wrong size of the struct, gets an error that tells the right one.
-    _create(block, 0, 0)
-    version = words[_FIRST_PARAMETER // 4]
-    _create(block, version, 0)
-    size = words[_FIRST_PARAMETER // 4]
-    fine = size <= _ERRORS and _create(block, version, size) >= 0
-    fine = fine and _source(block, address_of(data), len(data)) >= 0
-    fine = fine and _read_header(block, 1, 0) == 1
+    fine = opened(block, data)
     words[_OUT_COLOR_SPACE // 4], words[_SCALE_DOWN_BY // 4] = _RGB, shrink
     words[_LEFT // 4], words[_WIDTH // 4] = left, right - left
     fine = fine and _start(block, 0, 0) == 1
@@ -121,5 +142,5 @@ def decompress(
     for y in range(len(pixels)):
         block[_ROW // 8] = address_of(pixels) + y * pixels.shape[1]
         fine = fine and _read_rows(block, start + _ROW, 1) == 1
-    _destroy(block, 0, 0)
+    destroy(block, 0, 0)
     return pixels if fine else new_matrix(0, 0), np.intp(words[_LEFT // 4]), block[_WARNED // 8] > 0
