@@ -18,7 +18,6 @@ from jaxaug._util.command_line import exit_status
 from jaxaug._util.files import atomic_file, check_unused
 from jaxaug.config.config_file import merged, overridden, read_config
 from jaxaug.config.imports import data_set
-from jaxaug.data.storage import filesystem
 from jaxaug.errors import InputError, check_count, printable
 from jaxaug.train.run import flags, store
 
@@ -170,6 +169,8 @@ def check(arguments: Namespace) -> int:
 
 def _check_present(source: str) -> None:
     """Looks only at plain paths: a colon may start a URL or the name of a data set."""
+    from jaxaug.data.storage import filesystem  # too slow to import for --help
+
     path = os.path.expanduser(source)
     if not (":" in path or os.path.exists(path) or filesystem.matching(path, recursive=True)):
         raise filesystem.nothing_at(source)

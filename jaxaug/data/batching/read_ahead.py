@@ -21,7 +21,7 @@ class ReadAhead:
     def __init__(self, read: Callable[[int], Example], threads: int) -> None:
         reads = min(max(_FOR_EACH_THREAD * threads, _FOR_EACH_CHUNK), MOST_READS)
         self._read, self._pool = read, ThreadPoolExecutor(reads, "jaxaug-bucket")
-        self.chunks = threads + (threads + 1) // 2
+        self.chunks = threads + (threads + 1) // 2 + 2
         """How many to work on at once, so that some wait for the bucket while `threads` decode."""
         self.decoding = threading.Semaphore(threads)
 
