@@ -21,7 +21,7 @@ from typing import Any
 from timing import arguments, photo_paths, print_setting, print_table, wait_until_idle
 
 PHOTOS = 2048
-WARM_UP = 4  # batches
+WARM_UP = 8  # batches
 REQUESTS, BYTES, MOST_WAITING, CPU = range(4)
 
 
@@ -104,6 +104,7 @@ def main() -> None:
     os.environ |= {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "AWS_REGION": "none"}
     import jaxaug
 
+    jaxaug.data.wait_until_compiled()
     print_setting("pyarrow", "tensorflow")
     photos = itertools.cycle(path.read_bytes() for path in photo_paths(options.images))
     spawning = multiprocessing.get_context("spawn")

@@ -20,20 +20,24 @@ from timing import arguments, photo_paths, print_setting, print_table
 STAGES = {
     "importing JAX": "import jax",
     "importing TensorFlow": "import jaxaug.data.batching.tf_setup",
-    "Numba and the compiled loader": "import jaxaug.data.native.run",
-    "opening the folder": "loader = jaxaug.data.load('.', batch_size=64, size=224, training=True)",
+    "importing Numba and the loader": "import jaxaug.data.loader",
+    "`load`, with any compiled code": "loader = jaxaug.data.load('.', training=True, **options)",
     "the batch": "next(iter(loader))",
 }
 COMMANDS = ["--help", "pack a b --jpeg-quality 101", "train --config flowers --workdir a sed=1"]
 
 
-def stage_seconds(folder: str, cache: str) -> list[float]:
+def stage_seconds(folder: str, cache: str, batch_size: int) -> list[float]:
     """Each stage's, and then all of them together with Python's start."""
-    lines = ["import time; ends = [time.time()]"]
+    lines = [f"options = dict(batch_size={batch_size}, size=224, label_type='none')"]
+    lines += ["import time; ends = [time.time()]"]
     lines += [f"{code}; ends.append(time.time())" for code in STAGES.values()]
     command = [sys.executable, "-c", "\n".join([*lines, "print(ends)"])]
     start, settings = time.time(), os.environ | {"JAXAUG_CACHE_DIR": cache}
     ends = json.loads(subprocess.check_output(command, cwd=folder, env=settings))
+    while not list(Path(cache).glob("*/code-*/[!.]*.whole")):  # its helper is still compiling
+        time.sleep(0.5)
+    time.sleep(1)
     return [*(b - a for a, b in itertools.pairwise(ends)), ends[-1] - start]
 
 
@@ -65,7 +69,8 @@ def main() -> None:
             shutil.copy(path, Path(folder, "photos", f"{number}.jpg"))
         for _ in range(options.processes):
             with tempfile.TemporaryDirectory() as cache:
-                runs, peer = [stage_seconds(folder, cache) for _ in range(2)], peer_seconds()
+                runs = [stage_seconds(folder, cache, options.batch_size) for _ in range(2)]
+            peer = peer_seconds()
             for results, run in zip((first, later), runs, strict=True):
                 results.append([*run, run[-1] / peer])
     titles = [*STAGES, "all", "all, as a multiple of a plain `import tensorflow`"]
@@ -73,6 +78,8 @@ def main() -> None:
     print_table(
         ["seconds", "as a rule", "with an empty cache"], list(zip(titles, *columns, strict=True))
     )
+    ratios = [cold[-2] / warm[-2] for cold, warm in zip(first, later, strict=True)]
+    print(f"A first start takes {spread(ratios)} times as long as a later one.\n")
     answers = [[answer_seconds(words) for _ in range(options.processes)] for words in COMMANDS]
     rows = [[f"`{words}`", spread(each)] for words, each in zip(COMMANDS, answers, strict=True)]
     print_table(["`jaxaug`", "seconds"], rows)

@@ -40,6 +40,7 @@ def listed(paths: list[Path], folder: Path, name: str = "list.txt") -> Path:
 
 def ours(source: Path, images: int, batch: int, threads: int = 1, **options: Any) -> Contender:
     options |= {"batch_size": batch, "size": SIZE, "training": True, "threads": threads}
+    jaxaug.data.wait_until_compiled()
     stream, batches = iter(jaxaug.data.load(source, **options)), max(1, images // batch)
 
     def contender() -> int:
@@ -135,7 +136,11 @@ def one_process(options: Namespace) -> dict[str, float]:
         listing = listed(paths, folder)
         if "original" in options.only:
             rivals = torchvision_peers(paths[: 2 * len(photos)], batch)
-            compare("original JPEGs", {"jaxaug": ours(listing, TURNS["original"], batch), **rivals})
+            files = ours(listing, TURNS["original"], batch)
+            compare("original JPEGs", {"jaxaug": files, **rivals})
+            jaxaug.data.pack(listing, folder / "exact")
+            exact = ours(folder / "exact", TURNS["original"], batch)
+            compare("an exact pack", {"jaxaug": exact, "jaxaug on the files": files, **rivals})
         for mode, rivals in peers.items():
             own = ours(packed(listing, mode), TURNS[mode], batch)
             compare(f"packed at {SIDE}, {mode}", {"jaxaug": own, **rivals})

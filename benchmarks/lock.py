@@ -56,10 +56,11 @@ def under_the_lock(source: Path, size: int, threads: int, count: int) -> float:
 
         return mock.patch.object(owner, name, call)
 
+    jaxaug.data.wait_until_compiled()
     with (
         timed(BatchStream, "_assemble", 1),
         timed(Assembler, "__call__", threads > 1),  # one thread calls it from within the other
-        timed(job_table, "run_jobs", -1),
+        timed(job_table.run_jobs, "_code", -1),
     ):
         take(stream := batches(source, size, threads), _READY)
         wait_until_idle()

@@ -57,6 +57,7 @@ def leads(folder: Path, options: Namespace) -> list[float]:
         loader = jaxaug.data.load(folder / source, size=224, training=True, **settings)
         return (len(batch["label"]) for batch in loader)
 
+    jaxaug.data.wait_until_compiled()
     streams = {source: batches(source) for source in ("images", *SOURCES.values())}
     for stream in streams.values():
         sum(itertools.islice(stream, options.warm_up))
@@ -67,6 +68,7 @@ def leads(folder: Path, options: Namespace) -> list[float]:
 
 def start(source: Path) -> list[str]:
     """Seconds to the first batch of 256, and the process's peak megabytes 20 batches on."""
+    jaxaug.data.wait_until_compiled()
     load, began = jaxaug.data.load, time.perf_counter()
     batches = iter(load(source, batch_size=256, size=32, training=True, num_classes=10))
     next(batches)

@@ -46,7 +46,8 @@ def main() -> None:
     record = protobuf.serialize({records.IMAGE: [jpeg.getvalue()], records.LABEL: [0]})
     with tempfile.TemporaryDirectory() as folder:
         os.environ["JAXAUG_CACHE_DIR"] = f"{folder}/cache"
-        subprocess.run([sys.executable, "-c", "import jaxaug.data.loader"], check=True)  # compiles
+        compiling = "import jaxaug; jaxaug.data.wait_until_compiled()"
+        subprocess.run([sys.executable, "-c", compiling], check=True)
         with tf.io.TFRecordWriter(f"{folder}/one") as writer:
             writer.write(record)
         framed = Path(folder, "one").read_bytes()

@@ -26,6 +26,7 @@ RECIPE = jaxaug.DINO()
 
 
 def our_recipe(listing: Path, batch_size: int) -> Contender:
+    jaxaug.data.wait_until_compiled()
     options = {"batch_size": batch_size, "training": True, "threads": 1, **RECIPE.loader_options}
     batches, chain = (
         enumerate(jaxaug.data.load(listing, **options)),

@@ -25,6 +25,7 @@ _READY = 2 * CORES + 3  # no loader here keeps more batches ready than this
 
 
 def ours(source: Path) -> Iterator[Any]:
+    jaxaug.data.wait_until_compiled()
     loader = jaxaug.data.load(source, batch_size=BATCH, size=224, training=True)
     chain = jaxaug.Chain(jaxaug.HorizontalFlip(), jaxaug.RandAugment(), jaxaug.Normalize())
     step = jax.pmap(
@@ -97,6 +98,8 @@ def whole_pipeline(options: Namespace) -> dict[str, Rates]:
         listing = Path(scratch, "list.txt")
         listing.write_text("".join(f"{path}\t0\n" for path in paths * 5))
         streams = {"jaxaug, JPEG files": ours(listing)}
+        jaxaug.data.pack(listing, Path(scratch, "exact"))
+        streams["jaxaug, an exact pack"] = ours(Path(scratch, "exact"))
         for mode in ("jpg", "raw"):
             jaxaug.data.pack(listing, Path(scratch, mode), mode=mode, max_resolution=320)
             streams[f"jaxaug, packed at 320, {mode}"] = ours(Path(scratch, mode))
