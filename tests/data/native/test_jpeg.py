@@ -151,7 +151,7 @@ def test_only_the_tiles_under_a_crop_are_decoded():
 
 
 def test_a_pack_has_a_restart_marker_for_each_tile_and_is_still_format_1(tmp_path):
-    manifest = jaxaug.data.pack([(noise(48, 64, 3), 0)], tmp_path / "pack")
+    manifest = jaxaug.data.pack([(noise(48, 64, 3), 0)], tmp_path / "pack", mode="jpg")
     shard = (tmp_path / "pack" / manifest.shards[0].file).read_bytes()
     assert manifest.format_version == 1 and b"\xff\xdd\x00\x04\x00\x01" in shard
 
