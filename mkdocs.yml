@@ -51,4 +51,4 @@ nav:
       - reference/jaxaug.ops.md
       - reference/jaxaug.pipeline.md
       - reference/jaxaug.train.md
-  - More: [migrating.md, limits.md, performance.md, architecture.md, CONTRIBUTING.md, CHANGELOG.md]
+  - More: [migrating.md, limits.md, performance.md, transform-speed.md, architecture.md, CONTRIBUTING.md, CHANGELOG.md]
