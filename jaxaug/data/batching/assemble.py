@@ -44,7 +44,7 @@ class Assembler:
 
     @functools.cached_property
     def tables(self) -> Tables:
-        return Tables(self.outputs, self.source.has_targets)
+        return Tables(self.outputs, leaves_turned=self.source.has_targets)
 
     @functools.cached_property
     def _decoder(self) -> Decoder:

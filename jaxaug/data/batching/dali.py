@@ -5,6 +5,7 @@ passes through DALI as a PPM file. So it is turned, named or skipped just as it 
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -126,6 +127,10 @@ class DaliStream(BatchStream):
 
 class _Files(Assembler):
     """Gives each image as a file, with the boxes of its crop."""
+
+    @functools.cached_property
+    def tables(self) -> Tables:
+        return Tables(self.outputs, leaves_turned=True)
 
     def layout(self) -> Layout:
         return super().layout() | {"image": ((), np.object_), _BOXES: ((8,), np.int64)}

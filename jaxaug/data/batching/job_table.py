@@ -1,8 +1,7 @@
 """Hands images to the compiled code, many in one call, and decodes those that it leaves."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -23,19 +22,18 @@ NOT_STORED = Stored(0, np.zeros(0))
 
 
 class Tables:
-    """What is the same for every chunk. With boxes, masks or DALI, Python sees to turned photos."""
+    """What is the same for every chunk. With `leaves_turned`, Python sees to turned photos."""
 
-    def __init__(self, outputs: Sequence[Output], annotated: bool = False) -> None:
+    def __init__(self, outputs: Sequence[Output], leaves_turned: bool = False) -> None:
         self.outputs, self.options = outputs, outputs[0].options
         self.views = np.array([output.row() for output in outputs], jobs.VIEW)
         self.distorted = [v for v, output in enumerate(outputs) if output.crop == "distorted_box"]
-        by_dali = self.options.decoder == "dali"
-        exif = jobs.EXIF_LEFT if annotated or by_dali else jobs.EXIF_APPLIED
+        exif = jobs.EXIF_LEFT if leaves_turned else jobs.EXIF_APPLIED
         exif = jobs.EXIF_IGNORED if self.options.exif is False else exif
         most, draft = min(self.options.max_pixels, 2**62), self.options.draft
         self.settings = np.array([(exif, most, draft, bool(libjpeg.LIBRARY))], jobs.SETTINGS)
         run_jobs.start()
-        if draft or by_dali:  # whose pixels the stand-in cannot give
+        if draft:  # whose pixels the stand-in cannot give
             run_jobs.wait()
         if not libjpeg.LIBRARY:
             _say_that_pillow_decodes()
@@ -124,9 +122,9 @@ class JobTable:
 
     def choose_crops(self, pictures: dict[int, Picture]) -> list[int]:
         """For the plain JPEGs among them, whose slots it returns. Nothing is decoded."""
-        files: dict[int, Picture] = {k: x for k, x in pictures.items() if isinstance(x, bytes)}
-        with self._entered(files):
-            self._call(NOT_STORED, sizes_only=True)
+        run_jobs.wait()  # its stand-in reads no header
+        self._enter({slot: x for slot, x in pictures.items() if isinstance(x, bytes)})
+        self._call(NOT_STORED, sizes_only=True)
         slots = np.flatnonzero(self.jobs["kind"] == jobs.BYTES)
         self.jobs["kind"][slots] = jobs.SIZE
         self._run(NOT_STORED)
@@ -134,14 +132,13 @@ class JobTable:
 
     def _resize(self, pictures: dict[int, Picture]) -> np.ndarray:
         """Takes pixels, and plain JPEGs. Returns which of all slots are done."""
-        with self._entered(pictures) as count:
-            if count:
-                self._run(NOT_STORED)
+        arrays = self._enter(pictures)
+        if arrays:
+            self._run(NOT_STORED)
         return self.jobs["kind"] == DONE
 
-    @contextlib.contextmanager
-    def _entered(self, pictures: dict[int, Picture]) -> Iterator[int]:
-        """Makes jobs of them, whose addresses are good until it ends. Gives how many."""
+    def _enter(self, pictures: dict[int, Picture]) -> list[np.ndarray]:
+        """Makes jobs of them. The result keeps the addresses of any copied pixels good."""
         arrays = []
         for slot, picture in pictures.items():
             if isinstance(picture, np.ndarray):
@@ -152,7 +149,7 @@ class JobTable:
                 self.jobs[slot] = jobs.BYTES, array.ctypes.data, 0, array.size, 0, 0, 0, 0
             else:
                 self.jobs[slot] = 0
-        yield len(arrays)
+        return arrays
 
     def _keep(self, slot: int, pixels: np.ndarray) -> None:
         keep_pixels.check_form(pixels, self._arrays[0])

@@ -23,10 +23,10 @@ def exact_file(example: Example, pixels: np.ndarray, max_pixels: int) -> tuple[b
 
     Each form is decoded and compared, so one that an option has changed is stored as it came out.
     """
+    options = ReadOptions(max_pixels=max_pixels)
     as_read = example._replace(size=pixels.shape[:2] if len(example.boxes) else None)
     for data, kind in _forms(example.image) if isinstance(example.image, bytes) else ():
         with contextlib.suppress(BrokenImage, InputError):
-            options = ReadOptions(max_pixels=max_pixels)
             if np.array_equal(decode_any(data, options, example=as_read), pixels):
                 return data, kind
     if pixels.nbytes <= _LARGEST_RAW:
