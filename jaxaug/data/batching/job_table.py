@@ -17,7 +17,7 @@ from jaxaug.errors import warn
 
 Picture = bytes | np.ndarray
 
-_DECODED_BYTES = 32 << 20  # at most this much, and one image, waits to be resized in each thread
+_DECODED_BYTES = 4 << 20  # at most this much, and one image, waits to be resized in each thread
 NOT_STORED = Stored(0, np.zeros(0))
 
 

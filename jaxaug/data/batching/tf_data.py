@@ -1,5 +1,6 @@
 """The tf.data pipeline: step numbers become batches, each filled in place by many threads."""
 
+import contextlib
 import functools
 import json
 import math
@@ -16,6 +17,7 @@ from jaxaug.data.batching.assemble import OF_VIEW, Assembler, Problem
 from jaxaug.data.batching.memory import Arrays, keep_freed_blocks
 from jaxaug.data.batching.tf_setup import tf
 from jaxaug.data.example import Layout
+from jaxaug.data.native.run import run_jobs
 from jaxaug.data.options import usable_cores
 from jaxaug.errors import BrokenFile, InputError
 
@@ -68,10 +70,13 @@ class BatchStream:
         fork_and_exit.check()
         # A traced graph lasts until a full garbage collection. Threads and memory should not.
         weak = weakref.WeakMethod(self._assemble)
+        fills_the_cores = len(self._chunks) >= usable_cores()
 
         def assemble(step: np.ndarray) -> list[Any]:
             if method := weak():
-                return method(step)
+                urgent = fills_the_cores and step == steps.start
+                with run_jobs.paused() if urgent else contextlib.nullcontext():
+                    return method(step)
             raise StopIteration  # a pipeline that nobody reads any more was still reading ahead
 
         @tf.autograph.experimental.do_not_convert
@@ -85,8 +90,10 @@ class BatchStream:
                 batch[name] = tf.cast(batch[name], self._dtype)
             return _by_view(batch)
 
+        # The first batch has the cores to itself, since the caller is waiting for it.
         numbers = tf.data.Dataset.range(steps.start, steps.stop)
-        batches = numbers.map(batch_at, num_parallel_calls=self._at_once, deterministic=True)
+        rest = numbers.skip(1).map(batch_at, num_parallel_calls=self._at_once, deterministic=True)
+        batches = numbers.take(1).map(batch_at).concatenate(rest)
         if depth := self._assembler.tables.options.prefetch:
             batches = batches.prefetch(depth)
         settings = tf.data.Options()

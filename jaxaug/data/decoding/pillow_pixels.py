@@ -37,7 +37,7 @@ def layers_of(image: Image.Image) -> Layers:
         return _keyed(values, image.info.get("transparency"))
     image.load()
     if not image.has_transparency_data:
-        return Layers(np.asarray(image.convert("RGB")))
+        return Layers(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
     both = np.asarray((image.convert("LA") if image.mode == "La" else image).convert("RGBA"))
     return Layers(both[..., :3], both[..., 3])
 

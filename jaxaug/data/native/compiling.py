@@ -1,16 +1,18 @@
 """Compiles a function with Numba once, and keeps the machine code for later processes."""
 
 import contextlib
+import fcntl
 import inspect
 import io
 import os
 import pkgutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +28,7 @@ from jaxaug.data.storage.cache import Entry
 _settings: Any = config  # its names are made when Numba is imported
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER = f"import sys; _, name, *sys.path = sys.argv; import {__name__} as m; m.as_helper(name)"
+_LOOK_SECONDS = 0.05
 _lock = threading.RLock()  # Numba's folder for the cache is a global
 
 
@@ -65,6 +68,18 @@ class Compiled:
         """The compiled function, or None while the helper is at work."""
         helper = self._helper
         return self._code or (None if helper and helper.is_at_work() else self.wait())
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """The helper leaves its core to the caller meanwhile, unless something waits for it."""
+        with _lock:
+            if helper := self._helper:
+                helper.hold(True)
+        try:
+            yield
+        finally:
+            if helper:
+                helper.hold(False)
 
     def wait(self) -> Any:
         """The compiled function."""
@@ -116,7 +131,13 @@ class _Helper:
     def is_at_work(self) -> bool:
         return self.is_ours() and self._process.poll() is None
 
+    def hold(self, held: bool) -> None:
+        """By a lock on the file, which ends with this process. SIGSTOP could last for ever."""
+        with contextlib.suppress(OSError, ValueError):  # a disk with no locks, or a closed file
+            fcntl.lockf(self._file, fcntl.LOCK_EX if held else fcntl.LOCK_UN)
+
     def result(self) -> bytes | None:
+        self.hold(False)
         if not self.is_ours() or self._process.wait():
             return None
         with self._file:
@@ -128,7 +149,18 @@ def as_helper(name: str) -> None:
     """Compiles the `Compiled` of that name, and writes its archive to stdout."""
     with os.fdopen(os.dup(1), "wb") as out:
         os.dup2(2, 1)  # whatever Numba prints
-        out.write(pkgutil.resolve_name(name)._load_or_compile()[1])
+
+        def wait_while_held(*_: object) -> None:
+            with contextlib.suppress(OSError):
+                fcntl.lockf(out, fcntl.LOCK_EX)
+                fcntl.lockf(out, fcntl.LOCK_UN)
+            signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS)
+
+        signal.signal(signal.SIGALRM, wait_while_held)
+        wait_while_held()
+        archive = pkgutil.resolve_name(name)._load_or_compile()[1]
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        out.write(archive)
 
 
 def compiled(signature: Any) -> Callable[[Any], Compiled]:

@@ -70,12 +70,14 @@ def _paste(pixels: np.ndarray, boxes: list[int], view: Any, slot: int) -> None:
 
 
 def _blend(rows: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each new row from a few of `rows`."""
-    total = np.full((len(sources), rows.shape[1]), 2**BITS // 2, np.int32)
-    for source, weight in zip(sources.T, weights.T, strict=True):
-        if weight.any():
-            total += rows.take(source, 0, mode="clip") * weight[:, None]
-    total >>= BITS
+    """Each new row from a few of `rows`. Every sum is a whole number that float32 holds."""
+    from scipy.sparse import csr_array  # a later start does not pay for the import
+
+    starts = np.arange(len(sources) + 1) * sources.shape[1]
+    entries = weights.ravel(), np.minimum(sources, len(rows) - 1).ravel(), starts
+    total = csr_array(entries, (len(sources), len(rows))) @ rows
+    total *= 2.0**-BITS
+    total += 0.5
     return total.clip(0, 255, out=total).astype(np.uint8)
 
 
@@ -101,4 +103,4 @@ def _taps(
     if reach == 1:
         common = 2**BITS - np.trunc((centre - 0.5 - first) * 2**BITS + 0.5)
         so_far[:, :1] = np.where((centre > 1) & (first + 1 < length), common, so_far[:, :1])
-    return old, np.diff(so_far, axis=1, prepend=0).astype(np.int32)
+    return old, np.diff(so_far, axis=1, prepend=0).astype(np.float32)

@@ -128,13 +128,43 @@ def test_the_same_crops_are_chosen(both_ways):
     assert np.array_equal(*both_ways(lambda: placements(sizes)))
 
 
+def wait_for_the_cache(folder):
+    deadline = time.monotonic() + 120
+    while not list(folder.glob("cache/*/*/[!.]*.whole")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
 def test_a_short_script_does_not_wait_and_leaves_the_code_for_the_next(script, tmp_path):
     assert script(START) == ["False"]  # while its helper is held at the gate
     (tmp_path / "gate").touch()
-    deadline = time.monotonic() + 120
-    while not list(tmp_path.glob("cache/*/*/[!.]*.whole")) and time.monotonic() < deadline:
-        time.sleep(0.05)
+    wait_for_the_cache(tmp_path)
     assert script(START + GO_ON) == ["True", "42", "True"]
+
+
+def test_a_paused_helper_goes_on_when_it_is_waited_for(script):
+    code = """
+open("gate", "w").close()
+with successor.paused():
+    print(successor.wait()(41))
+"""
+    assert script(START + code) == ["False", "42"]
+
+
+def test_a_paused_helper_rests_and_goes_on_when_its_parent_dies(script, tmp_path):
+    code = """
+import psutil
+helper, = psutil.Process().children()
+with successor.paused():
+    open("gate", "w").close()
+    used = None
+    while used != (used := helper.cpu_times()):
+        time.sleep(1)
+    print(bool(successor.if_ready()), flush=True)
+    os._exit(0)
+"""
+    assert script(START + code) == ["False", "False"]
+    wait_for_the_cache(tmp_path)
+    assert script(START) == ["True"]
 
 
 @pytest.mark.oldest
