@@ -16,3 +16,4 @@ from .sources.tfrecords.source import TFRecords as TFRecords
 from .sources.voc import Voc as Voc
 from .sources.webdataset.source import WebDataset as WebDataset
 from .sources.yolo import Yolo as Yolo
+from .to_original import to_original as to_original

@@ -11,6 +11,8 @@ from jaxaug.errors import BrokenFile, BucketError, InputError
 
 IGNORED = 255
 """A mask's value on crowds, and outside the image."""
+NO_INSTANCE = -1
+"""The same in "instances", where 0 is the background."""
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".avif", ".heic"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".jp2"),
@@ -20,6 +22,7 @@ Form = tuple[tuple[int, ...], Any]
 """The shape and dtype that one example has in a field. Text has the dtype `object`."""
 Layout = dict[str, Form]
 TEXT: Form = ((), object)
+NUMBER: Form = ((), np.int32)
 OWN_FIELDS = frozenset(
     ("image", "label", "valid", "index", "mask", "boxes", "box_labels", "box_valid")
 ) | {"keypoints", "keypoint_visible", "views", "video"}
@@ -71,6 +74,11 @@ class Example(NamedTuple):
     fields: Mapping[str, Any] = MappingProxyType({})
     frames: Sequence[Callable[[], bytes | np.ndarray]] = ()
     """Of a clip: each gives a frame, in the way of `image`, which is the first."""
+    instances: Callable[[], np.ndarray] | None = None
+    """Draws an int32 map of `size`, in which the pixels of box k are k + 1."""
+    image_id: int | str | None = None
+    original_size: tuple[int, int] | None = None
+    """The photo's (height, width), if `image` may have been shrunk since."""
 
     def drawn_mask(self, height: int, width: int) -> np.ndarray:
         """The mask of an image of this size."""

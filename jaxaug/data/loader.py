@@ -56,6 +56,7 @@ def load(
     sampling: Literal["balanced"] | Sequence[float] | np.ndarray | None = None,
     repeats: int = 1,
     with_index: bool = False,
+    with_origin: bool = False,
     val_fraction: float | None = None,
     split_seed: int = 0,
     exif: bool | None = None,
@@ -89,6 +90,8 @@ def load(
         dtype: The images' dtype. uint8 leaves them as they are. A float dtype does not scale them.
         channels: 3 for RGB, or 1 for grey.
         with_index: Adds "index", each example's number in the source, for `Loader.name`.
+        with_origin: Adds "original_size" and "placement", with which `to_original` undoes the
+            crop. A COCO file also gives "image_id".
         frames: For a source of clips, how many frames each "video" has. By default all.
         frame_stride: The distance between those frames in the source's clip.
 
@@ -184,6 +187,7 @@ class Loader:
         options: The keywords of `load`, after checking.
         class_names: The classes in label order, or the names of a float label's numbers. None if
             the source does not name them, as TFRecords do not.
+        category_ids: COCO's id for each label, or None for a source that has no such ids.
         flip_pairs: The keypoints that trade places in a mirror image, for `jaxaug.Targets`.
         num_examples: How many examples the split has, over all shards.
         has_labels: Whether a batch has a "label".
@@ -203,7 +207,7 @@ class Loader:
         self.source, self.indices, self.options = assembler.source, assembler.members, plan.options
         self.training = plan.training
         self.class_names, self.has_labels = source.class_names, source.has_labels
-        self.flip_pairs = list(source.flip_pairs)
+        self.flip_pairs, self.category_ids = list(source.flip_pairs), source.category_ids
         self.label_type = source.label_type if source.has_labels else "none"
         self.num_examples = len(self.indices)
         self.skipped: dict[str, str] = {}

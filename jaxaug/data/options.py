@@ -196,6 +196,7 @@ class LoaderOptions(ReadOptions, _DistortedBox, _Fixed):
     sampling: Annotated[Any, pydantic.AfterValidator(_balanced_or_weights)] = None
     repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = 1
     with_index: bool = False
+    with_origin: bool = False
     val_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
     split_seed: NonNegativeInt = 0
     prefetch: Annotated[int, Field(ge=0, le=limits.BATCHES_AHEAD)] = 2

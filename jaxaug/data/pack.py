@@ -21,6 +21,7 @@ from jaxaug.data.decoding.exact import exact_file, with_tiles
 from jaxaug.data.example import BrokenImage, Example
 from jaxaug.data.options import ReadOptions
 from jaxaug.data.sources.kinds import open_source, source_options, with_source_options
+from jaxaug.data.sources.pack import origin
 from jaxaug.data.sources.pack.extras import Extras
 from jaxaug.data.sources.pack.source import FORMAT_VERSION, Manifest, Shard
 from jaxaug.data.sources.source import Reading, Source
@@ -82,19 +83,25 @@ def pack(source: Any, out: str | os.PathLike[str], **options: Any) -> Manifest:
     opened.findings.enforce(checked.on_error)
     if checked.keep_pixels or opened.clip_lengths:
         raise InputError("A pack holds still images of 8-bit RGB: no clips, and no keep_pixels.")
+    if opened.has_instances:
+        raise InputError("A pack cannot hold 'instances'. Load the COCO file itself.")
     if opened.shares:
         raise InputError("A pack holds each example once, so it takes no Mixture with weights.")
+    reading = Reading(checked, any_order=checked.shuffle, with_origin=True)
     with new_folder(out) as folder:
-        return _write(opened.reader(Reading(checked, any_order=checked.shuffle)), checked, folder)
+        return _write(opened.reader(reading), checked, folder)
 
 
 def _write(source: Source, options: _Options, folder: Path) -> Manifest:
     skipped: dict[str, str] = {}
     counts, extras = collections.Counter[int](), Extras.of(source)
+    origins = origin.Origin.of(source, bool(options.max_resolution), options.draft)
 
     def encode(index: int, example: Example, pixels: np.ndarray) -> tuple[bytes, list[int]]:
         features = _image_features(index, example, pixels, options)
         features |= _target_features(source, example)
+        if origins:
+            features[origin.FEATURE] = [origin.encode(example, pixels.shape[:2])]
         if extras:
             size = features[records.HEIGHT][0], features[records.WIDTH][0]
             features |= extras.features(example, (len(pixels), pixels.shape[1]), size)
@@ -125,6 +132,7 @@ def _write(source: Source, options: _Options, folder: Path) -> Manifest:
         raise InputError(f"The label {class_count - 1} makes over {limits.CLASSES} classes.")
     facts: dict[str, Any] = {"flip_pairs": source.flip_pairs} if source.flip_pairs else {}
     facts |= {"masks_show_classes": source.masks_show_classes} if source.has_masks else {}
+    facts |= {"origin": origins.model_dump()} if origins else {}
     manifest = Manifest(
         format_version=FORMAT_VERSION if extras else 1,  # which every release reads
         num_examples=sum(shard.records for shard in shards),

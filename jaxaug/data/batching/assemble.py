@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from jaxaug.data import order
-from jaxaug.data.batching import clips, targets
+from jaxaug.data.batching import clips, origin, targets
 from jaxaug.data.batching.job_table import JobTable, Picture, Tables
 from jaxaug.data.batching.read_ahead import ReadAhead
 from jaxaug.data.crops import Output
 from jaxaug.data.decoding.decode import Decoder
-from jaxaug.data.example import BrokenImage, Example, Form, Gone, Layout
+from jaxaug.data.example import NO_INSTANCE, TEXT, BrokenImage, Example, Form, Gone, Layout
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError
 
@@ -56,10 +56,12 @@ class Assembler:
         return clips.length(self.source, self.tables.options)
 
     def layout(self) -> Layout:
-        fields: Layout = {}
+        with_origin = self.tables.options.with_origin
+        fields = origin.layout(self.source) if with_origin else {}
         for view, output in enumerate(self.outputs):
             shape = (*[self._frames] * (self._frames > 0), *output.size, *self.pixel[0])
             own = {"image": (shape, self.pixel[1])} | targets.layout(self.source, output.size)
+            own |= {"placement": origin.PLACEMENT_FORM} if with_origin else {}
             fields |= {self._name(name, view): form for name, form in own.items()}
         if self.source.has_labels:
             fields["label"] = self.source.label_form
@@ -82,7 +84,7 @@ class Assembler:
         """Writes the examples at `positions` all over `chunk`. Returns those it skipped."""
         if self.training_order is None:
             positions = positions[positions < len(self.members)]
-            _blank(chunk, slice(len(positions), None))
+            self._blank(chunk, slice(len(positions), None))
             indices = self.members[positions]
         else:
             indices = self.training_order[positions]
@@ -98,7 +100,7 @@ class Assembler:
                 if self.tables.options.on_error == "raise" and not isinstance(error, Gone):
                     raise error.fatal(name)
                 problems.append((name, reason))
-                _blank(chunk, row, wanted[row])
+                self._blank(chunk, row, wanted[row])
             if not broken or self.training_order is None:
                 return problems
             substitute = self.training_order.substitute
@@ -119,6 +121,8 @@ class Assembler:
             labels = source.stored_labels(indices, sheet.jobs["label"])
             done &= labels >= 0
         _set_identity(chunk, slice(len(indices)), indices, labels)
+        if options.with_origin:
+            self._write_origin(chunk, slice(len(indices)), *sheet.geometry(slice(None)))
         return {row: int(indices[row]) for row in np.flatnonzero(~done).tolist()}
 
     def _fill(
@@ -180,11 +184,11 @@ class Assembler:
         _set_identity(chunk, row, index, example.label)
         for name, value in example.fields.items():
             chunk[name][row] = value
+        if self.tables.options.with_origin:
+            self._write_origin(chunk, row, *sheet.geometry(row * max(count, 1)), example)
         if self.source.has_targets:
             size = sheet.size(row)
-            example = example.fitted(*size)
-            if example.mask:
-                example = example._replace(mask=functools.cache(example.mask))  # once for all views
+            example = targets.drawn_once(example.fitted(*size))
             for view, output in enumerate(self.outputs):
                 fields = targets.on_crop(example, size, sheet.placement(row, view), output.size)
                 for name, values in fields.items():
@@ -192,13 +196,32 @@ class Assembler:
                         padded[row] = 0
                         padded[row, : len(values)] = values
 
+    def _write_origin(
+        self,
+        chunk: Chunk,
+        rows: int | slice,
+        sizes: np.ndarray,
+        crops: np.ndarray,
+        example: Example | None = None,
+    ) -> None:
+        chunk["original_size"][rows] = (example and example.original_size) or sizes
+        for view, output in enumerate(self.outputs):
+            placed = origin.placement(sizes, crops[..., view, :], output.size)
+            chunk[self._name("placement", view)][rows] = placed
+        if example and (form := self.source.image_id_form):
+            known, as_text = example.image_id is not None, form == TEXT
+            given = example.image_id if known else "" if as_text else -1
+            chunk["image_id"][rows] = str(given) if as_text else given
+
+    def _blank(self, chunk: Chunk, rows: int | slice, index: int = -1) -> None:
+        fills = {self._name("instances", view): NO_INSTANCE for view in range(len(self.outputs))}
+        fills |= {"index": index, "image_id": -1}
+        for name, values in chunk.items():
+            fill = 0 if name in self.source.fields else fills.get(name, 0)
+            values[rows] = "" if values.dtype == object else fill
+
 
 def _set_identity(chunk: Chunk, rows: int | slice, index: object, label: object) -> None:
     for name, value in (("label", label), ("valid", True), ("index", index)):
         if name in chunk:
             chunk[name][rows] = value
-
-
-def _blank(chunk: Chunk, rows: int | slice, index: int = -1) -> None:
-    for name, values in chunk.items():
-        values[rows] = index if name == "index" else "" if values.dtype == object else 0

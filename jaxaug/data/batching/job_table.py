@@ -64,6 +64,11 @@ class JobTable:
         numbers = self._placements[slot, output].tolist()
         return Placement(Box(*numbers[:4]), Box(*numbers[4:]))
 
+    def geometry(self, slots: int | slice) -> tuple[np.ndarray, np.ndarray]:
+        """`size` as (..., 2), and each output's `placement` as (..., outputs, 8)."""
+        sizes = np.stack([self.jobs[side][slots] for side in ("height", "width")], -1)
+        return sizes, self._placements[slots]
+
     def fill_from_disk(self, stored: Stored, name: Callable[[int], str]) -> np.ndarray:
         """Does all slots. Returns which of them are done."""
         rows = self.jobs

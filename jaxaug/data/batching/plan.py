@@ -55,7 +55,8 @@ class Plan(NamedTuple):
         options, block, shuffled = self.options, self.options.read_block, None
         lanes = math.ceil(min(order.LANES, self.batch_size) / self.shard_count)
         any_order = self.training and options.shuffle
-        source = source.reader(Reading(options, any_order, block, blocks_kept=2 * lanes + 8))
+        reading = Reading(options, any_order, block, 2 * lanes + 8, options.with_origin)
+        source = source.reader(reading)
         members = self.members(source)
         if self.training:
             shares = _weights_of(source, members, options), _parts_of(source, members, options)

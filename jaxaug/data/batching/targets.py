@@ -1,9 +1,11 @@
 """An example's boxes, keypoints and mask, as they lie on its crop."""
 
+import functools
+
 import numpy as np
 
 from jaxaug.data.crops import Placement
-from jaxaug.data.example import IGNORED, Example, Layout
+from jaxaug.data.example import IGNORED, NO_INSTANCE, Example, Layout
 from jaxaug.data.sources.source import Source
 
 
@@ -18,7 +20,18 @@ def layout(source: Source, size: tuple[int, int]) -> Layout:
             fields["keypoint_visible"] = ((count, source.keypoint_count), np.bool_)
     if source.has_masks:
         fields["mask"] = (size, np.uint8)
+    if source.has_instances:
+        fields["instances"] = (size, np.int32)
     return fields
+
+
+def drawn_once(example: Example) -> Example:
+    """So that all its views share the work."""
+    if example.mask:
+        example = example._replace(mask=functools.cache(example.mask))
+    if example.instances:
+        example = example._replace(instances=functools.cache(example.instances))
+    return example
 
 
 def on_crop(
@@ -36,14 +49,19 @@ def on_crop(
         fields |= {"keypoints": points, "keypoint_visible": visible}
     fields = {name: values[kept] for name, values in fields.items()}
     if example.mask:
-        fields["mask"] = _nearest(placed.window.of(example.drawn_mask(*original)), placed, size)
+        fields["mask"] = _nearest(example.drawn_mask(*original), placed, size, IGNORED)
+    if example.instances:
+        # An object that has lost its box is no background. The last entry is read for -1.
+        numbers = np.r_[0, np.where(kept, kept.cumsum(), NO_INSTANCE), NO_INSTANCE]
+        fields["instances"] = numbers[_nearest(example.instances(), placed, size, NO_INSTANCE)]
     return fields
 
 
-def _nearest(window: np.ndarray, placed: Placement, size: tuple[int, int]) -> np.ndarray:
+def _nearest(values: np.ndarray, placed: Placement, size: tuple[int, int], fill: int) -> np.ndarray:
+    window = placed.window.of(values)
     shares = [(np.arange(size[i]) + 0.5 - placed.target[i]) / placed.target[2 + i] for i in (0, 1)]
     rows, columns = (
         np.clip(np.floor(share * side), -1, side).astype(int) + 1
         for share, side in zip(shares, window.shape, strict=True)
     )
-    return np.pad(window, 1, constant_values=IGNORED)[rows][:, columns]
+    return np.pad(window, 1, constant_values=fill)[rows][:, columns]

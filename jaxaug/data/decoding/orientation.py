@@ -45,7 +45,7 @@ def as_wanted(
         size = example.size or (example.mask().shape if example.mask else None)
         if size and size[0] != size[1]:
             return turned if (size[0] > size[1]) == (len(turned) > len(pixels)) else pixels
-    if options.exif or not (len(example.boxes) or example.mask):
+    if options.exif or not (len(example.boxes) or example.mask or example.instances):
         return turned
     raise InputError(
         "it is turned or mirrored by its EXIF orientation. Set exif=True if its boxes or mask were "

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from jaxaug.data.example import IGNORED, Example
+from jaxaug.data.example import IGNORED, NUMBER, TEXT, Example
 from jaxaug.data.sources.common import class_names
 from jaxaug.data.sources.kinds import open_unchecked
 from jaxaug.data.sources.options import ClassOrder
@@ -21,6 +21,7 @@ _ALIKE = {
     "names for a label's numbers": lambda x: x.label_type == "float" and x.class_names,
     "boxes": lambda x: bool(x.max_boxes),
     "masks": lambda x: x.has_masks,
+    "instances": lambda x: x.has_instances,
     "keypoints": lambda x: (x.keypoint_count, [*x.flip_pairs]),
     "clips": lambda x: bool(x.clip_lengths),
     "fields (see fields)": lambda x: dict(x.fields),
@@ -67,6 +68,8 @@ class Mixture(Source):
             self.findings.add(part.findings)
             self.takes_split |= part.takes_split and not getattr(part.options, "split", None)
             self.is_remote |= part.is_remote
+            self.has_shrunk_images |= part.has_shrunk_images
+            self.origin_lost = self.origin_lost or part.origin_lost
             self.clip_lengths |= part.clip_lengths
             self.max_boxes = max(self.max_boxes or 0, part.max_boxes or 0) or None
         for (what, of), part in itertools.product(_ALIKE.items(), parts):
@@ -77,12 +80,24 @@ class Mixture(Source):
                 )
         for name in ("has_labels", "label_type", "label_form", "fields", "has_masks"):
             setattr(self, name, getattr(parts[0], name))
-        self.keypoint_count, self.flip_pairs = parts[0].keypoint_count, parts[0].flip_pairs
+        for name in ("has_instances", "keypoint_count", "flip_pairs"):
+            setattr(self, name, getattr(parts[0], name))
         self.class_names = self._joined_classes()
         self.masks_show_classes = all(part.masks_show_classes for part in parts)
         self._labels = [self._labels_for(part) for part in parts]
         if self.label_type == "multi":
             self.label_form = (len(self.class_names or ()),), np.float32
+        if forms := {part.image_id_form for part in parts} - {None}:
+            self.image_id_form = TEXT if TEXT in forms else NUMBER
+        self.category_ids = self._joined_category_ids()
+
+    def _joined_category_ids(self) -> list[Any] | None:
+        """A class to which two parts give different ids has none."""
+        found: list[set[Any]] = [set() for _ in self.class_names or ()]
+        for part, labels in zip(self._parts, self._labels, strict=True):
+            for label, own in enumerate(part.category_ids or ()):
+                found[label if labels is None else labels[label]] |= {own} - {None}
+        return [ids.pop() if len(ids) == 1 else None for ids in found] if any(found) else None
 
     def _joined_classes(self) -> list[str] | None:
         options, lists = self.options, [part.class_names or [] for part in self._parts]

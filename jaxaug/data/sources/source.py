@@ -33,6 +33,8 @@ class Reading(NamedTuple):
     block: int | None = None
     """How many neighbouring examples to read at once."""
     blocks_kept: int = 0
+    with_origin: bool = False
+    """Whether examples need their `image_id` and `original_size`."""
 
     def refuse_blocks(self) -> None:
         if self.block:
@@ -69,6 +71,13 @@ class Source:
     has_masks: bool = False
     masks_show_classes: bool = False
     """Whether a mask's value is known to be its class's label plus 1."""
+    has_instances: bool = False
+    category_ids: list[Any] | None = None
+    """COCO's id for each label. A class that has none gets None."""
+    image_id_form: Form | None = None
+    has_shrunk_images: bool = False
+    origin_lost: str | None = None
+    """Why the sizes of the photos are not known, if they are not."""
     keypoint_count: int = 0
     flip_pairs: Sequence[tuple[int, int]] = ()
     """The keypoints that trade places in a mirror, where the source says so."""

@@ -42,9 +42,11 @@ def checked_shape(text: Any, height: int, width: int) -> Shape:
     return polygons
 
 
-def class_map(regions: Sequence[Region], height: int, width: int) -> np.ndarray:
+def class_map(
+    regions: Sequence[Region], height: int, width: int, dtype: type = np.uint8
+) -> np.ndarray:
     """0 for the background. A later region covers an earlier one."""
-    mask = np.zeros((height, width), np.uint8, order="F")
+    mask: np.ndarray = np.zeros((height, width), dtype, order="F")
     for value, text in regions:
         shape = checked_shape(text, height, width)
         if isinstance(shape, list):  # as run lengths, since merging takes an image's memory each

@@ -7,13 +7,13 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from jaxaug._util import limits
 from jaxaug._util.box_formats import as_corners
-from jaxaug.data.example import IGNORED, Example
+from jaxaug.data.example import IGNORED, NO_INSTANCE, NUMBER, TEXT, Example
 from jaxaug.data.findings import Findings, Numbered
 from jaxaug.data.sources.coco import json_schema, segmentations
 from jaxaug.data.sources.coco.json_schema import Annotation, Category, Entries, Image, same_id
@@ -32,8 +32,9 @@ _REFUSED = -1
 
 
 class CocoOptions(Root, BoxFormat, MaskRoot):
-    masks: bool = False
-    """Draws the segmentations as a "mask": each class's label plus 1, and 255 on crowds."""
+    masks: bool | Literal["instances"] = False
+    """True draws the segmentations as a "mask": each class's label plus 1, and 255 on crowds.
+    "instances" draws them as "instances": k + 1 for box k, and -1 on crowds."""
     keypoints: Annotated[bool, KEYPOINTS] = False
     """Adds "keypoints" and "keypoint_visible" to each batch."""
 
@@ -60,12 +61,14 @@ class Coco(Files):
 
     def find_files(self, place: Place) -> None:
         path, options, findings = place.path, self.options, self.findings
-        if options.masks and (options.mask_root or options.mask_colours is not None):
+        self.has_masks = self.masks_show_classes = options.masks is True
+        self.has_instances = options.masks == "instances"
+        if self.has_masks and (options.mask_root or options.mask_colours is not None):
             raise InputError("masks=True draws the masks: leave out mask_root and mask_colours.")
         content = json_schema.read_file(path)
         categories = Entries(path, "categories", content.categories, findings)
         names, label_of = _classes(categories, options.class_names)
-        if options.masks and len(names) >= IGNORED:
+        if self.has_masks and len(names) >= IGNORED:
             raise InputError(f"{path} has {len(names)} classes; masks hold {IGNORED - 1}.")
         listed = Entries(path, "images", content.images, findings)
         places, images, index_of = _images(listed, options)
@@ -88,15 +91,33 @@ class Coco(Files):
         boxes = BoxTable(paths, sizes, table, options, findings, objects.keypoints())
         self.take_boxes(boxes, names)
         self._regions = objects.regions()
-        self.has_masks = self.masks_show_classes = options.masks
+        self.category_ids = _category_ids(categories, label_of, len(names))
+        self._ids = [_as_written(image.id) for image in images]
+        fit = all(isinstance(own, int) and abs(own) < 2**31 for own in self._ids)
+        self.image_id_form = NUMBER if fit else TEXT  # JAX has 32 bits
         self.flip_pairs = _flip_pairs(categories) if self.keypoint_count else ()
 
     def read(self, index: int) -> Example:
         example, regions = super().read(index), self._regions.get(index, ())
-        if not (self.masks_show_classes and example.size):
+        example = example._replace(image_id=self._ids[index])
+        if not (self.options.masks and example.size):
             return example
         draw = functools.partial(segmentations.class_map, regions, *example.size)
+        if self.has_instances:
+            return example._replace(instances=functools.partial(draw, np.int32))
         return example._replace(mask=draw)
+
+
+def _as_written(own: Any) -> int | str:
+    """pycocotools tells 7 from "7", but not from 7.0."""
+    if isinstance(own, float):
+        return int(own) if own.is_integer() else str(own)
+    return own
+
+
+def _category_ids(categories: Entries, label_of: ById, count: int) -> list[Any]:
+    id_of = {label_of[same_id(x.id)]: _as_written(x.id) for _, x in categories.read(Category)}
+    return [id_of.get(label) for label in range(count)]
 
 
 def _flip_pairs(categories: Entries) -> list[tuple[int, int]]:
@@ -161,7 +182,7 @@ class _Objects:
         self._points, self._point_counts = array.array("f"), array.array("i")
         self._count_of_label: dict[int, int] = {}
         self._regions = collections.defaultdict[int, list[Any]](list)
-        self._any_outlined = False
+        self._any_outlined, self._box_counts = False, [0] * len(images)
 
     def add(self, place: int, annotation: Annotation) -> None:
         if annotation.iscrowd and not self._options.masks:
@@ -177,6 +198,7 @@ class _Objects:
             if self._options.keypoints:
                 self._add_points(json_schema.KEYPOINTS(annotation.keypoints) or [], label)
             self._rows.extend((index, label, *box))
+            self._box_counts[index] += 1
 
     def _add_region(
         self, place: int, annotation: Annotation, index: int, label: int, box: Sequence[float]
@@ -191,7 +213,10 @@ class _Objects:
             shape = json.dumps([[x0, y0, x1, y0, x1, y1, x0, y1]]).encode()
         unknown = bool(annotation.iscrowd) or not outlined
         rank = -unknown, -(json_schema.AREA(annotation.area) or abs(box[2] * box[3])), place
-        self._regions[index].append((rank, IGNORED if unknown else label + 1, shape))
+        value = IGNORED if unknown else label + 1
+        if self._options.masks == "instances":
+            value = NO_INSTANCE if unknown else self._box_counts[index] + 1
+        self._regions[index].append((rank, value, shape))
 
     def _corners(self, boxes: np.ndarray) -> np.ndarray:
         return as_corners(boxes, self._options.box_format or "xywh")

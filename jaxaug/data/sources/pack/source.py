@@ -4,9 +4,9 @@ import functools
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,12 +14,12 @@ from pydantic import Field
 from jaxaug._util import limits
 from jaxaug._util.files import write_atomically
 from jaxaug.config.schema import Schema
-from jaxaug.data.example import Example
+from jaxaug.data.example import NUMBER, TEXT, Example
 from jaxaug.data.native.jobs import Stored
 from jaxaug.data.sources.common.class_names import renumbering
 from jaxaug.data.sources.common.masks import mask_of
 from jaxaug.data.sources.options import KEYPOINTS, MASKS, MaxBoxes, Names
-from jaxaug.data.sources.pack import extras
+from jaxaug.data.sources.pack import extras, origin
 from jaxaug.data.sources.pack.extras import Extras
 from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import Reading
@@ -60,7 +60,7 @@ class Manifest(Schema):
 class PackOptions(MaxBoxes):
     fields: Names | None = None
     """The stored fields to pass on to the batch, by default all."""
-    masks: Annotated[bool, MASKS] = False
+    masks: Annotated[bool | Literal["instances"], MASKS] = False
     """Checks that the pack has masks. It gives them either way."""
     keypoints: Annotated[bool, KEYPOINTS] = False
     """Checks that the pack has keypoints. It gives them either way."""
@@ -92,6 +92,8 @@ class Pack(Records):
                 f"{folder} has no {MANIFEST}. A pack without it is unfinished. For other TFRecords "
                 f"give a glob: {os.path.join(folder, '*.tfrecord')}"
             )
+        if options.masks == "instances":
+            raise InputError(f"masks='instances' cannot be followed: {folder} is a pack.")
         manifest = Manifest.parse_stored(filesystem.read_all(where), where, FORMAT_VERSION)
         paths = []
         files = [os.path.join(folder, shard.file) for shard in manifest.shards]
@@ -115,6 +117,7 @@ class Pack(Records):
         self.take_records(RecordFiles(paths, self.findings), record, labels)
         self.flip_pairs = [(a, b) for a, b in manifest.settings.get("flip_pairs", ())]
         self.masks_show_classes = manifest.settings.get("masks_show_classes", False)
+        self._take_origin(manifest, labels, where)
         if self._extras:
             # An older pack does not say what its masks show.
             of_boxes = self.max_boxes and manifest.settings.get("masks_show_classes", True)
@@ -126,6 +129,21 @@ class Pack(Records):
             self._take_extras(self._extras)
         for name in options.fields or ():
             check_choice(f"field of {folder}:", name, self.fields)
+
+    def _take_origin(self, manifest: Manifest, labels: Sequence[int] | None, where: str) -> None:
+        self._origin, self.has_shrunk_images = None, bool(manifest.settings.get("max_resolution"))
+        if given := manifest.settings.get("origin"):
+            self._origin = stored = origin.Origin.parse(given, where)
+            self.has_shrunk_images = stored.shrunk
+            self.image_id_form = {None: None, True: TEXT, False: NUMBER}[stored.text_ids]
+            if ids := stored.category_ids:
+                id_of = dict(zip(labels or range(len(ids)), ids, strict=False))
+                self.category_ids = list(map(id_of.get, range(len(self.class_names or ()))))
+        if self.has_shrunk_images and not (self._origin and self._origin.sizes_known):
+            self.origin_lost = (
+                f"{self.title} has shrunk images, and not their earlier sizes. Pack the photos "
+                "again, without draft"
+            )
 
     def _take_extras(self, stored: Extras) -> None:
         self.has_masks, self.keypoint_count = stored.masks, stored.keypoints
@@ -146,12 +164,16 @@ class Pack(Records):
     def prepare(self, reading: Reading) -> None:
         super().prepare(reading)
         self._read_options = reading.options
+        wanted = reading.with_origin and self._origin
+        self._find_origin = Finder((origin.FEATURE, BYTES)) if wanted else None
 
     def stored(self, indices: np.ndarray) -> Stored | None:
-        return None if self._extras else super().stored(indices)
+        return None if self._extras or self._find_origin else super().stored(indices)
 
     def example_in(self, record: np.ndarray, index: int) -> Example:
         example = super().example_in(record, index)
+        if self._find_origin:
+            example = origin.added_to(example, *self._find_origin(record))
         if not (stored := self._extras):
             return example
         mask, points, label, *values = self._find_extras(record)
