@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Trait
+from jaxaug.core.scales import scale_of
 from jaxaug.core.targets import FLAGS, Fields, Targets
 from jaxaug.core.unnamed_fields import check_unnamed
 from jaxaug.errors import InputError, InputTypeError, brief, check_count
@@ -94,22 +95,37 @@ def fields_of(
     fields = {"image": images, **targets_of(batch, transform, images.shape[:-1], options)}
     for name in options.images:
         fields[name] = _checked_image(name, given[name], images)
-        for step in () if options.same_colours else transform._steps:
-            if Trait.MIXES not in step._traits and not step._carries("dense"):
-                raise InputError(f"{step.name} cannot move {name!r} without changing its colours.")
+        for step in transform._steps:
+            _check_step(step, name, fields[name].shape[:-1] != images.shape[:-1], options)
     if Trait.MOVES_PIXELS in transform._traits:
         check_unnamed(given, fields, images.shape[:-1], options)
     return fields | (labels_of(batch, transform, fields, options) if batched else {}), context
 
 
 def _checked_image(name: str, given: Any, images: jax.Array) -> jax.Array:
-    fits = isinstance(given, jax.Array | np.ndarray) and given.shape[:-1] == images.shape[:-1]
-    if not fits or given.dtype != images.dtype:
+    fits = isinstance(given, jax.Array | np.ndarray) and given.ndim == images.ndim
+    if not fits or given.dtype != images.dtype or not scale_of(given.shape, images.shape[:-1]):
         raise InputError(
-            f"{name!r} must be like the image, {summary(images)}, but for its number of channels; "
-            f"got {summary(given)}."
+            f"{name!r} must be like the image, {summary(images)}, but for its number of channels "
+            f"and one whole factor on its height and width; got {summary(given)}."
         )
     return given
+
+
+def _check_step(step: Node, name: str, scaled: bool, options: Targets) -> None:
+    """Refuses a step that a further image cannot get. A `scaled` one has another size."""
+    if Trait.MIXES in step._traits:
+        if scaled and not step._at_any_scale:
+            raise InputError(f"{step.name} cannot mix {name!r}, which has another size.")
+    elif not options.same_colours:
+        if not step._carries("dense"):
+            raise InputError(f"{step.name} cannot move {name!r} without changing its colours.")
+    elif scaled and not (step._at_any_scale or step._fuses_as == "geometry"):
+        cure = " Pass same_colours=False in Targets, so that it gets only the geometry."
+        raise InputError(
+            f"{step.name} cannot do the same to {name!r}, which has another size than the image."
+            + cure * step._carries("dense")
+        )
 
 
 def _whole_range(dtype: Any, transform: Node) -> tuple[int, int]:
@@ -138,6 +154,8 @@ def targets_of(batch: Any, transform: Node, shape: tuple[int, ...], options: Tar
         return {}
     fields = {}
     for name in (name for name in options.kinds if name in batch):
+        if options.kinds[name] == "instances" and getattr(batch[name], "shape", ()) != shape:
+            continue  # something else by that name, such as a count
         for step in transform._steps:
             if not step._carries(options.kinds[name]):
                 raise InputError(f"{step.name} moves pixels and cannot carry {name!r} along.")
@@ -165,10 +183,15 @@ def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targ
         if name == "keypoints" and highest >= values.shape[-2]:
             raise InputError(f"flip_pairs names keypoint {highest}, but they are {values.shape}.")
         return values.astype(jnp.float32)
-    if values.shape[: len(shape)] != shape or values.ndim > len(shape) + 1:
+    scale = scale_of(values.shape, shape)
+    if not (scale if name in options.named else scale == 1) or values.ndim > len(shape) + 1:
         raise InputError(
             f"{name!r} must have the image's shape {shape}, with or without channels after it; "
-            f"got {values.shape}."
+            f"got {values.shape}. A field that Targets names may differ by one whole factor."
+        )
+    if options.maps[name] == "instances" and not jnp.issubdtype(values.dtype, jnp.signedinteger):
+        raise InputError(
+            f"'instances' must be signed integers, since empty areas get -1; got {summary(values)}."
         )
     if name in (*options.flow, *options.disparity):
         rest = [(2,)] if name in options.flow else [(), (1,)]

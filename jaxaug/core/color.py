@@ -38,6 +38,7 @@ class ColorTransform(RandomTransform):
     """
 
     _fuses_as = "color"
+    _at_any_scale = True
 
     @property
     def other_channels(self) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jaxaug.core.compiled import compiled
 from jaxaug.core.devices import AxisName, split_of
 from jaxaug.core.node import Trait, check_transform
 from jaxaug.core.run import image_keys
+from jaxaug.core.scales import check_moves, grid_of, on_grid, scale_of, scales_of
 from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.transform import Transform
 from jaxaug.core.unnamed_fields import check_unnamed
@@ -21,6 +23,7 @@ from jaxaug.errors import InputError
 from jaxaug.ops.checks import check_images, check_size
 from jaxaug.ops.moves import Size
 from jaxaug.ops.resample import move_dense
+from jaxaug.ops.rescaling import rescaled
 
 
 def invert(
@@ -35,7 +38,8 @@ def invert(
     """Undoes the geometry of `transform(key, ...)`, on its result or on predictions for that.
 
     Colours stay as they are. What the transform cut away comes back as 0, and in a mask as its
-    fill. For the negative of an image, see `jaxaug.ops.invert`.
+    fill. For the negative of an image, see `jaxaug.ops.invert`. If the transform was given a field
+    smaller than the image, include it here too, since random crops fall on its grid.
 
     Args:
         key: the key that the transform was given.
@@ -122,9 +126,10 @@ def _checked(
     fields = arguments.targets_of(sample, transform, shape, options)
     for name in images:
         check_images(sample[name], batched=batched, clips=clips, deep=True)
-        if sample[name].shape[:-1] != shape:
+        scale = scale_of(sample[name].shape, shape)
+        if not scale or (name == "image" and scale != 1):
             raise InputError(
-                f"From the size {size} the transform gives {shape[-2:]}, but the image to invert "
+                f"From the size {size} the transform gives {shape[-2:]}, but {name!r} "
                 f"has shape {sample[name].shape}."
             )
         fields[name] = sample[name]
@@ -136,11 +141,18 @@ def _checked(
 def _undo(
     transform: Transform, size: Size, targets: Targets, clips: bool, key: jax.Array, fields: Fields
 ) -> Fields:
-    moves = [move.undone() for move in reversed(transform._moves(transform._params_for(key), size))]
+    frames = next(iter(fields.values())).shape[:clips]
+    scales = scales_of(fields, targets, (*frames, *transform.output_size(size)))
+    params = on_grid(transform._params_for(key), grid_of(scales))
+    check_moves(transform._steps, transform._by_step(params), size, scales)
+    moves = [move.undone() for move in reversed(transform._moves(params, size))]
+
+    def image(name: str, values: jax.Array) -> jax.Array:
+        """As a dense map, since it may have been normalised."""
+        return move_dense(values, [rescaled(move, scales.get(name, Fraction(1))) for move in moves])
 
     def one(fields: Fields) -> Fields:
         images = fields.keys() & {"image", *targets.images} if moves else ()
-        # As dense maps, since they may have been normalised.
-        return targets.moved(fields, moves) | {k: move_dense(fields[k], moves) for k in images}
+        return targets.moved(fields, moves) | {k: image(k, fields[k]) for k in images}
 
     return jax.vmap(one)(fields) if clips else one(fields)

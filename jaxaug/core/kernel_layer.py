@@ -11,9 +11,11 @@ from jaxaug.core.node import Params, Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Transform
 from jaxaug.ops.checks import Scalar, check_color
+from jaxaug.ops.color_ops import Equalize, Saturation
 from jaxaug.ops.moves import Move, Size
-from jaxaug.ops.op import Kernel, Op, vector
+from jaxaug.ops.op import Keep, Kernel, Op, vector
 from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.tone import Arithmetic
 from jaxaug.ops.warp import MatrixWarp
 
 LAYER_UNIFORMS = 5
@@ -69,6 +71,10 @@ class KernelLayer(Transform):
     @property
     def _fuses_as(self) -> str | None:
         return "geometry" if self.op.kernel.moves_pixels else None
+
+    @property
+    def _at_any_scale(self) -> bool:
+        return isinstance(self.op.kernel, Keep | Arithmetic | Saturation | Equalize)
 
     def _vector(self, rng: LayerRng) -> jax.Array:
         return vector(self.sample(rng) if self.sample else (), LAYER_UNIFORMS)

@@ -1,12 +1,19 @@
 """The base of the transforms that use the other images of the batch."""
 
 import dataclasses
+from fractions import Fraction
+from typing import Self
+
+import jax
 
 from jaxaug.core.context import Context
 from jaxaug.core.node import Params, Trait
+from jaxaug.core.rng import Rng
+from jaxaug.core.scales import Grid, grid_of, off_grid, on_grid, scales_of
 from jaxaug.core.targets import Fields
 from jaxaug.core.transform import Named, SampledTransform
 from jaxaug.errors import InputError
+from jaxaug.ops.moves import Size
 from jaxaug.ops.pixels import Pixels
 
 
@@ -39,15 +46,36 @@ class BatchTransform(SampledTransform):
         """
         raise self._lacks("mix(self, params, batch, context)")
 
+    def _sample(self, rng: Rng) -> Params:
+        params = super()._sample(rng)
+        return params | {"_grid": Grid(1)} if self._at_any_scale else params
+
+    def _for_scale(self, scale: Fraction, size: Size) -> Self:
+        """Itself, for pictures of `scale` times the image's `size`."""
+        return self
+
     def _for_batch(self, params: Params) -> Params:
         """Takes the params of a device's images, and makes equal what they must share."""
         return params
 
     def _mix(self, params: Params, batch: Fields, context: Context) -> Fields:
         """Any further images are mixed as if each were the "image"."""
-        more = context.targets.images
+        more, (count, height, width, _) = context.targets.images, batch["image"].shape
+        scales = scales_of(batch, context.targets, (count, height, width))
+        after = self.output_size((height, width))
+        for name, scale in scales.items():
+            if any(side % scale.denominator for side in after):
+                raise off_grid(self, f"gives the size {after}", name, scale)
         rest = {name: values for name, values in batch.items() if name not in more}
-        mixed = {k: self._mixed(params, rest | {"image": batch[k]}, context)["image"] for k in more}
+
+        def further(name: str) -> jax.Array:
+            if name not in scales:
+                return self._mixed(params, rest | {"image": batch[name]}, context)["image"]
+            own = on_grid(params, int(grid_of(scales) * scales[name]))
+            mix = self._for_scale(scales[name], (height, width))
+            return mix._mixed(own, {"image": batch[name]}, context)["image"]
+
+        mixed = {name: further(name) for name in more}
         return self._mixed(params, rest, context) | mixed
 
     def _mixed(self, params: Params, batch: Fields, context: Context) -> Fields:

@@ -70,6 +70,8 @@ class Node:
     _traits: Any = Trait.NEEDS_RANGE
     _fuses_as: Any = None
     """Neighbours of one kind make a pass: "geometry" by `_moves`, "color" by `_recolored`."""
+    _at_any_scale: Any = False
+    """Whether its colours, or its mix, mean the same on a larger or smaller copy of the image."""
 
     @property
     def name(self) -> str:

@@ -21,6 +21,7 @@ from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
 from jaxaug.core.devices import AxisName, Split, first_index, split_of
 from jaxaug.core.node import TO_FLOAT, Node, Params, Trait, check_transform
+from jaxaug.core.scales import grid_of, on_grid, scales_of
 from jaxaug.core.strategies import context_after, each_image, one_image, suited
 from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.values import check_values
@@ -138,11 +139,16 @@ def _single(transform: Node, context: Context, key: jax.Array, fields: Fields) -
 
 def _replayed(transform: Node, context: Context, params: Params, fields: Fields) -> Fields:
     steps, params, dtype = transform._steps, transform._by_step(params), fields["image"].dtype
+    params = _on_their_grid(params, fields, context)
     if Trait.READS_TARGETS in transform._traits:
         params = suited(steps, context, params, fields)
     run = functools.partial(one_image, steps, context, params)
     run_all = jax.vmap(run) if fields["image"].ndim == 4 else run
     return _finished(run_all(_begun(fields, context)), transform, context, dtype)
+
+
+def _on_their_grid(params: Params, fields: Fields, context: Context) -> Params:
+    return on_grid(params, grid_of(scales_of(fields, context.targets, fields["image"].shape[:-1])))
 
 
 def _begun(fields: Fields, context: Context) -> Fields:
@@ -258,6 +264,7 @@ def _local(
         return _finished(fields, transform, context, dtype)
 
     params = params_of_share(transform, len(fields["image"]), key, first)
+    params = _on_their_grid(params, fields, context)
     runs = {platform: functools.partial(run, strategy) for platform, strategy in ways.items()}
     if len(runs) == 1:
         return runs["default"](params, fields)

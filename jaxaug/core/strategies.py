@@ -9,6 +9,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import jax
@@ -21,10 +22,12 @@ from jaxaug.core.clips import as_one_frame
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, move_together, moves_of
 from jaxaug.core.node import TO_FLOAT, Node, Params, Trait
+from jaxaug.core.scales import check_moves, scales_of
 from jaxaug.core.targets import FLAGS, Fields
 from jaxaug.ops.indexing import varying_like
-from jaxaug.ops.moves import Move
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.rescaling import rescaled, scaled_size
 
 Mapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 """Makes a function of a batch from a function of one image."""
@@ -66,8 +69,11 @@ def one_image(
     images = {name: fields[name] for name in ("image", *targets.images)}
     maps = {name: fields[name] for name in targets.maps if name in fields}
     others = {name: fields[name] for name in fields.keys() - {*images, *maps}}
-    only_moved = steps if targets.same_colours else list(map(_OnlyMoves.of, steps))
-    theirs = {name: steps if name == "image" else only_moved for name in images}
+    scales = scales_of(fields, targets, fields["image"].shape[:-1])
+    theirs = {"image": steps} | {
+        name: [_step_for(step, scales.get(name), targets.same_colours) for step in steps]
+        for name in targets.images
+    }
     # Steps that move pixels may fuse with heavy ones, so they count with them.
     looped = [_is_heavy(step) or Trait.MOVES_PIXELS in step._traits for step in steps]
     end = max((i + 1 for i, flag in enumerate(looped) if flag), default=0)
@@ -87,6 +93,7 @@ def one_image(
         }
 
     def work(params: Sequence[Params], pixels: Any, maps: Fields) -> tuple[Any, Fields]:
+        check_moves(steps, params, size, scales)
         maps = targets.moved(maps, moves_of(steps, params, size) if maps else [], context.strategy)
         return through(slice(end), params, pixels), maps
 
@@ -98,21 +105,37 @@ def one_image(
     if others.keys() & FLAGS:
         others = light(outlines)(params, others)
     pixels, maps = heavy(work)(params, {k: light(load)(x) for k, x in images.items()}, maps)
-    return {**others, **maps, **light(finish)(params, pixels)}
+    moved = {**others, **maps}
+    if targets.numbers_boxes(moved) and any(Trait.MOVES_PIXELS in step._traits for step in steps):
+        moved = light(targets.matched)(moved)
+    return {**moved, **light(finish)(params, pixels)}
+
+
+def _step_for(step: Node, scale: Fraction | None, same_colours: bool) -> Node:
+    """What a further image gets in place of `step`. `scale` is None at the image's size."""
+    if step._fuses_as == "geometry":
+        return _OnlyMoves(step, scale) if scale else step
+    coloured = same_colours or step._traits & TO_FLOAT
+    return step if coloured else _OnlyMoves(step, scale or Fraction(1))
 
 
 @dataclasses.dataclass(frozen=True)
 class _OnlyMoves(Node):
-    """A step without what it does to colours."""
+    """A step without what it does to colours, for a picture of `scale` times the image's size."""
 
     step: Node
+    scale: Fraction
 
-    @classmethod
-    def of(cls, step: Node) -> Node:
-        return step if step._fuses_as == "geometry" or step._traits & TO_FLOAT else cls(step)
+    @property
+    def _fuses_as(self) -> str | None:
+        return "geometry" if self.step._fuses_as == "geometry" else None
+
+    def _moves(self, params: Params, size: Size) -> list[Move]:
+        moves = self.step._moves(params, scaled_size(size, 1 / self.scale))
+        return [rescaled(move, self.scale) for move in moves]
 
     def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
-        return move_together([self.step], [params], image, context)
+        return move_together([self], [params], image, context)
 
 
 def _is_heavy(step: Node) -> bool:

@@ -84,6 +84,10 @@ class Switch(Transform):
     def _traits(self) -> Trait:
         return functools.reduce(Trait.__or__, (o._traits for o in self._options), Trait.NONE)
 
+    @property
+    def _at_any_scale(self) -> bool:
+        return all(option._at_any_scale for option in self._options)
+
     def _sample(self, rng: Rng) -> Params:
         return self._sample_rounds(rng.uniform(shape=(self._rounds, ROUND_UNIFORMS)), rng.key())
 

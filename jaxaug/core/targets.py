@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import jax
@@ -11,12 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxaug._util.box_formats import as_corners, in_order
+from jaxaug.core.instances import move_instances, without_dropped
 from jaxaug.errors import InputError, brief, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.outlines import move_boxes, move_points
 from jaxaug.ops.resample import move_dense, move_mask
+from jaxaug.ops.rescaling import rescaled
 from jaxaug.ops.vectors import turned
 
 Fields = dict[str, jax.Array]
@@ -32,6 +35,9 @@ _TAKEN = ("image", "video", "views", "label", "box_labels", *FLAGS, *FLAGS.value
 class Targets:
     """How a batch's masks, boxes and keypoints are read and moved, and what else moves.
 
+    A field that an option names may be larger or smaller than the image by a whole factor. It keeps
+    that ratio, and stays aligned with the image.
+
     Args:
         box_format: "xyxy", "xywh" or "cxcywh", for the boxes given and those returned.
         box_units: "pixels", or "fractions" of the image's width and height. Without it, boxes must
@@ -40,14 +46,14 @@ class Targets:
         min_box_side: a box is dropped if a side is shorter than this many pixels.
         mask_fill: the mask's value in empty areas. A mask of booleans gets false.
         flip_pairs: the pairs of keypoints that swap in a flip, such as (left eye, right eye).
-        images: the names of more images of the same size and dtype, which get the same params.
+        images: the names of more images of the same dtype, which get the same params.
         same_colours: False gives `images` only the geometry, the mixes and `Normalize`.
         masks: the names of more fields like "mask".
         dense: the names of more fields like "dense", which are interpolated.
         nearest: dense fields, flows or disparities whose values are only copied, so that holes do
             not bleed. One that is named nowhere else is a dense field.
-        flow: fields of (x, y) vectors in pixels, which turn, flip and scale with the image.
-        disparity: fields of distances along x, in pixels. A mirror changes their sign.
+        flow: fields of (x, y) vectors in their pixels, which turn, flip and scale with the image.
+        disparity: fields of distances along x, in their pixels. A mirror changes their sign.
         still: fields to leave unchanged, although they look as if they should move. A
             nested one is "outer.inner", or "outer" for all that it holds.
 
@@ -122,9 +128,11 @@ class Targets:
 
     @property
     def maps(self) -> dict[str, str]:
-        """Each target with a value at every pixel, and whether it is a "mask" or "dense"."""
+        """Each target with a value at every pixel, and its kind: "mask", "dense" or "instances"."""
         dense = ("dense", *self.dense, *self.nearest, *self.flow, *self.disparity)
-        return dict.fromkeys(("mask", *self.masks), "mask") | dict.fromkeys(dense, "dense")
+        maps = dict.fromkeys(("mask", *self.masks), "mask") | dict.fromkeys(dense, "dense")
+        stated = "instances" in (*self.named, *self.still)
+        return maps if stated else maps | {"instances": "instances"}
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -162,11 +170,24 @@ class Targets:
                 mirrored = functools.reduce(operator.xor, (move.mirrors for move in moves))
                 for key, axis in ((name, -2), (FLAGS[name], -1)):
                     result[key] = jnp.where(mirrored, result[key].take(order, axis), result[key])
-        return result
+        return self.matched(result)
+
+    def numbers_boxes(self, fields: Fields) -> bool:
+        """Whether `fields` has "instances", whose values number the rows of its boxes."""
+        return self.maps.get("instances") == "instances" and "instances" in fields
+
+    def matched(self, fields: Fields) -> Fields:
+        """One sample's `fields`, with no instance left of a box that was dropped."""
+        if not self.numbers_boxes(fields) or "boxes" not in fields:
+            return fields
+        return fields | {"instances": without_dropped(fields["instances"], fields["box_valid"])}
 
     def _moved_map(
         self, name: str, values: jax.Array, moves: Sequence[Move], strategy: Strategy
     ) -> jax.Array:
+        moves = [rescaled(move, Fraction(len(values), moves[0].source[0])) for move in moves]
+        if self.maps[name] == "instances":
+            return move_instances(values, moves, strategy)
         if self.maps[name] == "mask":
             return move_mask(values, moves, 0 if values.dtype == bool else self.mask_fill, strategy)
         if name in self.nearest:

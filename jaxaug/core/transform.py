@@ -16,6 +16,7 @@ from jaxaug.core.devices import AxisName, split_of
 from jaxaug.core.node import Node, Step
 from jaxaug.core.rng import Rng
 from jaxaug.core.run import on_one_image
+from jaxaug.core.scales import Grid
 from jaxaug.core.targets import Targets
 from jaxaug.errors import InputError, InputTypeError
 from jaxaug.ops.checks import Scalar, check_scalar, summary
@@ -152,6 +153,7 @@ class Sampled(NamedTuple):
 
     applied: jax.Array
     params: Named
+    grid: Grid = Grid(1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -51,7 +51,7 @@ def _check_field(
         cure = "call it 'mask' or 'dense'" if name == "label" else cure
     elif any(_is_scaled(other, size) for other in sizes) or _is_picture(own):
         problem = "looks like a picture or map of another size"
-        cure = "give it the image's size and name it in jaxaug.Targets"
+        cure = "name it in jaxaug.Targets, at the image's size times or over a whole number"
     elif _holds_positions(name, own):
         problem, cure = "looks like positions", "call it 'keypoints', 'contours' or 'boxes'"
     else:

@@ -43,6 +43,12 @@ def check_values(
                 faults |= _stated_range(name, fields[name], context)
     if "boxes" in fields and fields["boxes"].size and (readable or targets.box_units is None):
         faults |= _box_faults(fields["boxes"], fields["box_valid"], targets)
+    if readable and targets.numbers_boxes(fields) and "boxes" in fields:
+        rows, highest = fields["boxes"].shape[-2], _on_host(fields["instances"]).max(initial=0)
+        rule = "Box k's pixels must be k + 1. For other ids, pass Targets(masks=['instances'])."
+        faults[f"'instances' reaches {highest}, but 'boxes' has {rows} rows. {rule}"] = (
+            highest > rows
+        )
     if "label" in fields and readable:
         check_labels(fields["label"], transform)
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxaug.core.arguments import has_clips
+from jaxaug.core.arguments import has_clips, pixels_of
 from jaxaug.core.node import Node, Trait
 from jaxaug.core.targets import FLAGS, Targets
 from jaxaug.errors import InputError
@@ -57,6 +57,8 @@ def each_view(
     first, transforms = planned(batch, transform)
     given = batch if isinstance(batch, Mapping) else {"image": batch}
     moving = {*targets.kinds, *targets.images, *FLAGS.values(), "box_labels"}
+    if "instances" not in targets.named and not _has_instances(given):
+        moving.discard("instances")
     if is_cropped(given):
         parts = [_one_view(given, view, moving) for view in range(len(transforms))]
     else:
@@ -80,6 +82,12 @@ def each_view(
         )
         joined["views" if name == pixels else name] = values[0] if shared else values
     return joined if isinstance(batch, Mapping) else joined["views"]
+
+
+def _has_instances(batch: Batch) -> bool:
+    """Whether it has "instances" with a value at each pixel, and not a count or the like."""
+    pixels, instances = (jax.tree.leaves(x) for x in (pixels_of(batch), batch.get("instances")))
+    return bool(pixels and instances) and np.ndim(instances[0]) == np.ndim(pixels[0]) - 1
 
 
 def _one_for_each_view(batch: Batch) -> set[str]:

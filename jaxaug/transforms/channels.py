@@ -60,6 +60,7 @@ class Grayscale(Transform):
 
     num_output_channels: int = 1
     _traits = Trait.NEEDS_RANGE | Trait.SETS_CHANNELS
+    _at_any_scale = True
 
     def __post_init__(self) -> None:
         if check_count("num_output_channels", self.num_output_channels, 1, 3) == 2:

@@ -73,6 +73,10 @@ class Chain(Transform):
     def _fuses_as(self) -> str | None:
         return _geometry_if_all(self._steps)
 
+    @property
+    def _at_any_scale(self) -> bool:
+        return all(step._at_any_scale for step in self._steps)
+
     def _sample(self, rng: Rng) -> Params:
         # One call of the generator serves all steps, so each gets as many uniforms as any needs.
         # Only the partitionable generator gives the same first numbers however many follow.

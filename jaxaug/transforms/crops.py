@@ -17,6 +17,7 @@ from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Size, shift
+from jaxaug.ops.rescaling import times
 from jaxaug.ops.warp import Fill, check_fill
 from jaxaug.transforms.geometry import WholePixels
 from jaxaug.transforms.sized import Resizing, Sized
@@ -149,7 +150,8 @@ class RandomCrop(Sized):
 
     def in_pixels(self, params: Named, size: Size) -> Named:
         rows, columns = self._spare(self._pad(size).output_size(size))
-        return {"top": up_to(rows, params["top"], jnp), "left": up_to(columns, params["left"], jnp)}
+        grid, spare = params.get("grid", 1), {"top": rows, "left": columns}
+        return {k: times(up_to(most // grid, params[k], jnp), grid) for k, most in spare.items()}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
         left, top, _, _ = _check_padding("padding", self._pad(size).padding)
@@ -171,7 +173,14 @@ class RandomCrop(Sized):
         if self._uncovered:  # two moves round as `Pad` and then a crop do
             pad, unpadded = self._pad(size), RandomCrop(self.output_size(size), p=self.p)
             return [*pad._moves(None, size), *unpadded._moves(sampled, pad.output_size(size))]
-        return [self._window_or([round(spare / 2) for spare in self._spare(size)], sampled, size)]
+        centre = [round(spare / 2 / sampled.grid) * sampled.grid for spare in self._spare(size)]
+        return [self._window_or(centre, self._with_grid(sampled), size)]
+
+    def _describe(self, sampled: Sampled, size: Size) -> list[Step]:
+        return super()._describe(self._with_grid(sampled), size)
+
+    def _with_grid(self, sampled: Sampled) -> Sampled:
+        return sampled._replace(params={**sampled.params, "grid": sampled.grid})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from jaxaug.core.transform import Named, Sampled, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.indexing import entry
 from jaxaug.ops.moves import Matrix, Move, Size, shift
+from jaxaug.ops.rescaling import times
 from jaxaug.transforms.sized import Sized
 
 
@@ -59,12 +60,16 @@ class RandomMaskCrop(Sized):
         for value in self.ignore:
             counts &= mask != np.int32(value)
         counts = counts.any(axis=2).astype(jnp.float32)
-        row = pick(pixel[0], size[0], counts.sum(axis=1))
-        chosen = jnp.stack([row, pick(pixel[1], size[1], entry(counts, row))])
-        spare, sides = np.array([self._spare(size), self.output_size(size)], np.float32)
+        row = pick(pixel[0], len(mask), counts.sum(axis=1))
+        chosen = jnp.stack([row, pick(pixel[1], mask.shape[1], entry(counts, row))])
+        # From here on, lengths are in steps of the grid.
+        if (step := sampled.grid * len(mask) // size[0]) > 1:
+            chosen //= step
+        lengths = np.array([self._spare(size), self.output_size(size)], np.float32)
+        spare, sides = lengths // np.float32(sampled.grid)
         around = jnp.clip(chosen - up_to(sides - 1, place, jnp), 0, spare)
         corner = jnp.where(sampled.applied & counts.any(), around, up_to(spare, place, jnp))
-        return sampled._replace(params={"corner": corner})
+        return sampled._replace(params={"corner": times(corner, sampled.grid)})
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
         return shift(-params["corner"][1], -params["corner"][0])

@@ -4,6 +4,7 @@ Each of a device's images is mixed with its partner in the reversed order.
 """
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -20,6 +21,7 @@ from jaxaug.errors import InputError, check_choice, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.erase import box_mask
 from jaxaug.ops.moves import Size
+from jaxaug.ops.rescaling import times
 from jaxaug.transforms.dirichlet import beta, check_alpha, is_one
 
 
@@ -36,25 +38,36 @@ def blend_two(share: jax.Array, image: jax.Array, partner: jax.Array) -> jax.Arr
     return (blend + 0.5 if image.dtype == jnp.uint8 else blend).astype(image.dtype)
 
 
-def _box(params: Named, size: Size) -> jax.Array:
+def _cells(params: Named, size: Size) -> Size:
+    """The image's size in steps of the grid, on which a box's edges lie."""
+    grid = params.get("_grid", 1)
+    return size[0] // grid, size[1] // grid
+
+
+def _box(params: Named, cells: Size) -> jax.Array:
     """CutMix's (top, left, bottom, right), clipped to the image."""
-    sides = jnp.array(size, jnp.float32)
+    sides = jnp.array(cells, jnp.float32)
     half = jnp.floor(sides * jnp.sqrt(1 - params["lam"])) // 2
     centre = jnp.floor(params["centre"] * sides)
     return jnp.concatenate([jnp.maximum(centre - half, 0), jnp.minimum(centre + half, sides)])
 
 
-def _pasted(params: Named, values: jax.Array, partner: jax.Array) -> jax.Array:
-    """CutMix of a mask or a dense map."""
+def _inside(params: Named, cells: Size, values: jax.Array) -> jax.Array:
+    """Which pixels of an image or a map lie in the box."""
     size = values.shape[0], values.shape[1]
-    inside = box_mask(size, _box(params, size))
+    return box_mask(size, times(_box(params, cells), size[0] // cells[0]))
+
+
+def _pasted(cells: Size, params: Named, values: jax.Array, partner: jax.Array) -> jax.Array:
+    """CutMix of a mask or a dense map."""
+    inside = _inside(params, cells, values)
     return jnp.where(jax.lax.expand_dims(inside, range(2, values.ndim)), partner, values)
 
 
-def _kept(params: Named, size: Size) -> jax.Array:
+def _kept(params: Named, cells: Size) -> jax.Array:
     """The share that the image really keeps."""
-    top, left, bottom, right = _box(params, size)
-    outside = 1 - (bottom - top) * (right - left) / (size[0] * size[1])
+    top, left, bottom, right = _box(params, cells)
+    outside = 1 - (bottom - top) * (right - left) / (cells[0] * cells[1])
     return jnp.where(params["cutmix"], outside, params["lam"])
 
 
@@ -66,6 +79,7 @@ class _Mix(BatchTransform):
     label_smoothing: Scalar = checked(0.0, check_scalar, 0, 1)
     labels: str = "soft"
     _labels = "needed"
+    _at_any_scale = True
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         """MixUp's alpha, CutMix's alpha, and the probability of CutMix."""
@@ -100,17 +114,17 @@ class _Mix(BatchTransform):
         if "lam" in batch:
             raise InputError("A mix with labels='pair' must be the last mix of its chain.")
         images = batch["image"]
-        size = images.shape[1], images.shape[2]
+        cells = _cells(params, (images.shape[1], images.shape[2]))
 
         def one(params: Named, image: jax.Array, partner: jax.Array) -> tuple[jax.Array, jax.Array]:
-            inside = box_mask(size, _box(params, size))
+            inside = _inside(params, cells, image)
             share = jnp.where(params["cutmix"], inside, 1 - params["lam"])
-            return blend_two(share, image, partner), _kept(params, size)
+            return blend_two(share, image, partner), _kept(params, cells)
 
         images, lam = jax.vmap(one)(params, images, images[::-1])
-        mixed = {"image": images}
+        mixed, paste = {"image": images}, jax.vmap(functools.partial(_pasted, cells))
         for name in batch.keys() & context.targets.maps.keys():
-            mixed[name] = jax.vmap(_pasted)(params, batch[name], batch[name][::-1])
+            mixed[name] = paste(params, batch[name], batch[name][::-1])
         if (labels := batch.get("label")) is None:
             return mixed
         if self.labels == "pair":
@@ -119,7 +133,7 @@ class _Mix(BatchTransform):
         return mixed | {"label": lam[:, None] * soft + (1 - lam[:, None]) * soft[::-1]}
 
     def _describe(self, params: Named, size: Size) -> list[Step]:
-        kept = float(_kept(params, size))
+        kept = float(_kept(params, _cells(params, size)))
         return [Step("CutMix" if params["cutmix"] else "MixUp", {"lam": kept})] if kept < 1 else []
 
     def _weights(self, labels: jax.Array) -> jax.Array:

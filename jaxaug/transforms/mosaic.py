@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from fractions import Fraction
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,7 @@ from jaxaug.core.context import Context
 from jaxaug.core.mixing import BatchTransform
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
+from jaxaug.core.scales import scales_of
 from jaxaug.core.targets import FLAGS, Fields, kept
 from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError
@@ -19,6 +22,7 @@ from jaxaug.ops.erase import box_mask
 from jaxaug.ops.moves import Affine, Size, shift
 from jaxaug.ops.pixels import Pixels
 from jaxaug.ops.resample import move_image
+from jaxaug.ops.rescaling import scaled_size, times
 from jaxaug.ops.warp import Fill, check_fill
 from jaxaug.transforms.dirichlet import beta, check_alpha
 from jaxaug.transforms.mixes import blend_two
@@ -30,7 +34,7 @@ class Mosaic(BatchTransform):
     """Tiles each image with the next three of its device, unscaled, around a random centre.
 
     A tile smaller than its image shows a random part of it. Boxes, keypoints and contours get four
-    times as many rows.
+    times as many rows, and "instances" is renumbered to match.
 
     Args:
         height: the output's height, or (height, width). By default the input's, and twice
@@ -54,6 +58,7 @@ class Mosaic(BatchTransform):
     p: Scalar = checked(1.0, check_scalar, 0, 1)
     _traits = Trait.MIXES | Trait.MOVES_PIXELS | Trait.NEEDS_RANGE
     _labels = "refused"
+    _at_any_scale = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,10 +79,16 @@ class Mosaic(BatchTransform):
     def mix(self, params: Named, batch: Fields, context: Context) -> Fields:
         _check_keypoints(self, batch, context)
         four = [jax.tree.map(lambda x, k=k: jnp.roll(x, -k, axis=0), batch) for k in range(4)]
+        if context.targets.numbers_boxes(batch):
+            _check_instances(batch)
         return jax.vmap(functools.partial(self._one, context))(params, four)
 
     def _carries(self, target: str) -> bool:
         return True
+
+    def _for_scale(self, scale: Fraction, size: Size) -> Self:
+        height, width = scaled_size(self.output_size(size), scale)
+        return dataclasses.replace(self, height=height, width=width)
 
     def _describe(self, params: Named, size: Size) -> list[Step]:
         return [Step(self.name, {})] if params["tiled"] else []
@@ -85,6 +96,8 @@ class Mosaic(BatchTransform):
     def _one(self, context: Context, params: Named, four: list[Fields]) -> Fields:
         size = four[0]["image"].shape[0], four[0]["image"].shape[1]
         after, fill, tiles = self.output_size(size), check_fill("fill", self.fill), []
+        scales = scales_of(four[0], context.targets, size)
+        distinct: list[Fraction | int] = [1, *sorted(set(scales.values()))]
         for k, fields in enumerate(four):
             (top, bottom, down), (left, right, across) = (
                 self._span(params, k, axis, size[axis], after[axis]) for axis in (0, 1)
@@ -95,14 +108,18 @@ class Mosaic(BatchTransform):
                 Pixels.of(fields["image"], context.max_value), [move], context.strategy
             )
             tile = context.targets.moved(fields, [move], context.strategy)
-            inside = box_mask(after, jnp.stack([top, left, bottom, right]))
+            if context.targets.numbers_boxes(tile):
+                own = tile["instances"]
+                tile["instances"] = jnp.where(own > 0, own + k * len(tile["boxes"]), own)
+            edges = jnp.stack([top, left, bottom, right])
+            inside = {s: box_mask(scaled_size(after, s), times(edges, s)) for s in distinct}
             tiles.append((inside, tile | {"image": image.array(cast=True)}))
         result = {}
         for name, values in tiles[0][1].items():
             for inside, tile in tiles[1:]:
                 if name in ("image", *context.targets.maps):
-                    inside = jax.lax.expand_dims(inside, range(2, values.ndim))
-                    values = jnp.where(inside, tile[name], values)
+                    shown = jax.lax.expand_dims(inside[scales.get(name, 1)], range(2, values.ndim))
+                    values = jnp.where(shown, tile[name], values)
                 else:
                     values = jnp.concatenate([values, tile[name]])
             result[name] = values
@@ -110,6 +127,8 @@ class Mosaic(BatchTransform):
 
     def _span(self, params: Named, tile: int, axis: int, side: int, length: int) -> list[jax.Array]:
         """Along one axis: where a tile starts and ends, and where its image starts."""
+        grid = params.get("_grid", 1)
+        side, length = side // grid, length // grid
         centre = jnp.round(params["centre"][axis] * length)
         second = (tile // 2, tile % 2)[axis]
         start, end = (centre, length) if second else (0.0, centre)
@@ -117,7 +136,8 @@ class Mosaic(BatchTransform):
         tiled = start, end, start - hidden if second else end - side + hidden
         alone = (0, length, (length - side) // 2) if tile == 0 else (-2, -1, -2 - side)
         pairs = zip(tiled, alone, strict=True)
-        return [jnp.float32(jnp.where(params["tiled"], a, b)) for a, b in pairs]
+        cells = [jnp.float32(jnp.where(params["tiled"], a, b)) for a, b in pairs]
+        return [times(count, grid) for count in cells]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,6 +161,7 @@ class DetectionMixUp(BatchTransform):
     _: dataclasses.KW_ONLY
     p: Scalar = checked(1.0, check_scalar, 0, 1)
     _labels = "refused"
+    _at_any_scale = True
 
     def sample(self, rng: Rng) -> Named:
         return {"lam": jnp.where(rng.uniform() < self.p, beta(rng, self.alpha), 1)}
@@ -160,6 +181,16 @@ class DetectionMixUp(BatchTransform):
 
     def _describe(self, params: Named, size: Size) -> list[Step]:
         return super()._describe(params, size) if params["lam"] < 1 else []
+
+
+def _check_instances(batch: Fields) -> None:
+    if "boxes" not in batch:
+        raise InputError(
+            "Mosaic numbers 'instances' by the rows of 'boxes', which the batch lacks."
+        )
+    rows, dtype = 4 * batch["boxes"].shape[1], batch["instances"].dtype
+    if rows > jnp.iinfo(dtype).max:
+        raise InputError(f"Mosaic gives {rows} boxes, too many for {dtype} 'instances'. Use int32.")
 
 
 def _check_keypoints(mix: BatchTransform, batch: Fields, context: Context) -> None:

@@ -34,6 +34,7 @@ class GaussianNoise(ColorTransform):
     mean: Range = checked(0.0, check_range, -1, 1)
     sigma: Range = checked(0.1, check_range, 0, 1)
     other_channels = "all"
+    _at_any_scale = False
 
     def sample(self, rng: Rng) -> Named:
         return {"mean": rng.between(self.mean), "sigma": rng.between(self.sigma), "key": rng.key()}

@@ -37,6 +37,7 @@ class Normalize(Transform):
     mean: float | Sequence[float] = checked(IMAGENET_MEAN, _fractions)
     std: float | Sequence[float] = checked(IMAGENET_STD, _fractions)
     _traits = Trait.NEEDS_RANGE | Trait.LEAVES_RANGE
+    _at_any_scale = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,6 +68,7 @@ class ByteToFloat(Transform):
     """
 
     _traits = Trait.NEEDS_RANGE | Trait.TO_UNIT_RANGE
+    _at_any_scale = True
 
     def _apply(self, params: Params, image: Pixels, context: Context) -> Pixels:
         assert image.max_value is not None  # Chain refuses it after Normalize

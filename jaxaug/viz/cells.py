@@ -12,7 +12,7 @@ from jaxaug.transforms.normalize import Normalize
 
 Cell = dict[str, np.ndarray]
 
-_DRAWN = ("mask", "box_labels", *FLAGS, *FLAGS.values())
+_DRAWN = ("mask", "instances", "box_labels", *FLAGS, *FLAGS.values())
 _SLACK = 0.05  # the share of the range by which a resize may overshoot it
 
 

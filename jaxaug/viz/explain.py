@@ -8,10 +8,11 @@ import jax
 import jmp
 
 from jaxaug.core import views
-from jaxaug.core.arguments import check_key, images_of
+from jaxaug.core.arguments import check_key, check_targets, images_of
 from jaxaug.core.compiled import compiled
 from jaxaug.core.node import Params, Step, Trait, check_transform
 from jaxaug.core.run import on_one_image, params_of_share
+from jaxaug.core.scales import grid_of, on_grid, scales_of
 from jaxaug.core.switch import unstacked
 from jaxaug.core.targets import Targets
 from jaxaug.core.transform import Transform, is_key
@@ -73,7 +74,12 @@ class Record:
 
 
 def explain(
-    key: jax.Array, batch: Any, transform: Transform | None = None, *, devices: int = 1
+    key: jax.Array,
+    batch: Any,
+    transform: Transform | None = None,
+    *,
+    devices: int = 1,
+    targets: Targets | None = None,
 ) -> list[Record]:
     """Says what `augment_batch` does to each image or clip, as records. Call it outside jit.
 
@@ -82,6 +88,7 @@ def explain(
         batch: (B, H, W, C) images, or a dict with them. If devices share the key, the global one.
         transform: `RandomLayers()` if None.
         devices: how many devices share the batch. It matters to batch mixes only.
+        targets: those that `augment_batch` gets. They matter if a field is smaller than the image.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -91,8 +98,9 @@ def explain(
     key = check_key(key, "explain(key, batch)")
     transform = check_transform("explain", RandomLayers() if transform is None else transform)
     check_count("devices", devices, 1)
+    grid = _grid_of(batch, check_targets(targets))
     if not views.has_views(batch, transform):
-        return _records(key, transform, _shape_of(batch), devices)
+        return _records(key, transform, _shape_of(batch), devices, grid)
     first, transforms = views.planned(batch, transform)
     first = Chain() if first is None else first
     if views.is_cropped(batch):
@@ -101,11 +109,11 @@ def explain(
         count, height, width = _shape_of(batch)
         shapes = [(count, *first.output_size((height, width)))] * len(transforms)
     own = (
-        _records(views.view_key(key, number), each, shape, devices)
+        _records(views.view_key(key, number), each, shape, devices, grid)
         for number, (each, shape) in enumerate(zip(transforms, shapes, strict=True))
     )
     shape = shapes[0] if views.is_cropped(batch) else _shape_of(batch)
-    rows = zip(_records(key, first, shape, devices), *own, strict=True)
+    rows = zip(_records(key, first, shape, devices, grid), *own, strict=True)
     return [dataclasses.replace(x, views=tuple(rest)) for x, *rest in rows]
 
 
@@ -116,7 +124,19 @@ def _shape_of(batch: Any) -> tuple[int, int, int]:
     return count, height, width
 
 
-def _records(key: jax.Array, transform: Any, shape: tuple[int, ...], devices: int) -> list[Record]:
+def _grid_of(batch: Any, targets: Targets) -> int:
+    if not isinstance(batch, Mapping) or not targets.named:
+        return 1
+    if views.is_cropped(batch):
+        first = {name: x[0] for name, x in batch.items() if name in targets.named}
+        batch = first | {"image": batch["views"][0]}
+    images = images_of(batch, batched=True, named=list(batch))
+    return grid_of(scales_of(batch, targets, images.shape[:-1]))
+
+
+def _records(
+    key: jax.Array, transform: Any, shape: tuple[int, ...], devices: int, grid: int
+) -> list[Record]:
     count, height, width = shape
     if count % devices:
         raise InputError(f"A batch of {count} does not split over {devices} devices.")
@@ -124,6 +144,6 @@ def _records(key: jax.Array, transform: Any, shape: tuple[int, ...], devices: in
     for device in range(devices):
         batched = compiled(params_of_share, transform, share)(key, device * share)
         batched = jax.tree.map(lambda x: x if is_key(x) else jax.device_get(x), batched)
-        for params in unstacked(batched, share):
+        for params in unstacked(on_grid(batched, grid), share):
             records.append(Record(chain._describe(params, (height, width)), chain, params))
     return records

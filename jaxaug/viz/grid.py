@@ -35,7 +35,7 @@ def grid(
 
     Args:
         batch: (N, H, W, C) images, (N, T, H, W, C) clips or a tuple of views; or a dict with those,
-            and with any masks, xyxy boxes and points to draw.
+            and with any masks, instances, xyxy boxes and points to draw.
         captions: for each image, a text or a list of lines; or for each view or frame.
         columns: how many images stand in a row. By default the picture is about square.
         class_names: to write on the boxes, in place of their numbers.

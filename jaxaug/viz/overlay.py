@@ -1,4 +1,4 @@
-"""Draws one sample's mask, boxes and points on its image."""
+"""Draws one sample's mask, instances, boxes and points on its image."""
 
 import colorsys
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from jaxaug.core.instances import UNKNOWN
 from jaxaug.core.targets import FLAGS
 from jaxaug.viz.text import font_for, legible
 
@@ -16,9 +17,9 @@ def overlaid(
     """Enlarged `zoom` times. The image is uint8, and boxes are xyxy in pixels."""
     pixels = np.broadcast_to(sample["image"], (*sample["image"].shape[:2], 3)).copy()
     if "mask" in sample:
-        mask = np.atleast_3d(sample["mask"])[..., 0]
-        for value in set(np.unique(mask).tolist()) - {0, mask_fill}:
-            pixels[mask == value] = pixels[mask == value] // 2 + np.array(_color(value - 1)) // 2
+        _tint(pixels, np.atleast_3d(sample["mask"])[..., 0], mask_fill)
+    if "instances" in sample and sample["instances"].shape == pixels.shape[:2]:
+        _tint(pixels, sample["instances"], UNKNOWN)
     picture = Image.fromarray(pixels.repeat(zoom, 0).repeat(zoom, 1))
     pen = ImageDraw.Draw(picture)
     shown = {
@@ -40,6 +41,14 @@ def overlaid(
             color = "white" if name == "contours" else ("cyan", "yellow")[index[-1] % 2]
             pen.circle(tuple(sample[name][index] * zoom - 0.5), 2.5, color, "black")
     return picture
+
+
+def _tint(pixels: np.ndarray, mask: np.ndarray, fill: int) -> None:
+    """Gives each value but 0 and `fill` a colour. The mask may have another size."""
+    pairs = zip(pixels.shape[:2], mask.shape, strict=True)
+    mask = mask[np.ix_(*(np.arange(side) * own // side for side, own in pairs))]
+    for value in set(np.unique(mask).tolist()) - {0, fill}:
+        pixels[mask == value] = pixels[mask == value] // 2 + np.array(_color(value - 1)) // 2
 
 
 def _color(label: float) -> tuple[int, ...]:

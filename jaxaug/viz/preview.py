@@ -31,7 +31,7 @@ def preview(config: PipelineConfig, step: int, count: int) -> Image.Image:
 
     captions = []
     frames = batch["video"].shape[1] if "video" in batch else 1
-    for i, record in enumerate(jaxaug.explain(key, batch, transform)[:count]):
+    for i, record in enumerate(jaxaug.explain(key, batch, transform, targets=targets)[:count]):
         title = [_caption(batch["label"][i], loader.label_type, names)] if loader.has_labels else []
         for steps in [record.steps + view.steps for view in record.views] or [record.steps]:
             done = [str(each) for each in steps if each.name != "Normalize"]
