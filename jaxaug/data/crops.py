@@ -47,6 +47,8 @@ class Output(NamedTuple):
     size: tuple[int, int]
     options: LoaderOptions
     training: bool
+    grid: int = 1
+    """The edges of the window and of the target are multiples of this."""
 
     @property
     def crop(self) -> str:
@@ -59,7 +61,7 @@ class Output(NamedTuple):
             *(0, *self.size, options.channels),
             *(jobs.CROPS.index(self.crop), jobs.FILTERS.index(options.interpolation)),
             *(self.training, options.crop_first, options.fallback == "center"),
-            *(options.padding, options.fill, options.antialias),
+            *(options.padding, options.fill, options.antialias, self.grid),
             *(*options.area, *options.aspect, options.crop_fraction),
         )
 

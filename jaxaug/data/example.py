@@ -63,22 +63,34 @@ class Example(NamedTuple):
     size: tuple[int, int] | None = None
     """The (height, width) that the boxes were drawn on, if known."""
     keypoints: np.ndarray | None = None
-    """(boxes, points, 3): x and y as shares, and COCO's visibility."""
+    """(boxes, points, 3) or (points, 3): x and y as shares, and COCO's visibility."""
     mask: Callable[[], np.ndarray] | None = None
     """Draws the (H, W) uint8 class map, which is too large to be cached."""
     size_may_be_stale: bool = False
     """Boxes that were stored as shares still fit an image that has been resized since."""
     boxes_in_pixels: bool = False
-    """For a source that does not know the image's size. `fitted` makes them shares."""
+    """For a source that does not know the image's size. `fitted` makes them shares, and
+    the keypoints too."""
     mask_name: str = "its mask"
     fields: Mapping[str, Any] = MappingProxyType({})
     frames: Sequence[Callable[[], bytes | np.ndarray]] = ()
     """Of a clip: each gives a frame, in the way of `image`, which is the first."""
     instances: Callable[[], np.ndarray] | None = None
     """Draws an int32 map of `size`, in which the pixels of box k are k + 1."""
+    pictures: Mapping[str, bytes | np.ndarray] = MappingProxyType({})
+    """More of them, each in the way of `image`."""
+    maps: Mapping[str, Callable[[], np.ndarray]] = MappingProxyType({})
+    """Each decodes a dense map, as (H, W, C) float32."""
     image_id: int | str | None = None
     original_size: tuple[int, int] | None = None
     """The photo's (height, width), if `image` may have been shrunk since."""
+
+    @property
+    def has_targets(self) -> bool:
+        """Whether anything lies on the image."""
+        points = self.keypoints is not None and self.keypoints[..., 2].any()
+        maps = self.mask or self.instances or self.pictures or self.maps
+        return bool(len(self.boxes) or points or maps)
 
     def drawn_mask(self, height: int, width: int) -> np.ndarray:
         """The mask of an image of this size."""
@@ -99,7 +111,9 @@ class Example(NamedTuple):
                 raise BrokenImage(found)
         if not self.boxes_in_pixels:
             return self
-        return self._replace(boxes=self.boxes / ([width, height] * 2), boxes_in_pixels=False)
+        points = None if self.keypoints is None else self.keypoints / [width, height, 1]
+        boxes = self.boxes / ([width, height] * 2)
+        return self._replace(boxes=boxes, keypoints=points, boxes_in_pixels=False)
 
 
 def first_readable(

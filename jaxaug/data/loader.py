@@ -110,9 +110,9 @@ def load(
 
     Crop:
         crop: By default "random_resized" in training and "resize_center" in evaluation, or
-            "letterbox" for a source with boxes or masks. Also "random_clamped" (BYOL's),
-            "distorted_box", "fixed" (no resampling) and "stretch". An option below that the crop
-            does not take is refused.
+            "letterbox" for a source with boxes, masks or other fields on the image. Also
+            "random_clamped" (BYOL's), "distorted_box", "fixed" (no resampling) and "stretch". An
+            option below that the crop does not take is refused.
         area: For random crops, the (lowest, highest) share of the image's area.
         aspect: For random crops, the (lowest, highest) width over height.
         min_object_covered: For "distorted_box", a box with a smaller share of the image, 0 to 1,

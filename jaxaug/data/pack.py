@@ -83,8 +83,10 @@ def pack(source: Any, out: str | os.PathLike[str], **options: Any) -> Manifest:
     opened.findings.enforce(checked.on_error)
     if checked.keep_pixels or opened.clip_lengths:
         raise InputError("A pack holds still images of 8-bit RGB: no clips, and no keep_pixels.")
-    if opened.has_instances:
-        raise InputError("A pack cannot hold 'instances'. Load the COCO file itself.")
+    for name in [*opened.paired, *["instances"] * opened.has_instances]:
+        raise InputError(f"A pack cannot hold {name!r}. Load the source itself.")
+    if opened.keypoint_count and not opened.keypoints_per_box:
+        raise InputError("A pack cannot hold 'keypoints' that belong to no box.")
     if opened.shares:
         raise InputError("A pack holds each example once, so it takes no Mixture with weights.")
     reading = Reading(checked, any_order=checked.shuffle, with_origin=True)

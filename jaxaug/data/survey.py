@@ -6,10 +6,11 @@ from typing import TypeVar
 import numpy as np
 
 from jaxaug._util.threads import in_order
-from jaxaug.data.batching import clips
+from jaxaug.data.batching import clips, keep_pixels
 from jaxaug.data.decoding.decode import Decoder
 from jaxaug.data.example import BrokenImage, Example, check_pixels
 from jaxaug.data.options import ReadOptions, usable_cores
+from jaxaug.data.paired import in_field
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import BucketError, InputError
 
@@ -38,6 +39,14 @@ def survey(
                 other = decode(index, example._replace(image=frame()))
                 clips.check_sizes([pixels.shape[:2], other.shape[:2]])
             check_pixels(len(pixels), pixels.shape[1], options)
+            for name, field in source.paired.items():
+                if field.kind != "images":
+                    field.map_of(example, name, pixels.shape[:2])
+                    continue
+                with in_field(name):
+                    other = decode(index, example._replace(image=example.pictures[name]))
+                    field.check_size(other.shape[:2], pixels.shape[:2])
+                    keep_pixels.check_form(other, pixels)
             example = example.fitted(*pixels.shape[:2])
             return index, work(index, example, pixels)
         except BucketError:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from jaxaug.data import order
-from jaxaug.data.batching import clips, origin, targets
+from jaxaug.data.batching import clips, origin, paired_crops, targets
 from jaxaug.data.batching.job_table import JobTable, Picture, Tables
 from jaxaug.data.batching.read_ahead import ReadAhead
 from jaxaug.data.crops import Output
-from jaxaug.data.decoding.decode import Decoder
+from jaxaug.data.decoding.decode import Decoder, named
 from jaxaug.data.example import NO_INSTANCE, TEXT, BrokenImage, Example, Form, Gone, Layout
+from jaxaug.data.paired import in_field
 from jaxaug.data.sources.source import Source
 from jaxaug.errors import InputError
 
@@ -44,7 +45,16 @@ class Assembler:
 
     @functools.cached_property
     def tables(self) -> Tables:
-        return Tables(self.outputs, leaves_turned=self.source.has_targets)
+        outputs = paired_crops.on_grid(self.outputs, self.source.paired)
+        return Tables(outputs, leaves_turned=self.source.has_targets)
+
+    @functools.cached_property
+    def _picture_tables(self) -> dict[str, Tables]:
+        return {
+            name: Tables(paired_crops.outputs_for(field, self.tables.outputs), leaves_turned=True)
+            for name, field in self.source.paired.items()
+            if field.kind == "images"
+        }
 
     @functools.cached_property
     def _decoder(self) -> Decoder:
@@ -61,6 +71,7 @@ class Assembler:
         for view, output in enumerate(self.outputs):
             shape = (*[self._frames] * (self._frames > 0), *output.size, *self.pixel[0])
             own = {"image": (shape, self.pixel[1])} | targets.layout(self.source, output.size)
+            own |= paired_crops.layout(self.source.paired, output.size, self.pixel)
             own |= {"placement": origin.PLACEMENT_FORM} if with_origin else {}
             fields |= {self._name(name, view): form for name, form in own.items()}
         if self.source.has_labels:
@@ -73,7 +84,10 @@ class Assembler:
         return fields
 
     def pixel_fields(self) -> list[str]:
-        return [self._name("image", view) for view in range(len(self.outputs))]
+        return [each for name in ("image", *self._picture_tables) for each in self._names(name)]
+
+    def _names(self, name: str) -> list[str]:
+        return [self._name(name, view) for view in range(len(self.outputs))]
 
     def _name(self, name: str, view: int) -> str:
         if self.tables.options.views:
@@ -108,7 +122,7 @@ class Assembler:
         raise InputError(f"{_SUBSTITUTES} images in a row are broken, up to {name}: {reason}.")
 
     def _sheet(self, chunk: Chunk, uniforms: np.ndarray) -> JobTable:
-        arrays = [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self.pixel_fields()]
+        arrays = [chunk[name].reshape(-1, *chunk[name].shape[-3:]) for name in self._names("image")]
         return JobTable(self.tables, arrays, uniforms)
 
     def _fill_from_disk(self, chunk: Chunk, sheet: JobTable, indices: np.ndarray) -> dict[int, int]:
@@ -141,11 +155,41 @@ class Assembler:
                 errors = sheet.fill(pictures, decode)
             for slot, error in sorted(errors.items()):
                 broken.setdefault(slot // each, error)
+            if self.source.paired:
+                sound = {row: x for row, x in examples.items() if row not in broken}
+                broken |= self._fill_paired(chunk, sheet, sound, wanted)
             for row in examples.keys() - broken.keys():
                 try:
                     self._write_targets(chunk, sheet, row, wanted[row], examples[row])
                 except BrokenImage as error:
                     broken[row] = error.bare()
+        return broken
+
+    def _fill_paired(
+        self, chunk: Chunk, sheet: JobTable, examples: dict[int, Example], wanted: dict[int, int]
+    ) -> dict[int, BrokenImage]:
+        """The other pictures and the maps of the images that `sheet` has done."""
+        broken: dict[int, BrokenImage] = {}
+        for name, field in self.source.paired.items():
+            arrays, own = [chunk[each] for each in self._names(name)], None
+            if tables := self._picture_tables.get(name):
+                own = sheet.alike(tables, arrays)
+                broken |= paired_crops.fill_pictures(
+                    name, own, examples, lambda row, x: self._decoder(wanted[row], x)
+                )
+            for row in examples.keys() - broken.keys():
+                try:
+                    if own:
+                        with in_field(name):
+                            field.check_size(own.size(row), sheet.size(row))
+                        continue
+                    values = field.map_of(examples[row], name, sheet.size(row))
+                    for view, out in enumerate(arrays):
+                        paired_crops.paste_map(field, values, sheet.placement(row, view), out[row])
+                except BrokenImage as error:
+                    broken[row] = error.bare()
+                except InputError as error:
+                    raise named(error, self.source.name(wanted[row])) from None
         return broken
 
     def _groups(
@@ -165,6 +209,8 @@ class Assembler:
             for slot, picture in enumerate(own or [example.image], row * max(self._frames, 1)):
                 pictures[slot] = picture
                 size += len(picture) if isinstance(picture, bytes) else picture.nbytes
+            if example.pictures:
+                size += sum(memoryview(x).nbytes for x in example.pictures.values())
             if size > _READ_BYTES:
                 yield examples, pictures
                 examples, pictures, size = {}, {}, 0
@@ -214,7 +260,7 @@ class Assembler:
             chunk["image_id"][rows] = str(given) if as_text else given
 
     def _blank(self, chunk: Chunk, rows: int | slice, index: int = -1) -> None:
-        fills = {self._name("instances", view): NO_INSTANCE for view in range(len(self.outputs))}
+        fills = dict.fromkeys(self._names("instances"), NO_INSTANCE)
         fills |= {"index": index, "image_id": -1}
         for name, values in chunk.items():
             fill = 0 if name in self.source.fields else fills.get(name, 0)

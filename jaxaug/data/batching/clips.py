@@ -21,7 +21,8 @@ def length(source: Source, options: LoaderOptions) -> int:
             )
         return 0
     if options.views or source.has_targets:
-        other = "views" if options.views else "boxes" if source.max_boxes else "masks"
+        others = {"views": options.views, "boxes": source.max_boxes, "masks": source.has_masks}
+        other = next(filter(others.get, others), ", ".join(map(repr, source.paired)) or "keypoints")
         raise InputError(f"The loader gives no clips with {other}.")
     if options.frames:
         return options.frames

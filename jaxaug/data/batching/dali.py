@@ -168,7 +168,9 @@ def _check(assembler: Assembler) -> None:
     source, [output, *_] = assembler.source, assembler.outputs
     options = output.options
     beyond = {
-        "boxes or masks": source.has_targets,
+        "boxes or masks": source.max_boxes or source.has_masks,
+        "keypoints": source.keypoint_count,
+        **dict.fromkeys(map(repr, source.paired), True),
         "clips": bool(source.clip_lengths),
         f"crop={output.crop!r}": output.crop not in _CROPS,
         f"interpolation={options.interpolation!r}": options.interpolation not in _FILTERS,

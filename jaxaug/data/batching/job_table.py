@@ -48,6 +48,14 @@ def _say_that_pillow_decodes() -> None:
     )
 
 
+def _check_grid(height: int, width: int, grid: int) -> None:
+    if height % grid or width % grid:
+        raise BrokenImage(
+            f"it is {width}x{height}, but needs sides that are multiples of {grid}, to line up "
+            "with its smaller pictures and maps"
+        )
+
+
 class JobTable:
     """Slot i takes one image to `arrays[v][i]` for each output v, by `uniforms[i, v]`."""
 
@@ -57,6 +65,10 @@ class JobTable:
         self._views["address"] = [array.ctypes.data for array in arrays]
         self._placements = np.zeros((*uniforms.shape[:2], 8), np.intp)
 
+    def alike(self, tables: Tables, arrays: Sequence[np.ndarray]) -> "JobTable":
+        """For other pictures of the same examples, which get the same draws."""
+        return JobTable(tables, arrays, self._uniforms)
+
     def size(self, slot: int) -> tuple[int, int]:
         return self.jobs[slot].item()[4:6]
 
@@ -64,7 +76,7 @@ class JobTable:
         numbers = self._placements[slot, output].tolist()
         return Placement(Box(*numbers[:4]), Box(*numbers[4:]))
 
-    def geometry(self, slots: int | slice) -> tuple[np.ndarray, np.ndarray]:
+    def geometry(self, slots: int | slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`size` as (..., 2), and each output's `placement` as (..., outputs, 8)."""
         sizes = np.stack([self.jobs[side][slots] for side in ("height", "width")], -1)
         return sizes, self._placements[slots]
@@ -98,6 +110,7 @@ class JobTable:
                 if not (sides := plain and png.plain_size(picture)):  # type: ignore[arg-type]
                     sides = (picture := decode(slot)).shape[:2]
                 check_pixels(*sides, options)
+                _check_grid(*sides, self._tables.outputs[0].grid)
                 if options.keep_pixels:
                     self._keep(slot, picture)  # type: ignore[arg-type]
                     continue
@@ -168,7 +181,7 @@ class JobTable:
         if (tables := self._tables).distorted:
             self._call(stored, sizes_only=True)
             slots = np.flatnonzero(self.jobs["kind"] % DONE)  # neither left nor done
-            sizes = np.stack([self.jobs[side][slots] for side in ("height", "width")], 1)
+            sizes = np.maximum(self.geometry(slots)[0] // tables.outputs[0].grid, 1)
             for v in tables.distorted if len(slots) else ():
                 options, uniforms = tables.outputs[v].options, self._uniforms[slots, v]
                 self._placements[slots, v, :4] = tf_ops.distorted_boxes(options, sizes, uniforms)

@@ -15,9 +15,10 @@ def layout(source: Source, size: tuple[int, int]) -> Layout:
         fields["boxes"] = ((count, 4), np.float32)
         fields["box_labels"] = ((count,), np.int32)
         fields["box_valid"] = ((count,), np.bool_)
-        if source.keypoint_count:
-            fields["keypoints"] = ((count, source.keypoint_count, 2), np.float32)
-            fields["keypoint_visible"] = ((count, source.keypoint_count), np.bool_)
+    if source.keypoint_count:
+        points = (count or 0,) * source.keypoints_per_box + (source.keypoint_count,)
+        fields["keypoints"] = ((*points, 2), np.float32)
+        fields["keypoint_visible"] = (points, np.bool_)
     if source.has_masks:
         fields["mask"] = (size, np.uint8)
     if source.has_instances:
@@ -42,26 +43,29 @@ def on_crop(
     boxes = np.clip(placed.move(example.boxes * np.tile(sides, 2)), 0, size[::-1] * 2)
     kept = np.all(boxes[:, 2:] > boxes[:, :2], axis=1)
     fields = {"boxes": boxes, "box_labels": example.box_labels, "box_valid": kept}
+    fields = {name: values[kept] for name, values in fields.items()}
     if example.keypoints is not None:
         points, inside = placed.move_points(example.keypoints[..., :2] * sides)
         inside &= np.all((points >= 0) & (points <= size[::-1]), axis=-1)
         visible = inside & (example.keypoints[..., 2] > 0)
-        fields |= {"keypoints": points, "keypoint_visible": visible}
-    fields = {name: values[kept] for name, values in fields.items()}
+        rows = kept if points.ndim == 3 else slice(None)
+        fields |= {"keypoints": points[rows], "keypoint_visible": visible[rows]}
     if example.mask:
-        fields["mask"] = _nearest(example.drawn_mask(*original), placed, size, IGNORED)
+        fields["mask"] = nearest(example.drawn_mask(*original), placed, size, IGNORED)
     if example.instances:
         # An object that has lost its box is no background. The last entry is read for -1.
         numbers = np.r_[0, np.where(kept, kept.cumsum(), NO_INSTANCE), NO_INSTANCE]
-        fields["instances"] = numbers[_nearest(example.instances(), placed, size, NO_INSTANCE)]
+        fields["instances"] = numbers[nearest(example.instances(), placed, size, NO_INSTANCE)]
     return fields
 
 
-def _nearest(values: np.ndarray, placed: Placement, size: tuple[int, int], fill: int) -> np.ndarray:
+def nearest(values: np.ndarray, placed: Placement, size: tuple[int, ...], fill: int) -> np.ndarray:
+    """The crop of a map whose values are only copied."""
     window = placed.window.of(values)
     shares = [(np.arange(size[i]) + 0.5 - placed.target[i]) / placed.target[2 + i] for i in (0, 1)]
     rows, columns = (
         np.clip(np.floor(share * side), -1, side).astype(int) + 1
-        for share, side in zip(shares, window.shape, strict=True)
+        for share, side in zip(shares, window.shape[:2], strict=True)
     )
-    return np.pad(window, 1, constant_values=fill)[rows][:, columns]
+    border = [(1, 1)] * 2 + [(0, 0)] * (window.ndim - 2)
+    return np.pad(window, border, constant_values=fill)[rows][:, columns]

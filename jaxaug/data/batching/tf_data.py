@@ -138,7 +138,7 @@ def _by_view(fields: dict[str, Any]) -> dict[str, Any]:
     """Puts what each view has of its own into tuples."""
     batch = {name: x for name, x in fields.items() if not name.startswith(OF_VIEW)}
     for name in (name for name in fields if name.startswith(OF_VIEW)):
-        plain = name.rpartition("/")[2]
+        plain = name.removeprefix(OF_VIEW).partition("/")[2]
         batch[plain] = (*batch.get(plain, ()), fields[name])
     return batch
 

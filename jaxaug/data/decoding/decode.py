@@ -74,7 +74,7 @@ def decode_any(
     if not data:
         raise BrokenImage("the file is empty")
     with failing_as_broken(data):
-        layers, orientation = _stored(data, options, longest)
+        layers, orientation = stored_layers(data, options, longest)
     return as_wanted(finished(layers, options, scale or Scale()), orientation, options, example)
 
 
@@ -94,7 +94,7 @@ def finished(layers: Layers, options: ReadOptions, scale: Scale) -> np.ndarray:
     return pillow_pixels.laid_over(levels, layers.alpha, options.background)
 
 
-def _stored(data: bytes, options: ReadOptions, longest: int | None) -> tuple[Layers, int]:
+def stored_layers(data: bytes, options: ReadOptions, longest: int | None) -> tuple[Layers, int]:
     """A file's pixels the way up that they are stored, and its EXIF orientation."""
     try:
         return _read(data, options, longest)
@@ -131,7 +131,9 @@ def _deep_colors(source: Source, options: ReadOptions, index: int) -> Iterator[n
     for data in [frame() for frame in some_frames(example.frames)] or [example.image]:
         if isinstance(data, bytes):
             with failing_as_broken(data):
-                deep = pillow_pixels.is_deep(open_image(data)) and _stored(data, options, None)
+                deep = pillow_pixels.is_deep(open_image(data)) and stored_layers(
+                    data, options, None
+                )
             if deep:
                 yield deep[0].colors
 

@@ -80,7 +80,7 @@ class Pictures(NamedTuple):
             with lock_of(value):
                 layers, orientation = opened_layers(value, options)
             return as_wanted(finished(layers, options, scale), orientation, options, example)
-        pixels = _with_channels(as_array(value, "image"), options.keep_pixels)
+        pixels = with_channels(as_array(value, "image"), options.keep_pixels)
         if options.keep_pixels:
             return all_channels.for_devices(pixels)
         layers = Layers(_colors(pixels))
@@ -99,7 +99,7 @@ def stored_colors(value: Any, clip: bool, options: ReadOptions) -> Iterator[np.n
                 layers = opened_layers(image, options)[0]
             yield layers.colors
         elif not (is_picture(image) or path_of(image)):
-            yield _colors(_with_channels(as_array(image, "image"), options.keep_pixels))
+            yield _colors(with_channels(as_array(image, "image"), options.keep_pixels))
 
 
 def size_of(value: Any, root: str | None = None) -> tuple[int, ...] | None:
@@ -111,12 +111,12 @@ def size_of(value: Any, root: str | None = None) -> tuple[int, ...] | None:
                 value = open_image(value)
         if isinstance(value, Image.Image):
             return value.height, value.width
-        return _with_channels(as_array(value, "image"), any_channels=True).shape[:2]
+        return with_channels(as_array(value, "image"), any_channels=True).shape[:2]
     except (BrokenImage, InputError):
         return None
 
 
-def _with_channels(pixels: np.ndarray, any_channels: bool) -> np.ndarray:
+def with_channels(pixels: np.ndarray, any_channels: bool) -> np.ndarray:
     if not (pixels.size and pixels.ndim == 3 and min(pixels.shape[::2]) > 4):
         return channels_last(pixels)
     if not any_channels:

@@ -45,9 +45,9 @@ def as_wanted(
         size = example.size or (example.mask().shape if example.mask else None)
         if size and size[0] != size[1]:
             return turned if (size[0] > size[1]) == (len(turned) > len(pixels)) else pixels
-    if options.exif or not (len(example.boxes) or example.mask or example.instances):
+    if options.exif or not example.has_targets:
         return turned
     raise InputError(
-        "it is turned or mirrored by its EXIF orientation. Set exif=True if its boxes or mask were "
-        "drawn on the upright photo, or exif=False if on the stored pixels."
+        "it is turned or mirrored by its EXIF orientation. Set exif=True if its boxes, mask or "
+        "other fields fit the upright photo, or exif=False if they fit the stored pixels."
     )

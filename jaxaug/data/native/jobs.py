@@ -31,7 +31,7 @@ VIEW = np.dtype(
         ("address", np.intp),  # of the outputs, which lie one after the other, one for each job
         *((name, np.intp) for name in ("height", "width", "channels", "crop", "filter")),
         *((name, np.intp) for name in ("training", "crop_first", "falls_back_to_center")),
-        *((name, np.intp) for name in ("padding", "fill", "antialias")),
+        *((name, np.intp) for name in ("padding", "fill", "antialias", "grid")),
         *((name, np.float64) for name in ("least", "most", "narrowest", "widest", "crop_fraction")),
     ]
 )

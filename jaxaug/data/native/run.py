@@ -31,15 +31,20 @@ def _measured(job: Any, data: np.ndarray, settings: Any) -> Header:
 
 @jitable
 def placed(job: Any, views: Any, uniforms: np.ndarray, placements: np.ndarray) -> bool:
-    """False for a window outside the image: its file has changed since it was measured."""
+    """False for a size that is off the grid, or for a window outside the image, whose file has
+    changed since it was measured.
+    """
     for v in range(len(views)):
-        boxes = placements[v]
+        boxes, grid = placements[v], views[v].grid
+        if job.height % grid or job.width % grid:
+            return False
+        down, across = job.height // grid, job.width // grid
         drawn = boxes[0], boxes[1], boxes[2], boxes[3]
-        window, target = placement(views[v], job.height, job.width, uniforms[v], drawn)
+        window, target = placement(views[v], down, across, uniforms[v], drawn)
         for i in range(4):
-            boxes[i], boxes[4 + i] = window[i], target[i]
+            boxes[i], boxes[4 + i] = window[i] * grid, target[i] * grid
         top, left, height, width = window
-        if not (0 <= top < top + height <= job.height and 0 <= left < left + width <= job.width):
+        if not (0 <= top < top + height <= down and 0 <= left < left + width <= across):
             return False
     return True
 

@@ -22,33 +22,37 @@ _central, _letterbox = map(jitable, (resizing.central_window, resizing.letterbox
 
 @jitable
 def placement(view: Any, height: int, width: int, uniforms: Any, drawn: Box) -> tuple[Box, Box]:
-    """The window and the target. `drawn` is TensorFlow's window, for "distorted_box"."""
-    size, whole, output = (height, width), (0, 0, height, width), (0, 0, view.height, view.width)
+    """The window and the target. `drawn` is TensorFlow's window, for "distorted_box".
+
+    All but the view's own lengths are counted in steps of its grid.
+    """
+    tall, wide = view.height // view.grid, view.width // view.grid
+    size, whole, output = (height, width), (0, 0, height, width), (0, 0, tall, wide)
     if view.crop == _RESIZED or view.crop == _CLAMPED:
         return _random_window(view, size, uniforms), output
     if view.crop == _DISTORTED_BOX and not (drawn == whole and view.falls_back_to_center):
         return drawn, output
     if view.crop == _FIXED:
-        top, to_top, rows = _unscaled(view, height, view.height, uniforms[0])
-        left, to_left, columns = _unscaled(view, width, view.width, uniforms[1])
+        top, to_top, rows = _unscaled(view, height, tall, uniforms[0])
+        left, to_left, columns = _unscaled(view, width, wide, uniforms[1])
         return (top, left, rows, columns), (to_top, to_left, rows, columns)
     if view.crop == _LETTERBOX:
-        return whole, _letterbox(size, (view.height, view.width))
+        return whole, _letterbox(size, (tall, wide))
     if view.crop == _STRETCH:
         return whole, output
     if view.crop_first:
-        scale = view.crop_fraction * min(height / view.height, width / view.width)
-        rows = max(1, int(view.height * scale + 1e-6))
-        columns = max(1, int(view.width * scale + 1e-6))
+        scale = view.crop_fraction * min(height / tall, width / wide)
+        rows = max(1, int(tall * scale + 1e-6))
+        columns = max(1, int(wide * scale + 1e-6))
         return ((height - rows + 1) // 2, (width - columns + 1) // 2, rows, columns), output
     # The image is resized until it covers size / crop_fraction, and its centre is kept.
-    rows = math.floor(view.height / view.crop_fraction)
-    columns = math.floor(view.width / view.crop_fraction)
+    rows = math.floor(tall / view.crop_fraction)
+    columns = math.floor(wide / view.crop_fraction)
     if rows * width >= columns * height:
         columns = rows * width // height
     else:
         rows = columns * height // width
-    top, left = round((rows - view.height) / 2), round((columns - view.width) / 2)
+    top, left = round((rows - tall) / 2), round((columns - wide) / 2)
     return whole, (-top, -left, rows, columns)
 
 
@@ -78,7 +82,8 @@ def _unscaled(view: Any, side: int, wanted: int, uniform: float) -> tuple[int, i
     spare = side - wanted
     start = round(spare / 2) if spare >= 0 else -(-spare // 2)
     if view.training:
-        padding = min(view.padding, min(side, wanted) - 1)  # else the output could miss the image
+        most = min(side, wanted) - 1  # else the output could miss the image
+        padding = min(view.padding // view.grid, most)
         start = min(spare, 0) - padding + int(_up_to(abs(spare) + 2 * padding, uniform, np))
     first = max(start, 0)
     return first, first - start, min(start + wanted, side) - first

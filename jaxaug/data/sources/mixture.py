@@ -23,6 +23,8 @@ _ALIKE = {
     "masks": lambda x: x.has_masks,
     "instances": lambda x: x.has_instances,
     "keypoints": lambda x: (x.keypoint_count, [*x.flip_pairs]),
+    "keypoints for each box": lambda x: bool(x.keypoint_count and x.keypoints_per_box),
+    "images and dense maps": lambda x: dict(x.paired),
     "clips": lambda x: bool(x.clip_lengths),
     "fields (see fields)": lambda x: dict(x.fields),
 }
@@ -80,7 +82,13 @@ class Mixture(Source):
                 )
         for name in ("has_labels", "label_type", "label_form", "fields", "has_masks"):
             setattr(self, name, getattr(parts[0], name))
-        for name in ("has_instances", "keypoint_count", "flip_pairs"):
+        for name in (
+            "has_instances",
+            "paired",
+            "keypoint_count",
+            "keypoints_per_box",
+            "flip_pairs",
+        ):
             setattr(self, name, getattr(parts[0], name))
         self.class_names = self._joined_classes()
         self.masks_show_classes = all(part.masks_show_classes for part in parts)

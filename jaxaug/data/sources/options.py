@@ -62,6 +62,7 @@ BOXES = Needs(lambda source: source.max_boxes, "has no boxes")
 MASKS = Needs(lambda source: source.has_masks, "gives no masks. For mask files, set mask_root")
 _MASK_FILES = Needs(lambda source: source.options.mask_root, "has no mask_root")
 KEYPOINTS = Needs(lambda source: source.keypoint_count, "gives no keypoints")
+_POSITIONS = Needs(lambda source: source.max_boxes or source.keypoint_count, "has no boxes")
 _SPLITS = Needs(
     lambda source: source.takes_split or source.options.split == ALL,
     "has no splits. Give that split's own source, or hold a part out with val_fraction",
@@ -148,8 +149,8 @@ class TableOptions(ClassOrder, LabelOffset, Splits, Root, BoxFormat):
     fields: Names | None = None
     """The other columns to pass on to the batch: by default none of a list file, and all of any
     other table. A column that lies on the image, or cannot be batched, must be left out."""
-    box_units: Annotated[Literal["pixels", "fractions"], BOXES] = "pixels"
-    """Whether stored boxes are in "pixels", or in "fractions" of the image's sides."""
+    box_units: Annotated[Literal["pixels", "fractions"], _POSITIONS] = "pixels"
+    """Whether stored boxes and keypoints are in "pixels", or "fractions" of the image's sides."""
 
 
 class FeatureNames(LabelOffset):
@@ -162,3 +163,12 @@ class FeatureNames(LabelOffset):
 class ItemOptions(TableOptions, FeatureNames, MaskColors):
     mask_feature: str | None = None
     """The name of the mask in an item, if it is not "mask"."""
+    images: Names | None = None
+    """The names of more pictures in an item, which get the image's crop. Each may be larger or
+    smaller than the image by a whole factor, and stays so."""
+    dense: Names | None = None
+    """The names of maps of numbers in an item, such as depth. They get the image's crop, may have
+    another scale as `images` may, and come as float32."""
+    nearest: Names | None = None
+    """The names of dense maps whose values are copied and not interpolated, so that holes do not
+    bleed."""

@@ -15,6 +15,7 @@ from jaxaug.data.example import Example, Form
 from jaxaug.data.findings import NO_IMAGES, Findings
 from jaxaug.data.native.jobs import Stored
 from jaxaug.data.options import ReadOptions
+from jaxaug.data.paired import Paired
 from jaxaug.data.sources.common.split_names import shards_in_split, training_twin, usual_spelling
 from jaxaug.data.sources.options import ALL, Needs, SourceOptions
 from jaxaug.data.sources.place import Place
@@ -78,7 +79,11 @@ class Source:
     has_shrunk_images: bool = False
     origin_lost: str | None = None
     """Why the sizes of the photos are not known, if they are not."""
+    paired: Mapping[str, Paired] = MappingProxyType({})
+    """The other pictures and the dense maps, which get the image's crop."""
     keypoint_count: int = 0
+    keypoints_per_box: bool = True
+    """Or one set for the whole image."""
     flip_pairs: Sequence[tuple[int, int]] = ()
     """The keypoints that trade places in a mirror, where the source says so."""
     clip_lengths: frozenset[int] = frozenset()
@@ -179,8 +184,8 @@ class Source:
 
     @property
     def has_targets(self) -> bool:
-        """Whether an example has boxes, keypoints or a mask, which lie on its image."""
-        return bool(self.max_boxes or self.has_masks)
+        """Whether an example has anything that lies on its image, such as boxes or a mask."""
+        return bool(self.max_boxes or self.has_masks or self.keypoint_count or self.paired)
 
     def shards_at(self, place: Place) -> list[str]:
         """The files that a glob names, less those of other splits. Needs the option `split`."""

@@ -53,8 +53,9 @@ class Tried:
             form = _form_of(values)
             if self._lies_on_the_image(key) or _is_position(key, values):
                 form = (
-                    "it lies on the image, and would not be cropped with it. A mask goes in "
-                    "mask_feature, and boxes in 'boxes'"
+                    "it lies on the image, and would not be cropped with it. Name a picture in "
+                    "images, a map in dense and a mask in mask_feature. Call positions 'boxes' or "
+                    "'keypoints'"
                 )
             elif key in OWN_FIELDS:
                 form = "the loader has a field of that name"
@@ -71,7 +72,7 @@ class Tried:
     def check_label(self, key: str) -> None:
         """Refuses a label that a crop would make wrong."""
         values, stated = [item.get(key) for item in self._items], self._options.label_type
-        cure = f"If it is a mask, set mask_feature={key!r}"
+        cure = f"If it is a mask, set mask_feature={key!r}, or else name it in images or dense"
         if self._lies_on_the_image(key):
             raise InputError(
                 f"{self._title} has a label {key!r} with a value for each pixel, which would not "

@@ -16,7 +16,7 @@ from jaxaug.data.example import BrokenImage, Example, first_readable
 from jaxaug.data.findings import OTHER_SPLITS, UNREAD_COLUMNS, Numbered
 from jaxaug.data.sources.common.masks import Masks
 from jaxaug.data.sources.common.split_names import is_split_column
-from jaxaug.data.sources.items import item_fields
+from jaxaug.data.sources.items import item_fields, keypoints, paired_fields
 from jaxaug.data.sources.items.boxes import Boxes, labels_key
 from jaxaug.data.sources.items.labels import Labels
 from jaxaug.data.sources.items.object_lists import with_boxes
@@ -51,6 +51,7 @@ class Items(Source):
     _label: str | None = None
     _mask: str | None = None
     _root: str | None = None
+    _keypoints: keypoints.Keypoints | None = None
 
     def rows_in(self, source: Any) -> Rows:
         return rows_of(source)
@@ -68,8 +69,9 @@ class Items(Source):
         later = _later_items(rows, tried, options)
         self._keys = dict.fromkeys(key for item in tried + later for key in item)
         keys = [key for key in self._keys if isinstance(key, str)]
-        self._find_parts(rows, keys, tried + later)
-        parts = {self._image, self._label, self._mask, self._box_labels, "boxes"}
+        kinds = paired_fields.named_by(options, keys, rows.title)
+        self._find_parts(rows, [key for key in keys if key not in kinds], tried + later)
+        parts = {self._image, self._label, self._mask, self._box_labels, "boxes", *kinds}
         self._split = Split(rows, tried, [key for key in keys if key not in parts], options)
         self.takes_split |= bool(self._split.key)
         findings.pass_over(OTHER_SPLITS, Numbered(f"{rows.title}, row", self._split.left_out))
@@ -79,6 +81,18 @@ class Items(Source):
         tried += later
         self._look_at_images([item.get(self._image) for item in tried], rows.folder)
         options = options.model_copy(update={"root": self._root})
+        self.paired = {
+            name: paired_fields.measured(name, kind, tried, self._image, self._root, rows.title)
+            for name, kind in kinds.items()
+        }
+        if keypoints.POINTS in keys and keypoints.POINTS not in parts and _is_wanted(options):
+            self._keypoints = points = keypoints.Keypoints(
+                rows.title, tried, options, "boxes" in keys
+            )
+            self.keypoint_count, self.keypoints_per_box = points.count, points.per_box
+            parts |= set(keypoints.KEYS)
+            others = options.fields and [key for key in options.fields if key not in keypoints.KEYS]
+            options = options.model_copy(update={"fields": others})
 
         def labels(key: str, label_type: str | None = None) -> Labels:
             """From all the rows, so that every split has the same classes."""
@@ -204,9 +218,13 @@ class Items(Source):
             example = example._replace(fields=fields)
         if self._boxes:
             example = self._boxes.added_to(example, item)
+        if self._keypoints:
+            example = self._keypoints.added_to(example, item)
         if self._mask:
             draw = functools.partial(self._read_mask, item.get(self._mask), self.name(index))
             example = example._replace(mask=draw)
+        if self.paired:
+            example = paired_fields.added_to(example, item, self.paired, self._pictures)
         if self.clip_lengths:
             frames = item_images.Frames(image, self._pictures)
             return example._replace(image=frames[0](), frames=frames)
@@ -218,6 +236,8 @@ class Items(Source):
         """Refuses what the first items did not have, unless the options leave it out."""
         aside = self._set_aside()
         for key, value in item.items():
+            if key == keypoints.VISIBLE and self._keypoints:
+                continue
             if key in self._keys or key in aside or item_fields.is_harmless(key, [value]):
                 continue
             if key in ("boxes", "box_labels") and not self._boxes:
@@ -233,6 +253,11 @@ class Items(Source):
             else:
                 continue
             raise InputError(f"it has {key!r}, which the first items lack. {cure}")
+
+
+def _is_wanted(options: ItemOptions) -> bool:
+    """Like any other field, keypoints are left out by `fields` that do not name them."""
+    return options.fields is None or keypoints.POINTS in options.fields
 
 
 def _first_items(rows: Rows) -> list[Item]:
