@@ -42,7 +42,7 @@ plugins:
 nav:
   - jaxaug: index.md
   - install.md
-  - Data: [data.md, labels.md, image-files.md, loader.md]
+  - Data: [data.md, labels.md, image-files.md, loader.md, pairs.md]
   - Augmentation: [transforms.md, policies.md, targets.md, views.md, writing-transforms.md]
   - Training: [training.md, buckets.md, own-model.md, config.md]
   - API reference:

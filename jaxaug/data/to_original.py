@@ -53,7 +53,8 @@ def to_original(
     for row, size in enumerate(sizes.reshape(-1, 2).tolist()):
         own = {name: values[row] for name, values in rows.items()}
         if all(size):
-            photo = _Photo(*placements[row].reshape(3, 2), np.array(size[::-1]))
+            low, high, output = placements[row].reshape(3, 2)
+            photo = _Photo(low, high, output, np.array(size[::-1]))
             results.append({name: photo.back(name, values) for name, values in own.items()})
         else:
             results.append({name: x[:0] if x.ndim else x for name, x in own.items()})
@@ -63,7 +64,7 @@ def to_original(
 def _placements(batch: Mapping[str, Any], view: int | None) -> np.ndarray:
     given, image = batch["placement"], batch.get("image", batch.get("video"))
     if isinstance(given, tuple | list):
-        view = check_count("For a batch with views, view", view, 0, len(given) - 1)  # type: ignore[assignment]
+        view = check_count("For a batch with views, view", view, 0, len(given) - 1)
         given, image = given[view], batch["views"][view] if "views" in batch else None
     elif view is not None:
         raise InputError(f"view={view!r} cannot be followed: the batch has no views.")

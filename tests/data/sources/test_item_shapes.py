@@ -48,6 +48,7 @@ def test_coco_detections_objects_are_boxes_with_its_categories():
     source = Own([(IMAGE, []), (IMAGE, [duck, crowd])], coco=coco)
     assert named_boxes(source) == ([[], ["duck"]], [[], [BOX]])
     assert jaxaug.data.Items(source).class_names == ["coot", "duck"]
+    assert jaxaug.data.Items(source).category_ids == [3, 90]
 
 
 def test_voc_detections_annotation_gives_boxes_counted_from_0():

@@ -1,6 +1,7 @@
 """An item's other pictures and dense maps get the crop of its image."""
 
 import io
+import json
 import tarfile
 
 import numpy as np
@@ -47,6 +48,24 @@ def test_a_pair_stays_aligned_to_the_pixel(image, other, unit, keep_pixels):
         batch[image] = batch["image"]
         assert batch["low"].any()
         assert np.array_equal(batch["high"], enlarged(batch["low"], first_axis=1))
+
+
+def test_a_pair_stays_aligned_through_the_crop_flips_and_quarter_turns(tmp_path):
+    lows = [noise(*size, 3, seed=n) for n, size in enumerate(SIZES)]
+    columns = {"image": [encoded(enlarged(x)) for x in lows], "low": list(map(encoded, lows))}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    data = {"train": str(tmp_path / "a.parquet"), "images": ["low"], "size": 24, "crop": "fixed"}
+    config = {"data": data, "targets": {"images": ["low"]}, "train": {"batch_size": 64}}
+    config["augment"] = ["HorizontalFlip", "VerticalFlip", "Rotate90"]
+    config["normalize"] = {"mean": 0, "std": 1}
+    (tmp_path / "a.yaml").write_text(json.dumps(config))
+    pipeline = jaxaug.pipeline.load(tmp_path / "a.yaml")
+    before, after = next(iter(pipeline.loader))["low"], next(iter(pipeline))
+    high, low = (np.concatenate(after[name] * 255).round() for name in ("image", "low"))
+    assert np.array_equal(high, enlarged(low, first_axis=1))
+    ways = [np.rot90(x, n, (1, 2)) for x in (before, before[:, ::-1]) for n in range(4)]
+    taken = np.array([np.all(way == low, axis=(1, 2, 3)) for way in ways])
+    assert taken.any(axis=0).all() and taken.any(axis=1).all()
 
 
 def by_pillow(values, placement, size, kind=Image.Resampling.BILINEAR):

@@ -62,6 +62,7 @@ class Items(Source):
         if not len(rows):
             return
         tried = _first_items(rows)
+        categories = rows.class_names, rows.category_ids
         if (flat := with_boxes(rows, tried, options)) is not rows:
             self._rows, rows, tried = flat, flat, _first_items(flat)
             box_format = options.box_format or flat.box_format
@@ -109,6 +110,8 @@ class Items(Source):
             fields.check_label(self._label)
             self._labels = own = labels(self._label)
             self.label_type, self.label_form, self.class_names = own.type, own.form, own.class_names
+        if categories[1] and self._boxes and self.class_names == categories[0]:
+            self.category_ids = list(categories[1])
         self.fields = fields.layout({*parts, *self._set_aside()})
         unread = [key for key in keys if key not in (*parts, *self.fields, self._split.key)]
         findings.pass_over(UNREAD_COLUMNS, [f"{rows.title}, {key!r}" for key in unread])
