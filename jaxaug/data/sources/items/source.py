@@ -233,7 +233,8 @@ class Items(Source):
             return example._replace(image=frames[0](), frames=frames)
         if type(image) is bytes:
             return example
-        return example._replace(image=self._pictures.image_of(image, example))
+        pixels = self._pictures.image_of(image, example)
+        return Example._make((pixels, *example[1:]))  # `_replace` is slow enough to show on CIFAR
 
     def _check_late_keys(self, item: Item) -> None:
         """Refuses what the first items did not have, unless the options leave it out."""
