@@ -1,5 +1,6 @@
 """Runs notebooks and stores their output in them: python scripts/run_notebooks.py notebooks/*"""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -8,14 +9,17 @@ import nbformat
 from nbclient import NotebookClient
 
 
-def executed(path: Path, folder: Path, checks: str = "", source: str = "") -> nbformat.NotebookNode:
+def executed(
+    path: Path, folder: Path, checks: str = "", **settings: object
+) -> nbformat.NotebookNode:
     """Runs a notebook in `folder`, and then the code `checks`. Any error is raised.
 
-    `source` is where its first cell installs jaxaug from, if that is missing.
+    `settings` replace its constants, such as `STEPS`, or the `SOURCE` to install jaxaug from.
     """
     notebook = nbformat.read(path, as_version=4)
-    for cell in notebook.cells if source else ():
-        cell.source = cell.source.replace('SOURCE = ""', f"SOURCE = {source!r}")
+    for name, value in settings.items():
+        [cell] = [cell for cell in notebook.cells if re.search(f"(?m)^{name} = ", cell.source)]
+        cell.source = re.sub(f"(?m)^{name} = .*", f"{name} = {value!r}", cell.source)
     if checks:
         notebook.cells.append(nbformat.v4.new_code_cell(checks))
     client = NotebookClient(notebook, record_timing=False, resources={"metadata": {"path": folder}})

@@ -13,7 +13,13 @@ NOTEBOOKS = {
     "train_step": (2, "assert len(scores) == 4 and min(scores.values()) > 0.7, scores"),
     "simclr": (2, "assert scores['SimCLR'] > scores['untrained'] + 0.02, scores"),
     "your_images": (3, "assert trained.evaluate()['val_top1'] > 0.6"),
+    "detection": (
+        3,
+        "best = scores['the true targets']; assert best['AP'] > 0.99 and best['IoU'] > 0.9, best\n"
+        "assert losses[-10:].mean() < 0.6 * losses[0], losses",
+    ),
 }
+SETTINGS = {"detection": {"STEPS": 20}}
 
 
 def first_cell(name):
@@ -28,7 +34,8 @@ def test_a_notebook_runs_and_shows_its_pictures(name, tmp_path, monkeypatch):
     if name in ("simclr", "train_step"):  # which run for longer than they compile
         monkeypatch.setenv("XLA_FLAGS", "")
     pictures, checks = NOTEBOOKS[name]
-    notebook = executed(ROOT / "notebooks" / f"{name}.ipynb", tmp_path, checks)
+    path = ROOT / "notebooks" / f"{name}.ipynb"
+    notebook = executed(path, tmp_path, checks, **SETTINGS.get(name, {}))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == pictures
     assert any(output.get("text", "").startswith("Running on 2 x cpu") for output in outputs)

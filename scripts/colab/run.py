@@ -24,8 +24,8 @@ def versions() -> dict[str, str]:
 def main() -> None:
     before = versions()
     # The one that uses Flax and the loader comes first, to show that the install needs no restart.
-    for name in ("train_step", "your_images", "tour", "simclr"):
-        executed(ROOT / "notebooks" / f"{name}.ipynb", Path.cwd(), source=str(ROOT))
+    for name in ("train_step", "your_images", "tour", "simclr", "detection"):
+        executed(ROOT / "notebooks" / f"{name}.ipynb", Path.cwd(), SOURCE=str(ROOT))
         print(f"{name} ran.", flush=True)
     after = versions()
     changed = {name: after.get(name) for name in before if after.get(name) != before[name]}
