@@ -167,7 +167,9 @@ def batch_sharding(sharding: Any) -> Sharding:
         raise InputTypeError("sharding needs a mesh of devices, as from jax.make_mesh.")
     if any(sharding.spec[1:]):
         raise InputError(f"sharding must split the batch axis only; got {sharding.spec}.")
-    return sharding.update(spec=PartitionSpec(*sharding.spec[:1]))
+    return NamedSharding(
+        sharding.mesh, PartitionSpec(*sharding.spec[:1]), memory_kind=sharding.memory_kind
+    )
 
 
 def _for_jit(sharding: Sharding, leaf: Any) -> jax.Array:

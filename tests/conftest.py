@@ -2,7 +2,7 @@ import functools
 import gc
 import os
 import tempfile
-from importlib import metadata
+from importlib import metadata, util
 
 from packaging.version import Version
 
@@ -32,10 +32,11 @@ import psutil  # noqa: E402
 import pytest  # noqa: E402
 from support import write_folder  # noqa: E402
 
-from jaxaug.data.native.compiling import Compiled  # noqa: E402
+if util.find_spec("numba"):  # jaxaug-slim has no loader
+    from jaxaug.data.native.compiling import Compiled
 
-# The tests are of the compiled code. Those of its stand-in are in test_first_start.py.
-Compiled.if_ready = Compiled.wait
+    # The tests are of the compiled code. Those of its stand-in are in test_first_start.py.
+    Compiled.if_ready = Compiled.wait
 
 
 def pytest_runtest_logfinish():

@@ -297,3 +297,20 @@ def windows_of(picture, windows, size=None, **options):
         sheet._placements[0, 0, :4] = window
         results.append(out[0] if sheet._resize({0: picture})[0] else None)
     return results
+
+
+def shard_map(work, *, check_vma=True, **options):
+    """`jax.shard_map`, which jax 0.5 has under another name."""
+    import jax
+
+    if hasattr(jax, "shard_map"):
+        return jax.shard_map(work, check_vma=check_vma, **options)
+    from jax.experimental.shard_map import shard_map
+
+    return shard_map(work, check_rep=False, **options)
+
+
+def set_mesh(mesh):
+    import jax
+
+    return (getattr(jax, "set_mesh", None) or jax.sharding.use_mesh)(mesh)

@@ -2,10 +2,13 @@
 
 import os
 import sys
+from importlib import metadata
 from types import ModuleType
 from typing import Any
 
 import lazy_loader
+
+from jaxaug.errors import MissingPackage
 
 
 class _Package(ModuleType):
@@ -25,3 +28,16 @@ def lazy_names(package: str, file: str) -> Any:
 def require_posix(package: str) -> None:
     if os.name != "posix":
         raise ImportError(f"{package} needs Linux, macOS or WSL. The transforms run anywhere.")
+
+
+def require_full_install(what: str) -> None:
+    """jaxaug-slim has every file, but only the dependencies of the device stage."""
+    if _is_installed("jaxaug-slim") and not _is_installed("jaxaug"):
+        raise MissingPackage(
+            f"{what} needs the whole of jaxaug, and this is jaxaug-slim. Run pip uninstall "
+            'jaxaug-slim, and install jaxaug from its folder or git URL, without "slim".'
+        )
+
+
+def _is_installed(name: str) -> bool:
+    return any(metadata.distributions(name=name))

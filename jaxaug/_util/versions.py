@@ -2,13 +2,15 @@
 
 import contextlib
 import importlib
+import inspect
 import signal
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from importlib import metadata
 from typing import Any
 
 import jax
-from jax.sharding import AbstractMesh
+from jax.interpreters import mlir
+from jax.sharding import AbstractMesh, AxisType
 
 from jaxaug.errors import MissingPackage
 
@@ -16,8 +18,43 @@ _JAX_WITHOUT_A_FLAX = "0.12.2"  # pyproject.toml stays below it
 
 reshard = (
     getattr(jax.sharding, "reshard", None)
-    or importlib.import_module("jax.experimental.shard").reshard  # its home in jax 0.7
+    or importlib.import_module("jax.experimental.shard").reshard  # its home up to jax 0.7
 )
+
+
+def axes_of(mesh: AbstractMesh, kind: AxisType) -> tuple[Hashable, ...]:
+    kinds = zip(mesh.axis_names, mesh.axis_types, strict=True)
+    return tuple(name for name, own in kinds if own == kind)
+
+
+def shard_map(
+    work: Callable[..., Any],
+    mesh: AbstractMesh,
+    in_specs: Any,
+    out_specs: Any,
+    axes: Collection[Hashable],
+    checked: bool = True,
+) -> Callable[..., Any]:
+    """`jax.shard_map` over those `axes` of the mesh."""
+    if hasattr(jax, "shard_map"):
+        specs = {"in_specs": in_specs, "out_specs": out_specs}
+        return jax.shard_map(work, mesh=mesh, axis_names=set(axes), check_vma=checked, **specs)
+    # Before jax 0.6.1. Its check has no rule for a loop or a primitive of ours.
+    earlier = importlib.import_module("jax.experimental.shard_map").shard_map
+    others = frozenset(mesh.axis_names) - {*axes, *axes_of(mesh, AxisType.Manual)}
+    return earlier(work, mesh, in_specs, out_specs, check_rep=False, auto=others)
+
+
+def register_lowering(primitive: Any, rule: Callable[..., Any]) -> None:
+    """For a rule that must run for each program. Before jax 0.7.1, every rule did."""
+    caches = "cacheable" in inspect.signature(mlir.register_lowering).parameters
+    options: Any = {"cacheable": False} if caches else {}
+    mlir.register_lowering(primitive, rule, **options)
+
+
+def _pmap_is_a_shard_map() -> bool:
+    """It is from jax 0.8 on, where an option could still undo that."""
+    return getattr(jax.config, "jax_pmap_shmap_merge", jax.__version_info__ >= (0, 8))
 
 
 def enclosing_traces() -> Iterator[Any]:
@@ -31,9 +68,8 @@ def enclosing_traces() -> Iterator[Any]:
 def device_axes() -> dict[Hashable, int]:
     """The axes of the enclosing pmaps and shard_maps, from the outside in, with their sizes."""
     mesh = jax.sharding.get_abstract_mesh()
-    manual = {name: mesh.shape[name] for name in mesh.axis_names if name in mesh.manual_axes}
-    if getattr(jax.config, "jax_pmap_shmap_merge", True):
-        return manual
+    if _pmap_is_a_shard_map():
+        return {name: mesh.shape[name] for name in axes_of(mesh, AxisType.Manual)}
     # Before jax 0.8, pmap is no shard_map, and its axis is listed with those of named vmaps.
     named = importlib.import_module("jax._src.core").get_axis_env().axis_sizes
     vmaps = {trace.axis_data.name for trace in enclosing_traces() if hasattr(trace, "axis_data")}
@@ -44,8 +80,8 @@ def mesh_of(array: jax.Array) -> AbstractMesh:
     """The mesh that a traced array lies on, which may be empty."""
     mesh = jax.typeof(array).sharding.mesh
     # Before jax 0.8, a device's share under pmap still names the mesh of the whole array.
-    old_pmap = not getattr(jax.config, "jax_pmap_shmap_merge", True) and not mesh.explicit_axes
-    if old_pmap and device_axes().keys() - set(mesh.manual_axes):
+    old_pmap = not _pmap_is_a_shard_map() and not axes_of(mesh, AxisType.Explicit)
+    if old_pmap and device_axes().keys() - set(axes_of(mesh, AxisType.Manual)):
         return AbstractMesh((), ())
     return mesh
 

@@ -10,9 +10,9 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
-from jax.sharding import AbstractMesh, PartitionSpec
+from jax.sharding import AbstractMesh, AxisType, PartitionSpec
 
-from jaxaug._util.versions import mesh_of
+from jaxaug._util.versions import axes_of, mesh_of, register_lowering, shard_map
 from jaxaug.core.compiled import compiled
 from jaxaug.errors import InputError
 
@@ -33,15 +33,14 @@ def raise_if(faults: Sequence[jax.Array], messages: Sequence[str]) -> jax.Array:
 
 def _sounded(messages: tuple[str, ...], mesh: AbstractMesh, flags: jax.Array) -> jax.Array:
     ring = functools.partial(_alarm.bind, messages=messages)
-    if free := set(mesh.axis_names) - set(mesh.manual_axes):
+    if free := set(mesh.axis_names) - set(axes_of(mesh, AxisType.Manual)):
         ring = _on_every_device(ring, mesh, free)
     return ring(flags).any()
 
 
 def _on_every_device(ring: Any, mesh: AbstractMesh, axes: set[Any]) -> Any:
     """Left alone, one device would call the host and fail, and the others would wait for it."""
-    whole = PartitionSpec()
-    return jax.shard_map(ring, mesh=mesh, in_specs=whole, out_specs=whole, axis_names=axes)
+    return shard_map(ring, mesh, PartitionSpec(), PartitionSpec(), axes)
 
 
 def _raise(messages: tuple[str, ...], flags: Any) -> np.ndarray:
@@ -78,4 +77,4 @@ def _batched(arrays: Any, axes: Any, *, messages: tuple[str, ...]) -> tuple[jax.
 _alarm.def_impl(lambda flags, messages: jnp.asarray(_raise(messages, flags)))
 _alarm.def_abstract_eval(lambda flags, messages: flags)
 batching.primitive_batchers[_alarm] = _batched
-mlir.register_lowering(_alarm, _lowered, cacheable=False)
+register_lowering(_alarm, _lowered)

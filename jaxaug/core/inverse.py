@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from jaxaug._util.versions import mesh_of, reshard
+from jaxaug._util.versions import mesh_of, reshard, shard_map
 from jaxaug.core import arguments
 from jaxaug.core.compiled import compiled
 from jaxaug.core.devices import AxisName, split_of
@@ -102,7 +102,7 @@ def _undo_each(settings: Any, keys: jax.Array, fields: Fields) -> Fields:
         return undo(keys, fields)
     mesh, split = mesh_of(leading), PartitionSpec(*axes)  # an Explicit mesh
     shares = reshard((keys, fields), NamedSharding(mesh, split))
-    return jax.shard_map(undo, mesh=mesh, in_specs=split, out_specs=split)(*shares)
+    return shard_map(undo, mesh, split, split, mesh.axis_names)(*shares)
 
 
 def _checked(

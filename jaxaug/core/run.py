@@ -15,7 +15,7 @@ from jax import lax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import jaxaug
-from jaxaug._util.versions import mesh_of, reshard
+from jaxaug._util.versions import mesh_of, reshard, shard_map
 from jaxaug.core import arguments, clips, keys, views
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
@@ -214,13 +214,8 @@ def _sharded(
         raise InputError(f"Shard images along the batch axis only; got {sharding.spec}.")
     if explicit:  # the labels need not have been placed as the images are
         fields = reshard(fields, NamedSharding(mesh, split))
-    return jax.shard_map(
-        share,
-        mesh=mesh,
-        in_specs=(whole, whole, split),
-        out_specs=split,
-        axis_names=set(explicit or free),
-    )(key, jnp.int32(first), fields)
+    shared_out = shard_map(share, mesh, (whole, whole, split), split, explicit or free)
+    return shared_out(key, jnp.int32(first), fields)
 
 
 def image_keys(key: jax.Array, first: jax.Array | int, count: int) -> jax.Array:

@@ -17,7 +17,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import AxisType, PartitionSpec
 
-from jaxaug._util.versions import mesh_of
+from jaxaug._util.versions import axes_of, mesh_of, shard_map
 from jaxaug.core.clips import as_one_frame
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, move_together, moves_of
@@ -179,17 +179,14 @@ def _looped(work: Callable[..., Any]) -> Callable[..., Any]:
     def shared_out(*batch: Any) -> Any:
         leaves = jax.tree.leaves(batch)
         mesh = max(map(mesh_of, leaves), key=lambda mesh: mesh.size)
-        kinds = zip(mesh.axis_names, mesh.axis_types, strict=True)
-        axes = tuple(name for name, kind in kinds if kind == AxisType.Auto)
+        axes = axes_of(mesh, AxisType.Auto)
         devices = math.prod(mesh.shape[name] for name in axes)
         if devices == 1 or len(leaves[0]) % devices:
             return loop(*batch)
         split = PartitionSpec(axes)
         # Unchecked: nothing here is shared between devices, and a user's layer need not know.
-        result = jax.shard_map(
-            loop, mesh=mesh, in_specs=split, out_specs=split, axis_names=set(axes), check_vma=False
-        )(*batch)
+        result = shard_map(loop, mesh, split, split, axes, checked=False)(*batch)
         # Without the check, the result's type no longer says that it varies over outer axes.
-        return varying_like(result, batch) if mesh.manual_axes else result
+        return varying_like(result, batch) if axes_of(mesh, AxisType.Manual) else result
 
     return shared_out

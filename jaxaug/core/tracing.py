@@ -4,6 +4,7 @@ Where a version of JAX hides a fact, these functions answer that it is unknown, 
 refuses and does not guess.
 """
 
+import operator
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -24,7 +25,7 @@ def is_unnamed(axis: Hashable) -> bool:
 def varying_axes(array: Any) -> frozenset[Hashable]:
     """The axes along which shard_map's types say that the devices' values may differ."""
     kind: Any = jax.typeof(array)
-    return frozenset(kind.mat.varying if hasattr(kind, "mat") else kind.vma)
+    return frozenset(kind.mat.varying if hasattr(kind, "mat") else getattr(kind, "vma", ()))
 
 
 def has_types(axis: Hashable) -> bool:
@@ -34,7 +35,11 @@ def has_types(axis: Hashable) -> bool:
 
 def is_in_a_branch() -> bool:
     """Whether some devices may skip this code, so that a collective here could wait for ever."""
-    return any(_traced_for(trace) in _BRANCHES for trace in enclosing_traces())
+    traces = list(enclosing_traces())
+    kinds = set(map(_traced_for, traces))
+    # In jax 0.5, a jit or a loop does not know what it stands in.
+    hidden = hasattr(traces[-1], "frame") and not hasattr(traces[-1], "parent_trace")
+    return bool(kinds.intersection(_BRANCHES)) or (hidden and kinds.isdisjoint(_MAPS))
 
 
 def comes_from_a_mapped_argument(array: Any) -> bool | None:
@@ -42,7 +47,7 @@ def comes_from_a_mapped_argument(array: Any) -> bool | None:
 
     None if that is hidden, as it is behind the arguments of an inner jit or scan.
     """
-    while isinstance(array, jax.core.Tracer) and not hasattr(array, "parent"):
+    while isinstance(array, jax.core.Tracer) and not hasattr(array._trace, "frame"):
         inner = getattr(array, "primal" if hasattr(array, "primal") else "val", None)  # grad, vmap
         if not isinstance(inner, jax.core.Tracer):
             return None
@@ -50,22 +55,27 @@ def comes_from_a_mapped_argument(array: Any) -> bool | None:
     if _traced_for(getattr(array, "_trace", None)) not in _MAPS:
         return None
     # pmap gives each device a slice of length 1, and squeezes it before the function sees it.
-    return any(
-        step.primitive.name == "squeeze" and getattr(step.in_tracers[0], "parent", None) is None
-        for step in _steps_behind(array)
-    )
+    return "squeeze" in _first_steps(array)
 
 
 def _traced_for(trace: Any) -> str | None:
     return getattr(getattr(getattr(trace, "frame", None), "debug_info", None), "traced_for", None)
 
 
-def _steps_behind(tracer: Any) -> Iterator[Any]:
-    """Each traced operation that the value depends on."""
+def _first_steps(tracer: Any) -> Iterator[str]:
+    """The name of each traced operation that the value depends on, and that reads an argument."""
+    if hasattr(tracer, "parent"):
+        step_of, inputs = lambda x: getattr(x, "parent", None), operator.attrgetter("in_tracers")
+    else:  # before jax 0.7.1, only the frame knows what made a value
+        frame = tracer._trace.frame
+        makers = {id(value): step for step in frame.eqns for value in step.outvars}
+        step_of, inputs = lambda x: makers.get(id(x)), operator.attrgetter("invars")
+        tracer = frame.tracer_to_var[id(tracer)]
     waiting, seen = [tracer], set()
     while waiting:
-        step = getattr(waiting.pop(), "parent", None)
+        step = step_of(waiting.pop())
         if step is not None and id(step) not in seen:
             seen.add(id(step))
-            waiting += step.in_tracers
-            yield step
+            waiting += inputs(step)
+            if inputs(step) and step_of(inputs(step)[0]) is None:
+                yield step.primitive.name

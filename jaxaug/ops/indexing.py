@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
+from jax.sharding import AxisType
 
-from jaxaug._util.versions import mesh_of
+from jaxaug._util.versions import axes_of, mesh_of
 
 _OUT_OF_BOUNDS = np.uint32(2**30)  # and still so with an image's offset in its batch added
 
@@ -140,8 +141,11 @@ def _count_all(
 
 def _spread(*arrays: jax.Array) -> bool:
     """Whether the batch may lie on several devices, so that joining it would gather it."""
-    meshes = map(mesh_of, arrays)
-    return any(n > 1 and k not in m.manual_axes for m in meshes for k, n in m.shape.items())
+    return any(
+        size > 1 and name not in axes_of(mesh, AxisType.Manual)
+        for mesh in map(mesh_of, arrays)
+        for name, size in mesh.shape.items()
+    )
 
 
 def _end_to_end(values: jax.Array, index: jax.Array) -> tuple[jax.Array, jax.Array]:

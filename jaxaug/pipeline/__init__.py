@@ -1,5 +1,6 @@
 """Joins the two stages: a config becomes loaders and transforms."""
 
-import lazy_loader
+from jaxaug._util.packages import lazy_names, require_full_install
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+require_full_install("jaxaug.pipeline")
+__getattr__, __dir__, __all__ = lazy_names(__name__, __file__)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
-from support import share_within
+from support import set_mesh, shard_map, share_within
 
 import jaxaug
 from jaxaug import layers
@@ -67,7 +67,7 @@ def placed(images, shape, kinds, spec):
 @pytest.mark.parametrize("strategy", ["map", "vmap", "tpu"])
 def test_shard_map(images, expected, strategy):
     mesh, sharded = placed(images, (4,), (AxisType.Auto,), P("d"))
-    step = jax.shard_map(
+    step = shard_map(
         augment(strategy, axis_name="d"), mesh=mesh, in_specs=(P(), P("d")), out_specs=P("d")
     )
     assert np.array_equal(jax.jit(step)(KEY, sharded), expected(strategy))
@@ -100,7 +100,7 @@ def test_sharded_jit_gathers_nothing(images, expected, kind):
 )
 def test_other_meshes_with_vmap(images, expected, shape, kinds, spec):
     mesh, sharded = placed(images, shape, kinds, spec)
-    with jax.set_mesh(mesh):
+    with set_mesh(mesh):
         step = jax.jit(augment("vmap", LIGHT))
         result = step(KEY, sharded)
         assert "all-gather" not in step.lower(KEY, sharded).compile().as_text()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
-from support import noise
+from support import noise, shard_map
 
 import jaxaug as ja
 
@@ -96,7 +96,7 @@ def test_devices_that_pmap_gives_the_same_images_agree(expected):
 
 
 def test_shard_map_splits_along_the_data_axis_and_agrees_along_the_models(expected):
-    step = jax.shard_map(
+    step = shard_map(
         lambda x: augment(KEY, x)[None],
         mesh=mesh(),
         in_specs=P("data"),
@@ -118,7 +118,7 @@ def test_a_named_vmap_is_no_axis_of_devices(expected, inner):
 
 def unchecked_shard_map(f):
     options = {"in_specs": P("data"), "out_specs": P("data"), "check_vma": False}
-    return jax.jit(jax.shard_map(f, mesh=mesh(), **options))(IMAGES)
+    return jax.jit(shard_map(f, mesh=mesh(), **options))(IMAGES)
 
 
 def jit_under_pmap(f):

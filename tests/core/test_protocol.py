@@ -12,7 +12,15 @@ import pytest
 from compiled_text import gathers_and_scatters
 from PIL import Image
 from scipy import stats
-from support import ROOT, assert_matches, assert_share, difference, equations, share_within
+from support import (
+    ROOT,
+    assert_matches,
+    assert_share,
+    difference,
+    equations,
+    shard_map,
+    share_within,
+)
 
 import jaxaug
 from jaxaug import Chain, InputError, augment_batch, explain
@@ -209,7 +217,7 @@ def test_they_run_under_shard_map_with_a_traced_field():
         return augment_batch(KEY, images, transform(most), axis_name="data")
 
     mesh, split = jax.sharding.Mesh(jax.devices(), "data"), jax.P("data")
-    sharded = jax.jit(jax.shard_map(step, mesh=mesh, in_specs=(split, jax.P()), out_specs=split))
+    sharded = jax.jit(shard_map(step, mesh=mesh, in_specs=(split, jax.P()), out_specs=split))
     alone = augment_batch(KEY, IMAGES, transform(0.5))
     assert share_within(sharded(IMAGES, 0.5), alone, 1) > 0.999
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import release_cases
 from compiled_text import CYCLES, estimate, gathers_and_scatters, lowered_for
-from support import difference, noise, share_within
+from support import difference, noise, shard_map, share_within
 
 import jaxaug as ja
 from jaxaug.ops.color_ops import Equalize
@@ -38,7 +38,7 @@ def test_every_platforms_program_passes_shard_maps_checks(name):
     mesh, split = jax.sharding.Mesh(jax.devices()[:2], "d"), jax.P("d")
     damage = ja.Chain(ja.JPEG(p=0.5), ja.MotionBlur(), ja.GaussianNoise(p=0.5), ja.CoarseDropout())
     run = augment(release_cases.TRANSFORMS.get(name, damage), "auto", axis_name="d")
-    step = jax.shard_map(run, mesh=mesh, in_specs=(jax.P(), split), out_specs=split)
+    step = shard_map(run, mesh=mesh, in_specs=(jax.P(), split), out_specs=split)
     batch = release_cases.batch_for(name)
     with jax.numpy_rank_promotion("raise"):
         assert len(jax.eval_shape(step, KEY, batch)["image"]) == len(batch["image"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax import export
 from jax.sharding import AxisType
-from support import encoded, noise, tagged, write_records
+from support import encoded, noise, set_mesh, shard_map, tagged, write_records
 
 import jaxaug
 from jaxaug import InputError, Targets
@@ -58,7 +58,7 @@ def on_a_mesh(kind):
     def run(images):
         mesh = jax.make_mesh((2,), ("data",), axis_types=(kind,))
         placed = jax.device_put(images, jax.NamedSharding(mesh, jax.P("data")))
-        with jax.set_mesh(mesh):
+        with set_mesh(mesh):
             return jax.jit(lambda x: normalized(x).sum())(placed)
 
     return run
@@ -66,7 +66,7 @@ def on_a_mesh(kind):
 
 def in_shard_map(images):
     mesh, split = jax.make_mesh((2,), ("data",), axis_types=(AxisType.Auto,)), jax.P("data")
-    return jax.jit(jax.shard_map(normalized, mesh=mesh, in_specs=split, out_specs=split))(images)
+    return jax.jit(shard_map(normalized, mesh=mesh, in_specs=split, out_specs=split))(images)
 
 
 def with_in_shardings(images):

@@ -8,7 +8,7 @@ import jmp
 import numpy as np
 import pytest
 from compiled_text import gathers_and_scatters, lowered_for
-from support import difference, noise, share_within
+from support import difference, noise, set_mesh, share_within
 
 import jaxaug as ja
 from jaxaug import InputError
@@ -262,6 +262,6 @@ def test_a_batch_on_an_explicit_mesh_is_inverted():
     images = noise(8, 6, 6, 3)
     turned = ja.augment_batch(KEY, images, ja.Rotate90())
     split = jax.device_put(turned, jax.NamedSharding(mesh, jax.P("data")))
-    with jax.set_mesh(mesh):
+    with set_mesh(mesh):
         assert np.array_equal(ja.invert_batch(jax.random.key(0), split, ja.Rotate90(), 6), images)
     assert np.array_equal(ja.invert_batch(KEY, split, ja.Rotate90(), 6), images)
