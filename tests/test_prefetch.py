@@ -8,6 +8,7 @@ import jaxaug
 from jaxaug import InputError
 
 
+@pytest.mark.whole
 def test_every_image_keeps_its_label_over_200_steps_without_blocking(folder):
     loader = jaxaug.data.load(folder, batch_size=8, size=8, training=True)
     step = jax.pmap(

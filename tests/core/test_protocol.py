@@ -24,7 +24,6 @@ from support import (
 
 import jaxaug
 from jaxaug import Chain, InputError, augment_batch, explain
-from jaxaug.train.config import Config
 
 pytestmark = pytest.mark.all_platforms
 
@@ -216,8 +215,10 @@ def test_they_run_under_shard_map_with_a_traced_field():
     def step(images, most):
         return augment_batch(KEY, images, transform(most), axis_name="data")
 
-    mesh, split = jax.sharding.Mesh(jax.devices(), "data"), jax.P("data")
-    sharded = jax.jit(shard_map(step, mesh=mesh, in_specs=(split, jax.P()), out_specs=split))
+    mesh, split = jax.sharding.Mesh(jax.devices(), "data"), jax.sharding.PartitionSpec("data")
+    sharded = jax.jit(
+        shard_map(step, mesh=mesh, in_specs=(split, jax.sharding.PartitionSpec()), out_specs=split)
+    )
     alone = augment_batch(KEY, IMAGES, transform(0.5))
     assert share_within(sharded(IMAGES, 0.5), alone, 1) > 0.999
 
@@ -287,7 +288,10 @@ def test_the_rng_gives_independent_numbers_of_each_distribution():
         assert_share(params["whole"] == value, 1 / 3)
 
 
+@pytest.mark.whole
 def test_a_config_names_them_from_the_current_folder(tmp_path, monkeypatch):
+    from jaxaug.train.config import Config
+
     (tmp_path / "my_transforms.py").write_text(MANUAL)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -304,7 +308,10 @@ def test_a_config_names_them_from_the_current_folder(tmp_path, monkeypatch):
     ("name", "message"),
     [("nowhere:A", "Cannot import"), ("os:Nothing", "Cannot import"), ("os:getcwd", "no class")],
 )
+@pytest.mark.whole
 def test_a_config_refuses_a_name_that_is_no_transform(name, message):
+    from jaxaug.train.config import Config
+
     with pytest.raises(InputError, match=f"a.yaml: augment.0: .*{message}"):
         Config.parse({"augment": [name]}, "a.yaml")
 

@@ -35,10 +35,12 @@ def test_the_tpu_gets_no_gather_or_scatter_at_any_size(size):
 @pytest.mark.oldest
 @pytest.mark.parametrize("name", ["Warp", "CLAHE", "Mosaic", "blurs", "channels", "damage"])
 def test_every_platforms_program_passes_shard_maps_checks(name):
-    mesh, split = jax.sharding.Mesh(jax.devices()[:2], "d"), jax.P("d")
+    mesh, split = jax.sharding.Mesh(jax.devices()[:2], "d"), jax.sharding.PartitionSpec("d")
     damage = ja.Chain(ja.JPEG(p=0.5), ja.MotionBlur(), ja.GaussianNoise(p=0.5), ja.CoarseDropout())
     run = augment(release_cases.TRANSFORMS.get(name, damage), "auto", axis_name="d")
-    step = shard_map(run, mesh=mesh, in_specs=(jax.P(), split), out_specs=split)
+    step = shard_map(
+        run, mesh=mesh, in_specs=(jax.sharding.PartitionSpec(), split), out_specs=split
+    )
     batch = release_cases.batch_for(name)
     with jax.numpy_rank_promotion("raise"):
         assert len(jax.eval_shape(step, KEY, batch)["image"]) == len(batch["image"])

@@ -68,6 +68,7 @@ def bounds(inside):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CHAINS)
+@pytest.mark.whole
 def test_targets_stay_on_their_paint(painted, name):
     run = ja.augment_batch(KEY, painted, CHAINS[name], targets=ANY_REST, strategy="map")
     result, dots, boxes = jax.device_get(run), 0, 0
@@ -224,6 +225,7 @@ def test_the_box_crop_keeps_its_overlap_after_earlier_moves(every):
     assert np.all(result["box_valid"]) == every
 
 
+@pytest.mark.whole
 def test_inverting_brings_targets_and_pixels_back(painted):
     chain = Chain(
         *(ja.HorizontalFlip(), ja.Resize(200, 220), ja.RandomGamma(), ja.Warp(3)),
@@ -306,7 +308,7 @@ def test_devices_do_not_change_the_targets():
         ja.Blur(3, p=0.5),
     )
     mesh = jax.make_mesh((4,), ("batch",))
-    placed = jax.device_put(batch, jax.NamedSharding(mesh, jax.P("batch")))
+    placed = jax.device_put(batch, jax.NamedSharding(mesh, jax.sharding.PartitionSpec("batch")))
     whole, shared = (jax.device_get(ja.augment_batch(KEY, x, chain)) for x in (batch, placed))
     assert np.array_equal(whole["image"], shared["image"])
     np.testing.assert_allclose(whole["boxes"], shared["boxes"], atol=1e-4)

@@ -57,7 +57,7 @@ def test_floats_of_0_to_255_need_no_option_even_if_dark(images):
 def on_a_mesh(kind):
     def run(images):
         mesh = jax.make_mesh((2,), ("data",), axis_types=(kind,))
-        placed = jax.device_put(images, jax.NamedSharding(mesh, jax.P("data")))
+        placed = jax.device_put(images, jax.NamedSharding(mesh, jax.sharding.PartitionSpec("data")))
         with set_mesh(mesh):
             return jax.jit(lambda x: normalized(x).sum())(placed)
 
@@ -65,12 +65,17 @@ def on_a_mesh(kind):
 
 
 def in_shard_map(images):
-    mesh, split = jax.make_mesh((2,), ("data",), axis_types=(AxisType.Auto,)), jax.P("data")
+    mesh, split = (
+        jax.make_mesh((2,), ("data",), axis_types=(AxisType.Auto,)),
+        jax.sharding.PartitionSpec("data"),
+    )
     return jax.jit(shard_map(normalized, mesh=mesh, in_specs=split, out_specs=split))(images)
 
 
 def with_in_shardings(images):
-    split = jax.NamedSharding(jax.sharding.Mesh(jax.devices()[:2], "data"), jax.P("data"))
+    split = jax.NamedSharding(
+        jax.sharding.Mesh(jax.devices()[:2], "data"), jax.sharding.PartitionSpec("data")
+    )
     return jax.jit(lambda x: normalized(x).sum(), in_shardings=split)(images)
 
 
@@ -156,6 +161,7 @@ def test_whole_numbers_that_jax_would_wrap_round_are_refused():
         jaxaug.augment_batch(KEY, batch, FLIP)
 
 
+@pytest.mark.whole
 def test_a_label_outside_a_mixs_classes(tmp_path):
     def mix(*labels):
         batch = {"image": IMAGES, "label": np.int32(labels)}

@@ -261,7 +261,7 @@ def test_a_batch_on_an_explicit_mesh_is_inverted():
     mesh = jax.make_mesh((4,), ("data",), (jax.sharding.AxisType.Explicit,))
     images = noise(8, 6, 6, 3)
     turned = ja.augment_batch(KEY, images, ja.Rotate90())
-    split = jax.device_put(turned, jax.NamedSharding(mesh, jax.P("data")))
+    split = jax.device_put(turned, jax.NamedSharding(mesh, jax.sharding.PartitionSpec("data")))
     with set_mesh(mesh):
         assert np.array_equal(ja.invert_batch(jax.random.key(0), split, ja.Rotate90(), 6), images)
     assert np.array_equal(ja.invert_batch(KEY, split, ja.Rotate90(), 6), images)

@@ -6,7 +6,6 @@ import pytest
 from support import assert_share, share_within
 
 import jaxaug as ja
-from jaxaug.data.batching.tf_setup import tf
 from jaxaug.policies.view_recipes import TensorFlowJitter
 
 KEY = jax.random.key(0)
@@ -57,8 +56,11 @@ def test_fixmatchs_strong_view_has_up_to_two_of_its_fourteen_layers_and_a_cutout
     assert turns == set(range(3, 28, 3))
 
 
+@pytest.mark.whole
 @pytest.mark.parametrize("adds", [False, True])
 def test_the_jitter_of_simclr_and_byol_is_tensorflows(photos, adds):
+    from jaxaug.data.batching.tf_setup import tf
+
     jitter = TensorFlowJitter(0.6, 0.6, 0.6, 0.2, random_order=True, adds_brightness=adds)
     images = np.float32(np.tile(photos[:, :60, :60], (3, 1, 1, 1))) / 255
     steps = [

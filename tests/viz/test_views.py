@@ -7,7 +7,6 @@ from PIL import Image
 from support import difference, noise
 
 import jaxaug as ja
-from jaxaug.cli.main import main
 
 KEY = jax.random.key(0)
 
@@ -66,7 +65,10 @@ def test_normalised_float_and_deep_images_look_as_their_bytes():
 
 
 @pytest.mark.parametrize("kind", ["views", "clips"])
+@pytest.mark.whole
 def test_preview_draws_a_row_for_each_example(kind, folder, tmp_path):
+    from jaxaug.cli.main import main
+
     views = "augment=[{type: Views, transforms: [Identity, {type: RandomInvert, count: 2}]}]"
     words = (
         [str(folder), "data.views=[{count: 3}]", views]
