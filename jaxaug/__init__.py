@@ -3,7 +3,16 @@
 The names in `__init__.pyi` load on first use, so this import starts neither JAX nor TensorFlow.
 """
 
+from typing import Any as _Any
+
+from jaxaug._util.foreign_names import advice_on as _advice_on
 from jaxaug._util.packages import lazy_names
 
 __version__ = "0.1.0"
-__getattr__, __dir__, __all__ = lazy_names(__name__, __file__)
+_load, __dir__, __all__ = lazy_names(__name__, __file__)
+
+
+def __getattr__(name: str) -> _Any:
+    if advice := _advice_on(name):
+        raise AttributeError(f"jaxaug has no {name}. {advice}")
+    return _load(name)

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 # Before JAX or TensorFlow loads, and inherited by every process that a test starts.
 os.environ["NO_GCE_CHECK"] = "true"
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # it would ask PyPI for its latest version
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # A test that names a bucket and starts no emulator must fail here, and not reach a cloud.
 for _server in ("STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):

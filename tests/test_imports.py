@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 DEVICE = ["ops", "core", "transforms", "policies"]
-ORDER = [*DEVICE, "data", "pipeline", "viz", "train", "cli"]
+ORDER = [*DEVICE, "porting", "data", "pipeline", "viz", "train", "cli"]
 """Each may import only those before it, and `data` none of them."""
 SOURCES = {
     ".".join(["jaxaug", *path.relative_to(base).with_suffix("").parts]): path

@@ -1,5 +1,6 @@
 """Checks on what callers pass to a transform: the key, the batch, the policy and the range."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,9 +12,9 @@ import numpy as np
 from jaxaug.core.context import Context
 from jaxaug.core.node import Node, Trait
 from jaxaug.core.scales import scale_of
-from jaxaug.core.targets import FLAGS, Fields, Targets
+from jaxaug.core.targets import FLAGS, Fields, Targets, check_mask_fill
 from jaxaug.core.unnamed_fields import check_unnamed
-from jaxaug.errors import InputError, InputTypeError, brief, check_count
+from jaxaug.errors import InputError, InputTypeError, brief
 from jaxaug.ops.checks import check_fits, check_images, check_scalar, summary
 
 _NEAR_MISSES = {
@@ -59,7 +60,10 @@ def images_of(batch: Any, *, batched: bool, named: Sequence[str] = ()) -> jax.Ar
     if isinstance(batch, Mapping):
         check_names(batch, named)
         if "image" not in batch and not clips:
-            raise InputError(f"The batch needs the key 'image', but has only {list(batch)}.")
+            raise InputError(
+                f"The batch needs the key 'image', but has only {list(batch)}. For pictures under "
+                "other names, give augment_batch a dict with a transform for each."
+            )
         batch = batch["video" if clips else "image"]
     check_images(batch, batched=batched, clips=clips, deep=True)
     return batch
@@ -139,10 +143,15 @@ def _whole_range(dtype: Any, transform: Node) -> tuple[int, int]:
     return ends
 
 
-def check_targets(targets: Any) -> Targets:
+def check_targets(targets: Any, transform: Node | None = None) -> Targets:
+    """The transform's own `Targets`, with every option that the caller's state."""
     if targets is not None and not isinstance(targets, Targets):
         raise InputTypeError(f"targets must be a jaxaug.Targets or None, got {summary(targets)}.")
-    return targets or Targets()
+    own = transform and transform._targets
+    if own and targets:
+        stated = {name: getattr(targets, name) for name in targets._written[1]}
+        return dataclasses.replace(own, **stated)
+    return own or targets or Targets()
 
 
 def targets_of(batch: Any, transform: Node, shape: tuple[int, ...], options: Targets) -> Fields:
@@ -199,10 +208,8 @@ def _checked_target(name: str, given: Any, shape: tuple[int, ...], options: Targ
             raise InputError(
                 f"{name!r} must be floats of shape {(*shape, *rest[0])}, got {summary(values)}."
             )
-    if options.maps[name] == "mask" and jnp.issubdtype(values.dtype, jnp.integer):
-        limits = jnp.iinfo(values.dtype)
-        what = f"mask_fill for a {values.dtype} mask"
-        check_count(what, options.mask_fill, limits.min, limits.max)
+    if options.maps[name] == "mask":
+        check_mask_fill(options.mask_fill, values.dtype)
     return values
 
 

@@ -30,6 +30,9 @@ class Context:
         """Whether heavy work runs one image at a time, with real branches and cheap loops."""
         return self.strategy in ("map", "tpu")
 
+    def pixels(self, image: jax.Array, pack: bool = True) -> Pixels:
+        return Pixels.of(image, self.max_value, pack, self.black or 0)
+
     def unpacked(self, image: Pixels) -> jax.Array:
         """The (H, W, C) array, in the quickest way that is safe."""
         return image.array(cast=self.strategy != "single")

@@ -1,22 +1,30 @@
 """The base of the transforms that move pixels, and every target with them."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import move_together
 from jaxaug.core.node import Step, Trait
-from jaxaug.core.transform import Named, RandomTransform, Sampled, checked
-from jaxaug.errors import InputError
+from jaxaug.core.transform import Named, RandomTransform, Sampled, checked, optional
+from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import check_size
-from jaxaug.ops.moves import Affine, Elastic, Matrix, Move, Projective, Size, inverse_3x3
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.matrices import Matrix, inverse_3x3
+from jaxaug.ops.moves import Affine, Elastic, Move, Projective, Size
+from jaxaug.ops.offsets import Offsets
+from jaxaug.ops.pixels import GREY, Pixels
 from jaxaug.ops.warp import Fill, MatrixWarp, check_fill, check_interpolation, projective_numbers
 
-_WAYS = ("matrix", "coefficients", "displacements")
+_WAYS = ("matrix", "coefficients", "displacements", "offsets")
+
+
+def mask_fill_field() -> Any:
+    return optional(check_count, -(2**31), 2**31 - 1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,7 +36,8 @@ class GeometricTransform(RandomTransform):
     Args:
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a pixel value, one for each channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
 
     Example:
         >>> @dataclasses.dataclass(frozen=True)
@@ -45,8 +54,15 @@ class GeometricTransform(RandomTransform):
 
     # A built-in transform fixes these at None if it copies whole pixels, or uncovers nothing.
     interpolation: str = checked("bilinear", check_interpolation)
-    fill: Fill = checked(128, check_fill)
+    fill: Fill = checked(GREY, check_fill)
+    mask_fill: int | None = mask_fill_field()
     _fuses_as = "geometry"
+    _soft_edge = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mask_fill is not None and isinstance(self.fill, str):
+            raise InputError(f"With fill={self.fill!r} masks are folded too: leave out mask_fill.")
 
     def matrix(self, params: Named, size: Size) -> jax.Array:
         """3x3, from an input position (x, y, 1) to the output's. `size` is (height, width).
@@ -71,6 +87,13 @@ class GeometricTransform(RandomTransform):
         output shows there what lies that (x, y) further on in the input.
         """
         raise self._lacks("displacements(self, params, size)")
+
+    def offsets(self, params: Named, size: Size) -> tuple[jax.Array, jax.Array]:
+        """In place of `matrix`, for any smooth warp: (H, W) offsets in x, and in y.
+
+        Each pixel of the output shows what lies that many pixels further on in the input.
+        """
+        raise self._lacks("offsets(self, params, size)")
 
     def in_pixels(self, params: Named, size: Size) -> Named:
         """The params as `matrix` and `explain` get them, for those that depend on the size."""
@@ -104,9 +127,10 @@ class GeometricTransform(RandomTransform):
         return [move.when(self._applies(sampled))]
 
     def _move(self, params: Named, size: Size) -> Move:
-        after = check_size(f"{self.name}'s output_size", self.output_size(size))
-        options = {"source": size, "size": after, "fill": self._uncovered}
-        options |= {"interpolation": self.interpolation, "shrink": self._shrink(size, after)}
+        options = self._style(size)
+        if self._way == "offsets":
+            field = compiled(type(self)._checked_offsets, self, size)
+            return Offsets(functools.partial(field, dict(params)), **options)
         result = self._call(self._way, params, size)
         if self._way == "coefficients":
             self._array("coefficients", result, (6,))
@@ -119,6 +143,19 @@ class GeometricTransform(RandomTransform):
             return Elastic(knots, result[1], **options)
         return Projective.of(self._array("matrix", result, (3, 3)), **options)
 
+    def _style(self, size: Size) -> dict[str, Any]:
+        """The arguments that any kind of `Move` takes."""
+        after = check_size(f"{self.name}'s output_size", self.output_size(size))
+        options = {"source": size, "size": after, "soft_edge": self._soft_edge}
+        options |= {"fill": self._uncovered, "mask_fill": self.mask_fill}
+        return options | {"interpolation": self.interpolation, "shrink": self._shrink(size, after)}
+
+    def _checked_offsets(self, size: Size, params: Named) -> tuple[jax.Array, ...]:
+        result, after = self._call("offsets", params, size), self.output_size(size)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise InputError(f"{self.name}.offsets must return two arrays, for x and for y.")
+        return tuple(self._array("offsets", x, after).astype(jnp.float32) for x in result)
+
     def _shrink(self, size: Size, after: Size) -> float | None:
         """A change of size is antialiased, up to the ratio of the sides."""
         resizes = self.interpolation is not None and after != size
@@ -129,6 +166,7 @@ class GeometricTransform(RandomTransform):
         if self._way != "matrix" or None in (self.interpolation, self._uncovered):
             return None
         own = {"interpolation": self.interpolation, "fill": self._uncovered}
+        own["soft_edge"] = self._soft_edge
         changed = {name: v for name, v in own.items() if v != getattr(MatrixWarp(), name)}
         return dataclasses.replace(warp or MatrixWarp(), projective=True, **changed)
 

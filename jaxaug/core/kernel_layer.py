@@ -60,6 +60,13 @@ class KernelLayer(Transform):
         return self.title
 
     @property
+    def _public_name(self) -> str | None:
+        """A layer is no call. Those with a name in lower case are in `jaxaug.layers`."""
+        if type(self) is not KernelLayer:
+            return None
+        return "jaxaug.layers." * self.title[0].islower() + self.title
+
+    @property
     def name(self) -> str:
         return self.title
 

@@ -68,6 +68,8 @@ def _short(value: Any) -> str:
 
 class Node:
     _traits: Any = Trait.NEEDS_RANGE
+    _targets: Any = None
+    """The `Targets` that it is called with, unless the caller says otherwise."""
     _fuses_as: Any = None
     """Neighbours of one kind make a pass: "geometry" by `_moves`, "color" by `_recolored`."""
     _at_any_scale: Any = False
@@ -146,6 +148,10 @@ class Node:
 def check_transform(owner: str, value: Any) -> Any:
     """Refuses all but a transform, with the cure for the usual slips."""
     if isinstance(value, Node):
+        if value._targets and owner == "Views":
+            raise InputError(
+                f"{owner} cannot hold a Chain with targets. Give them to an outer one."
+            )
         return value
     if isinstance(value, type) and issubclass(value, Node):
         problem = f"the class {value.__name__}; call it: {value.__name__}()"
@@ -153,6 +159,8 @@ def check_transform(owner: str, value: Any) -> Any:
         problem = f"a {type(value).__name__}; write {owner}(a, b), or {owner}(*transforms)"
     elif isinstance(value, list | tuple):
         problem = f"a {type(value).__name__}; make it one with jaxaug.Chain(*transforms)"
+    elif type(value).__module__.startswith(("torch", "albumentations")):
+        problem = f"another library's {type(value).__name__}; pass it through jaxaug.convert"
     elif callable(value):
         name = getattr(value, "__name__", "f")
         problem = f"a bare function; wrap f(image, key, policy) as jaxaug.Layer({name})"
@@ -164,6 +172,8 @@ def check_transform(owner: str, value: Any) -> Any:
 def check_option(owner: str, value: Any) -> Any:
     """Refuses a transform that cannot be left out for some images."""
     option = check_transform(owner, value)
+    if option._targets:
+        raise InputError(f"{owner} cannot hold a Chain with targets. Give them to an outer one.")
     if option._traits & (TO_FLOAT | Trait.READS_TARGETS | Trait.SETS_CHANNELS | Trait.MAKES_VIEWS):
         name = "Normalize" if Trait.LEAVES_RANGE in option._traits else option.name
         raise InputError(

@@ -27,9 +27,19 @@ _OURS = torchvision_calls.RENAMED | {
     "angle_range": "angle",
     "direction_range": "direction",
     "ignore_values": "ignore",
+    "fill_mask": "mask_fill",
+    "brightness_limit": "brightness",
+    "contrast_limit": "contrast",
+    "hue_shift_limit": "hue",
+    "sat_shift_limit": "saturation",
+    "val_shift_limit": "value",
+    "r_shift_limit": "red",
+    "g_shift_limit": "green",
+    "b_shift_limit": "blue",
+    "allow_shifted": "shifted",
 }
 _NEEDLESS = {
-    "antialias": "Leave it out: every resize is antialiased.",
+    "antialias": "Leave it out: this one is always antialiased.",
     "inplace": "Leave it out: JAX changes no array in place.",
     "clip": "Leave it out: pixels are always clipped.",
 }

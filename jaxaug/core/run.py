@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -17,6 +17,7 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 import jaxaug
 from jaxaug._util.versions import mesh_of, reshard, shard_map
 from jaxaug.core import arguments, clips, keys, views
+from jaxaug.core.cameras import each_camera
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
 from jaxaug.core.devices import AxisName, Split, first_index, split_of
@@ -35,7 +36,7 @@ AUTO = {"cpu": "map", "tpu": "tpu", "default": "vmap"}
 def augment_batch(
     key: jax.Array,
     batch: Any,
-    transform: Node | None = None,
+    transform: Node | Mapping[Any, Any] | None = None,
     *,
     policy: jmp.Policy | None = None,
     axis_name: AxisName = None,
@@ -52,7 +53,8 @@ def augment_batch(
         key: one key. Image i of the global batch gets `jax.random.fold_in(key, i)`.
         batch: (B, H, W, C) uint8, 16-bit or float images, or a dict that has them under "image",
             (B, T, H, W, C) clips under "video", or a tuple of images under "views".
-        transform: `RandomLayers()` if None.
+        transform: `RandomLayers()` if None. A dict of transforms gives each field that it names,
+            of images or clips, its own transform and draws. The other fields pass through.
         axis_name: the mapped axis that the global batch is split over, a tuple of them, or () for
             none. By default it is detected. If it cannot be, the call is refused.
         strategy: "map" suits a CPU, "vmap" a GPU and "tpu" a TPU, and "auto" picks by the
@@ -72,6 +74,11 @@ def augment_batch(
         dtype('float32')
     """
     key = arguments.check_key(key, "augment_batch(key, batch)")
+    if isinstance(transform, Mapping):
+        options: Any = {"policy": policy, "axis_name": axis_name, "value_range": value_range}
+        each = functools.partial(augment_batch, **options, strategy=strategy, targets=targets)
+        results = each_camera(each, key, batch, transform, arguments.check_targets(targets))
+        return {**batch, **results}
     # The default is looked up by its public name, since the engine imports no policy.
     transform = jaxaug.RandomLayers() if transform is None else transform
     node = check_transform("augment_batch", transform)
@@ -91,6 +98,7 @@ def _run(way: tuple[Any, ...], key: Any, batch: Any, transform: Node, *options: 
     """`way` is a function, and any fixed arguments that follow the transform and context."""
     function, *settings = way
     batched = function is _sharded
+    options = (*options[:2], arguments.check_targets(options[2], transform))
 
     def once(first: Node, batch: Any) -> Any:
         return _run(way, key, batch, first, None, *options[1:])  # not yet in the policy's dtype
@@ -108,7 +116,7 @@ def _run(way: tuple[Any, ...], key: Any, batch: Any, transform: Node, *options: 
         return list(map(arguments.in_form_of, batches, guarded))
 
     if views.has_views(batch, transform):
-        return views.each_view(batch, transform, arguments.check_targets(options[2]), once, several)
+        return views.each_view(batch, transform, options[2], once, several)
     fields, context, guard = checked(transform, batch)
     fields = compiled(function, transform, context, *settings)(key, fields)
     return arguments.in_form_of(batch, guard(fields))

@@ -36,7 +36,7 @@ Mapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 def context_after(steps: Sequence[Node], context: Context) -> Context:
     for trait, max_value in ((Trait.LEAVES_RANGE, None), (Trait.TO_UNIT_RANGE, 1.0)):
         if any(trait in step._traits for step in steps):
-            return dataclasses.replace(context, max_value=max_value)
+            return dataclasses.replace(context, max_value=max_value, black=context.black and 0.0)
     return context
 
 
@@ -85,7 +85,7 @@ def one_image(
         if image.dtype != jnp.uint8 and context.black is None:
             image = image.astype(context.float_dtype(image.dtype))
         on_bytes = itertools.takewhile(lambda step: not step._traits & TO_FLOAT, steps)
-        return Pixels.of(image, context.max_value, pack=any(map(_is_heavy, on_bytes)))
+        return context.pixels(image, pack=any(map(_is_heavy, on_bytes)))
 
     def through(part: slice, params: Sequence[Params], pixels: Any) -> dict[str, Pixels]:
         return {

@@ -13,8 +13,10 @@ import numpy as np
 
 from jaxaug._util.box_formats import as_corners, in_order
 from jaxaug.core.instances import move_instances, without_dropped
+from jaxaug.core.written import Written
 from jaxaug.errors import InputError, brief, check_choice, check_count
 from jaxaug.ops.checks import check_scalar
+from jaxaug.ops.holes import Holes
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.outlines import move_boxes, move_points
@@ -32,7 +34,7 @@ _TAKEN = ("image", "video", "views", "label", "box_labels", *FLAGS, *FLAGS.value
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Targets:
+class Targets(Written):
     """How a batch's masks, boxes and keypoints are read and moved, and what else moves.
 
     A field that an option names may be larger or smaller than the image by a whole factor. It keeps
@@ -44,7 +46,9 @@ class Targets:
             be in pixels, which is checked as the step runs.
         min_box_share: a box is dropped if less than this share of its area, 0 to 1, is left.
         min_box_side: a box is dropped if a side is shorter than this many pixels.
-        mask_fill: the mask's value in empty areas. A mask of booleans gets false.
+        min_box_area: a box is dropped if its area is less than this many pixels.
+        mask_fill: the mask's value in empty areas, unless the transform has its own. A mask of
+            booleans gets false.
         flip_pairs: the pairs of keypoints that swap in a flip, such as (left eye, right eye).
         images: the names of more images of the same dtype, which get the same params.
         same_colours: False gives `images` only the geometry, the mixes and `Normalize`.
@@ -68,6 +72,7 @@ class Targets:
     box_units: str | None = None
     min_box_share: float = 0.1
     min_box_side: float = 1.0
+    min_box_area: float = 0.0
     mask_fill: int = 255
     flip_pairs: Sequence[Sequence[int]] = ()
     images: Sequence[str] = ()
@@ -86,6 +91,7 @@ class Targets:
             check_choice("box_units", self.box_units, ("pixels", "fractions"))
         check_scalar("min_box_share", self.min_box_share, 0, 1)
         check_scalar("min_box_side", self.min_box_side, 0)
+        check_scalar("min_box_area", self.min_box_area, 0)
         check_count("mask_fill", self.mask_fill, -(2**31), 2**31 - 1)
         listed = list | tuple | np.ndarray | jax.Array
         pairs: Any = self.flip_pairs if isinstance(self.flip_pairs, listed) else [None]
@@ -157,12 +163,17 @@ class Targets:
         """One sample's `fields`, with the targets among them taken through `moves`."""
         if not moves:
             return fields
+        for i, move in enumerate(moves):
+            if isinstance(move, Holes):
+                holed = self._behind(move, self.moved(fields, moves[:i], strategy))
+                return self.moved(holed, moves[i + 1 :], strategy)
         result = dict(fields)
         for name in self.maps:
             if name in fields:
                 result[name] = self._moved_map(name, fields[name], moves, strategy)
         if "boxes" in fields:
-            result |= self._moved_boxes(fields, moves)
+            corners = self.to_corners(fields["boxes"], moves[0].source)
+            result |= self._with_boxes(fields, *move_boxes(corners, moves), moves[-1].size)
         for name in fields.keys() & {"keypoints", "contours"}:
             result[name], seen = move_points(fields[name], moves)
             result[FLAGS[name]] = kept(fields[FLAGS[name]], seen)
@@ -189,7 +200,7 @@ class Targets:
         if self.maps[name] == "instances":
             return move_instances(values, moves, strategy)
         if self.maps[name] == "mask":
-            return move_mask(values, moves, 0 if values.dtype == bool else self.mask_fill, strategy)
+            return move_mask(values, moves, functools.partial(self._fill_of, values), strategy)
         if name in self.nearest:
             values = move_mask(values, moves, 0, strategy)
         else:
@@ -218,14 +229,41 @@ class Targets:
         order[np.ravel(self.flip_pairs)] = np.ravel(np.fliplr(self.flip_pairs))
         return order
 
-    def _moved_boxes(self, fields: Fields, moves: Sequence[Move]) -> Fields:
-        boxes, share = move_boxes(self.to_corners(fields["boxes"], moves[0].source), moves)
+    def _behind(self, holes: Holes, fields: Fields) -> Fields:
+        result = dict(fields)
+        for name in fields if holes.mask_fill is not None else ():
+            if self.maps.get(name) == "mask":
+                result[name] = holes.over_mask(fields[name], self._fill_of(fields[name], holes))
+        if holes.hides_outlines and "boxes" in fields:
+            left = holes.left_of(self.to_corners(fields["boxes"], holes.size))
+            result |= self._with_boxes(fields, *left, holes.size)
+        if holes.hides_outlines and "keypoints" in fields:
+            flag = FLAGS["keypoints"]
+            result[flag] = kept(fields[flag], holes.shows(fields["keypoints"]))
+        return result
+
+    def _fill_of(self, mask: jax.Array, move: Move) -> int:
+        if move.mask_fill is None:
+            return 0 if mask.dtype == bool else self.mask_fill
+        check_mask_fill(move.mask_fill, mask.dtype)
+        return move.mask_fill
+
+    def _with_boxes(self, fields: Fields, boxes: jax.Array, share: jax.Array, size: Size) -> Fields:
+        """`share` is how much of each box is left in these xyxy `boxes`."""
         side = (boxes[:, 2:] - boxes[:, :2]).min(axis=1)
         enough = (share >= self.min_box_share - 1e-4) & (side >= self.min_box_side - 1e-3)
+        if self.min_box_area:
+            enough &= (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) >= self.min_box_area - 1e-3
         stays = fields["box_valid"].astype(bool) & enough & (side > 0)
-        result = {**fields, "boxes": self.from_corners(boxes, moves[-1].size)}
+        result = {**fields, "boxes": self.from_corners(boxes, size)}
         names = [name for name in ("boxes", "box_labels", "box_valid") if name in fields]
         return {name: kept(result[name], stays) for name in names}
+
+
+def check_mask_fill(fill: int, dtype: Any) -> None:
+    if jnp.issubdtype(dtype, jnp.integer):
+        ends = jnp.iinfo(dtype)
+        check_count(f"mask_fill for a {dtype} mask", fill, ends.min, ends.max)
 
 
 def kept(values: jax.Array, keep: jax.Array) -> jax.Array:

@@ -37,7 +37,7 @@ RENAMED |= {"center": "centre", "value": "fill", "shear": "shear_x"}
 # What jaxaug always does: the values that say so, and why no other is possible.
 _FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
     "all_ops": ((True,), "To leave layers out, list the others as layers=."),
-    "antialias": ((True, None), "Every resize is antialiased."),
+    "antialias": ((True, None), "This one is always antialiased."),
     "clip": ((True,), "Pixels are always clipped."),
     "inplace": ((True, False), ""),
     "labels_getter": (("default",), "The labels are the batch's 'label'."),
@@ -49,7 +49,7 @@ _DIFFERENCES = {
     "RandomZoomOut": _OF_ONE_SIZE.format("shrinks its canvas back to the image's size"),
     "ScaleJitter": _OF_ONE_SIZE.format("crops or pads to the target size"),
 }
-_PADDING_MODES = {"edge": "edge", "reflect": "reflect_101", "symmetric": "reflect"}
+PADDING_MODES = {"edge": "edge", "reflect": "reflect_101", "symmetric": "reflect"}
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
 
 
@@ -112,13 +112,13 @@ def _rewritten(
     notes = [_DIFFERENCES[name]] if name in _DIFFERENCES else []
     for keyword, value in given.items():
         value = value.value if isinstance(value, enum.Enum) else value
-        if keyword in _FIXED:
+        if keyword in _FIXED and (keyword not in ours or value in _FIXED[keyword][0]):
             usual, why = _FIXED[keyword]
             notes += [why] * (value not in usual)
         elif value is None or keyword == "padding_mode":
             continue
         elif keyword == "interpolation":
-            options[keyword] = str(_PILLOW_FILTERS.get(value, value)).removesuffix("-exact")
+            options[keyword] = filter_name(value)
         elif keyword == "shear" and isinstance(value, list | tuple) and len(value) == 4:
             options |= {"shear_x": tuple(value[:2]), "shear_y": tuple(value[2:])}
             notes += ["The two shears come in the other order than torchvision's."]
@@ -130,9 +130,15 @@ def _rewritten(
         else:
             options[keyword if keyword in ours else RENAMED[keyword]] = value
     if (mode := given.get("padding_mode", "constant")) != "constant":
-        options["fill"] = _PADDING_MODES.get(mode, mode)
+        options["fill"] = PADDING_MODES.get(mode, mode)
     return options | ({"keep_size": True} if name == "RandomZoomOut" else {}), notes
 
 
 def has_torchvisions_name(kind: type) -> bool:
     return kind.__name__ in _ARGUMENTS and kind.__module__.startswith("jaxaug.")
+
+
+def filter_name(interpolation: Any) -> str:
+    """Of an `InterpolationMode`, its value, or Pillow's number."""
+    value = getattr(interpolation, "value", interpolation)
+    return str(_PILLOW_FILTERS.get(value, value)).removesuffix("-exact")

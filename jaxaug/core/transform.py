@@ -18,6 +18,7 @@ from jaxaug.core.rng import Rng
 from jaxaug.core.run import on_one_image
 from jaxaug.core.scales import Grid
 from jaxaug.core.targets import Targets
+from jaxaug.core.written import Written
 from jaxaug.errors import InputError, InputTypeError
 from jaxaug.ops.checks import Scalar, check_scalar, summary
 from jaxaug.ops.moves import Size
@@ -42,7 +43,7 @@ def fixed(value: Any) -> Any:
     return dataclasses.field(default=value, init=False, repr=False)
 
 
-class Transform(Node):
+class Transform(Node, Written):
     """The base of all transforms, which are frozen dataclasses.
 
     To write one, derive from `GeometricTransform`, `ColorTransform` or `BatchTransform`.
@@ -55,7 +56,7 @@ class Transform(Node):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """Sees how a transform is called, to catch calls that were copied from another library."""
         other_names.check_call(cls, args, kwargs)
-        return super().__new__(cls)
+        return super().__new__(cls, *args, **kwargs)
 
     def __call__(
         self,

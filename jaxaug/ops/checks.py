@@ -36,6 +36,8 @@ _CURES = {
 
 def summary(value: Any) -> str:
     """How an argument is named in an error."""
+    if type(value).__module__.startswith("torch") and hasattr(value, "numpy"):
+        return f"a torch tensor of shape {tuple(value.shape)}: call .numpy() on it"
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return f"a {value.dtype} array of shape {tuple(value.shape)}"
     return f"a value of type {type(value).__name__}"

@@ -9,14 +9,14 @@ import jax.numpy as jnp
 
 from jaxaug.ops.checks import Scalar
 from jaxaug.ops.op import Kernel, Op
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.pixels import GREY, Pixels
 
 
 @dataclasses.dataclass(frozen=True)
 class Erase(Kernel):
     """Fills the box (top, left, bottom, right)."""
 
-    fill: tuple[float, ...] = (128.0,)
+    fill: tuple[float, ...] = GREY
 
     needs_color = False
 

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxaug.ops.checks import Scalar
-from jaxaug.ops.moves import Affine, Move, Size, about_centre, mirror, rotation, shift
+from jaxaug.ops.matrices import about_centre, mirror, rotation, shift
+from jaxaug.ops.moves import Affine, Move, Size
 from jaxaug.ops.op import Kernel, Op
 from jaxaug.ops.pixels import SLACK, Pixels
 from jaxaug.ops.warp import MatrixWarp

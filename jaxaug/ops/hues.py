@@ -26,17 +26,27 @@ def adjust_hsv(
     planes: Planes, turns: Scalar, saturation: Scalar | None = None, value: Scalar | None = None
 ) -> Planes:
     """Turns the hue, and multiplies HSV's saturation and value, each up to its limit."""
-    red, green, blue = planes
-    top = larger(larger(red, green), blue)
-    chroma = top - smaller(smaller(red, green), blue)
-    sector = jnp.where(top == red, 0.0, jnp.where(top == green, 2.0, 4.0))
-    lean = jnp.where(top == red, green - blue, jnp.where(top == green, blue - red, red - green))
-    hue = sector + lean / larger(chroma, 1e-6) + 6 * turns
+    hue, top, chroma = to_hue(planes)
+    hue += 6 * turns
     if saturation is not None:
         chroma = smaller(chroma * saturation, top)
     if value is not None:
         gain = smaller(255 / larger(top, 1e-6), value)
         top, chroma = top * gain, chroma * gain
+    return from_hue(hue, top, chroma)
+
+
+def to_hue(planes: Planes) -> Planes:
+    """The hue in sixths of a turn, the highest channel, and its lead over the lowest."""
+    red, green, blue = planes
+    top = larger(larger(red, green), blue)
+    chroma = top - smaller(smaller(red, green), blue)
+    sector = jnp.where(top == red, 0.0, jnp.where(top == green, 2.0, 4.0))
+    lean = jnp.where(top == red, green - blue, jnp.where(top == green, blue - red, red - green))
+    return sector + lean / larger(chroma, 1e-6), top, chroma
+
+
+def from_hue(hue: jax.Array, top: jax.Array, chroma: jax.Array) -> Planes:
     hue -= 6 * jnp.floor(hue * (1 / 6))
     # A channel is at the top within one sector of its own hue, and at the bottom from two.
     distances = 3 - jnp.abs(hue - 3), jnp.abs(hue - 2), jnp.abs(hue - 4)

@@ -27,6 +27,14 @@ def with_noise(key: jax.Array, image: jax.Array, mean: jax.Array, sigma: jax.Arr
     return jnp.stack([image[..., c] + noise(first + c) for c in range(channels)], -1)
 
 
+def white_noise(key: jax.Array, size: tuple[int, int], normal: bool) -> jax.Array:
+    """Independent float32 numbers: N(0, 1), or else uniform from -1 to 1."""
+    (rows, columns), words = grid(size), jax.random.key_data(key)
+    counter = (rows * size[1] + columns).astype(jnp.uint32) + words[0]
+    bits = _hashed(counter, words[len(words) - 1])
+    return _normal(bits) if normal else _uniform(bits)
+
+
 def _hashed(counter: jax.Array, salt: jax.Array) -> jax.Array:
     """Wellons's triple32. The salt keeps two images apart where their counters overlap."""
     x = ((counter ^ (counter >> 17)) * np.uint32(0xED5AD4BB)) ^ salt
@@ -35,7 +43,11 @@ def _hashed(counter: jax.Array, salt: jax.Array) -> jax.Array:
     return x ^ (x >> 14)
 
 
-def _normal(bits: jax.Array) -> jax.Array:
+def _uniform(bits: jax.Array) -> jax.Array:
     odd = (jax.lax.bitcast_convert_type(bits, jnp.int32) >> 8) | 1
-    x = odd.astype(jnp.float32) * 2.0**-23  # symmetric about 0, and never -1 or 1
+    return odd.astype(jnp.float32) * 2.0**-23  # symmetric about 0, and never -1 or 1
+
+
+def _normal(bits: jax.Array) -> jax.Array:
+    x = _uniform(bits)
     return x * polynomial(_QUANTILE, jnp.sqrt(4 - log2((1 - x) * (1 + x))))

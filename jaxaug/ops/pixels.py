@@ -18,6 +18,25 @@ SLACK = 1e-3
 """In levels. Keeps float32's 99.99999 from being cut to 99, or from missing a threshold of 100."""
 
 
+class Levels(tuple[float, ...]):
+    """A fill on the scale of 0..255, as a default is. Any other fill is in the images' range."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Levels) and tuple(self) == tuple(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return {(0,): "black", (128,): "grey"}.get(tuple(self), f"levels{tuple(self)}")
+
+
+BLACK, GREY = Levels([0.0]), Levels([128.0])
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Pixels:
@@ -32,15 +51,19 @@ class Pixels:
     channels: int = dataclasses.field(metadata={"static": True})
     max_value: float | None = dataclasses.field(metadata={"static": True})
     """The stored value of full brightness, such as 255 or 1. None once normalised."""
+    black: float = dataclasses.field(default=0.0, metadata={"static": True})
+    """The caller's value of black, which has been taken off."""
 
     @classmethod
-    def of(cls, image: jax.Array, max_value: float | None = 255.0, pack: bool = True) -> Self:
+    def of(
+        cls, image: jax.Array, max_value: float | None = 255.0, pack: bool = True, black: float = 0
+    ) -> Self:
         """Takes an (H, W, C) array. Without `pack`, it stays as it is."""
         channels = image.shape[-1]
         if pack and image.dtype == jnp.uint8 and channels <= 4:
             four = jnp.pad(image, [(0, 0), (0, 0), (0, 4 - channels)])
             image = lax.bitcast_convert_type(four, jnp.uint32)
-        return cls(image, channels, max_value)
+        return cls(image, channels, max_value, black)
 
     def array(self, cast: bool = False) -> jax.Array:
         """The (H, W, C) array.
@@ -136,28 +159,30 @@ class Pixels:
         """Takes each channel through `work` as a grey image."""
 
         def grey(plane: jax.Array) -> jax.Array:
-            return work(self.of(plane[..., None], self.max_value)).array()[..., 0]
+            return work(self.of(plane[..., None], self.max_value, black=self.black)).array()[..., 0]
 
-        return self.of(jax.vmap(grey, 2, 2)(self.array()), self.max_value, pack=self.packed)
+        return self.of(jax.vmap(grey, 2, 2)(self.array()), self.max_value, self.packed, self.black)
 
-    def check_not_shares(self, what: str, levels: Sequence[float]) -> None:
-        """Beside floats of 0..1, torchvision would read levels up to 1 as values of that range."""
-        if (self.max_value or 255) <= 2 and 0 < max(levels) <= 1:
-            meant = tuple(round(255 * level, 2) for level in levels)
-            raise InputError(
-                f"{what} is in levels of 0..255, whatever the images' range. For that share of "
-                f"white, write {what}={meant[0] if len(set(meant)) == 1 else meant}."
-            )
+    def levels_of(self, fill: Sequence[float]) -> Sequence[float]:
+        """A fill on the scale of 0..255. One that no pixel can have, such as 114 beside floats of
+        0..1, can only be meant on that scale already."""
+        white = self.black + (self.max_value or 255)
+        if not isinstance(fill, Levels) and self.black <= min(fill) <= max(fill) <= white:
+            return [(value - self.black) * self.to_levels for value in fill]
+        if 0 <= min(fill) <= max(fill) <= 255:
+            return fill
+        given = fill[0] if len(fill) == 1 else fill
+        raise InputError(f"fill must be from {self.black:g} to {white:g}, got {given}.")
 
-    def solid(self, color: Sequence[float]) -> Self:
-        """A 1x1 image of one colour in 0..255: one value, or one for each channel."""
-        self.check_not_shares("fill", color)
+    def solid(self, fill: Sequence[float]) -> Self:
+        """A 1x1 image of one value, or of one for each channel."""
+        color = self.levels_of(fill)
         if len(color) == 3 and self.channels == 1:  # a preset's RGB fill, on a grey image
             color = [0.299 * color[0] + 0.587 * color[1] + 0.114 * color[2]]
         if len(color) not in (1, self.channels):
             raise InputError(
                 f"fill has {len(color)} values, but the image has {self.channels} channels. "
-                "Set fill to one level."
+                "Set fill to one value."
             )
         values = list(color) * (self.channels // len(color))
         return self.with_planes([self.rounded(jnp.full((1, 1), v, jnp.float32)) for v in values])

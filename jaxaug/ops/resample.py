@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +11,42 @@ from jax import lax
 
 from jaxaug._util.resizing import cubic_weights
 from jaxaug.ops import cpu_sampling, gpu_sampling, tpu_sampling
-from jaxaug.ops.moves import UNMOVED, Affine, Matrix, Move, then, through, through_unfused, whole
+from jaxaug.ops.matrices import UNMOVED, Matrix, then, through, through_unfused
+from jaxaug.ops.moves import Affine, Move, whole
+from jaxaug.ops.offsets import Offsets
 from jaxaug.ops.op import Strategy
 from jaxaug.ops.passes import apart
 from jaxaug.ops.pixels import Pixels, grid
 from jaxaug.ops.taps import Taps, blend, nudge
-from jaxaug.ops.warp import INTERPOLATIONS, MatrixWarp, whole_position
+from jaxaug.ops.warp import INTERPOLATIONS, MatrixWarp, covered_share, whole_position
 
 _UNROLLED = 4  # rows of a filter; more go into a loop, which compiles no slower for being long
 _IN_RUNS = 8  # taps in a row; the work of weighing a run grows with their square
+
+MapFill = int | Callable[[Move], int]
+"""What a map gets where a move uncovers it."""
+
+
+class Cover(NamedTuple):
+    """Where each output pixel lies on the input of a move that has a solid fill."""
+
+    move: Any
+    x: jax.Array
+    y: jax.Array
+
+    def inside(self) -> jax.Array:
+        x0, y0, x1, y1 = self.move.limits(whole(self.move.source))
+        return (self.x >= x0) & (self.x < x1) & (self.y >= y0) & (self.y < y1)
+
+    def filled(self, image: Pixels) -> Pixels:
+        fill = image.solid(self.move.fill)
+        if not self.move.soft_edge or self.move.interpolation == "nearest":
+            return image.where(self.inside(), fill)
+        height, width = self.move.source
+        share = covered_share(self.x, width) * covered_share(self.y, height)
+        share = jnp.where(self.move.active, share, 1)
+        planes = blend([image.planes(), fill.planes()], [share, 1 - share])
+        return image.with_planes([image.rounded(plane) for plane in planes])
 
 
 class Origins(NamedTuple):
@@ -27,8 +54,8 @@ class Origins(NamedTuple):
 
     x: jax.Array
     y: jax.Array
-    covers: list[tuple[jax.Array, tuple[float, ...]]]
-    """From the first move to the last: where a pixel lies on that move's input, and its fill."""
+    covers: list[Cover]
+    """From the first move to the last."""
     matrix: Matrix
     """The product of the affine moves."""
     strategy: Strategy
@@ -45,6 +72,8 @@ def origins(moves: Sequence[Move], strategy: Strategy, snap: bool = False) -> Or
         total = then(total, move.matrix) if hasattr(move, "matrix") else total
         if isinstance(move, Affine) and not (snap and move.snaps):
             pending = then(pending, move.matrix)
+        elif isinstance(move, Offsets) and move is moves[-1]:
+            x, y = move.from_grid(x, y)
         elif straight and not isinstance(move, Affine):
             (x, y), pending = _by_axis(move, *moved(pending, x, y), strategy), UNMOVED
         else:
@@ -58,9 +87,7 @@ def origins(moves: Sequence[Move], strategy: Strategy, snap: bool = False) -> Or
             x, y = (jnp.where(move.active, a, b) for a, b in zip(there, here, strict=True))
             pending = UNMOVED
         else:
-            x0, y0, x1, y1 = move.limits(whole(move.source))
-            inside = (here[0] >= x0) & (here[0] < x1) & (here[1] >= y0) & (here[1] < y1)
-            covers.append((inside, move.fill))
+            covers.append(Cover(move, *here))
     x, y = moved(pending, x, y)
     if straight and strategy != "single":
         x, y = x[:1], y[:, :1]
@@ -98,12 +125,17 @@ def _first_pass(moves: Sequence[Move]) -> int:
     A zoom's filter is as wide as its largest factor needs. That is cheap one axis at a time, but
     not together with a turn or with a second zoom.
     """
+    moves = moves[: _through_offsets(moves)]
     if any(move.zooms for move in moves):
         for count in range(1, len(moves)):
             again = moves[count].zooms and any(move.zooms for move in moves[:count])
             if again or moves[count].along_axes != moves[0].along_axes:
                 return count
     return len(moves)
+
+
+def _through_offsets(moves: Sequence[Move]) -> int:
+    return next((i + 1 for i, move in enumerate(moves) if isinstance(move, Offsets)), len(moves))
 
 
 def move_image(image: Pixels, moves: Sequence[Move], strategy: Strategy = "single") -> Pixels:
@@ -136,16 +168,18 @@ def _sampled(image: Pixels, moves: Sequence[Move], strategy: Strategy) -> Pixels
     else:
         planes = _interpolated(image, found, moves, kind)
         result = image.with_planes([image.rounded(plane) for plane in planes])
-    for inside, fill in found.covers:
-        result = result.where(inside, image.solid(fill))
+    for cover in found.covers:
+        result = cover.filled(result)
     return result
 
 
 def move_mask(
-    mask: jax.Array, moves: Sequence[Move], fill: int, strategy: Strategy = "single"
+    mask: jax.Array, moves: Sequence[Move], fill: MapFill, strategy: Strategy = "single"
 ) -> jax.Array:
     """(H, W) or (H, W, C) values of any dtype, which are only ever copied."""
-    return _copied(mask, origins(moves, strategy, snap=True), fill)
+    count = _through_offsets(moves)
+    mask = _copied(mask, origins(moves[:count], strategy, snap=True), fill)
+    return move_mask(mask, moves[count:], fill, strategy) if moves[count:] else mask
 
 
 def move_dense(dense: jax.Array, moves: Sequence[Move], strategy: Strategy = "single") -> jax.Array:
@@ -171,14 +205,15 @@ def move_dense(dense: jax.Array, moves: Sequence[Move], strategy: Strategy = "si
     return _covered(result.astype(dense.dtype), found, 0)
 
 
-def _copied(values: jax.Array, found: Origins, fill: int) -> jax.Array:
+def _copied(values: jax.Array, found: Origins, fill: MapFill) -> jax.Array:
     return _covered(_nearest(Pixels(values, 1, None), found).data, found, fill)
 
 
-def _covered(values: jax.Array, found: Origins, fill: int) -> jax.Array:
-    for inside, _ in found.covers:
-        inside = lax.expand_dims(inside, range(2, values.ndim))
-        values = jnp.where(inside, values, jnp.array(fill, values.dtype))
+def _covered(values: jax.Array, found: Origins, fill: MapFill) -> jax.Array:
+    for cover in found.covers:
+        inside = lax.expand_dims(cover.inside(), range(2, values.ndim))
+        value = fill(cover.move) if callable(fill) else fill
+        values = jnp.where(inside, values, jnp.array(value, values.dtype))
     return values
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import jax
 
-from jaxaug.ops.moves import Affine, Matrix, Move, Position, Shuffle, Size
+from jaxaug.ops.matrices import Matrix, Position
+from jaxaug.ops.moves import Affine, Move, Shuffle, Size
 
 
 def times(value: Any, scale: Fraction | int) -> Any:

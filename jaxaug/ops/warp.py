@@ -11,15 +11,16 @@ import numpy as np
 from jaxaug.errors import InputError, check_choice
 from jaxaug.ops import cpu_sampling, gpu_sampling, tpu_sampling
 from jaxaug.ops.checks import Scalar, check_scalar
-from jaxaug.ops.moves import Affine, Move, Position, Size, projected, through
+from jaxaug.ops.matrices import Position, projected, through
+from jaxaug.ops.moves import Affine, Move, Size
 from jaxaug.ops.op import Kernel, Strategy
-from jaxaug.ops.pixels import Pixels, grid
+from jaxaug.ops.pixels import GREY, Levels, Pixels, grid
 from jaxaug.ops.taps import Taps, blend, by_axis, nudge
 
-INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
+INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "opencv_bicubic")
 
 Fill = float | Sequence[float] | str
-"""A level in 0..255, a level for each channel, or one of `FOLDS`."""
+"""A value in the images' range, one for each channel, or one of `FOLDS`."""
 FOLDS = ("reflect", "reflect_101", "edge")
 """Left of the pixels a b c, they show c b a, d c b and a a a."""
 
@@ -33,14 +34,18 @@ def check_fill(what: str, fill: Fill) -> tuple[float, ...] | str:
     if isinstance(fill, str):
         if fill not in FOLDS:
             folds = ", ".join(map(repr, FOLDS))
-            raise InputError(f"Unknown {what} {fill!r}. Valid: levels in 0..255, or {folds}.")
+            raise InputError(f"Unknown {what} {fill!r}. Valid: pixel values, or {folds}.")
         return fill
-    return check_levels(what, fill)
+    return check_solid(what, fill)
 
 
-def check_levels(what: str, fill: Any) -> tuple[float, ...]:
-    """One level of 0..255, or one for each channel."""
-    return tuple(float(check_scalar(what, level, 0, 255)) for level in np.ravel(fill))
+def check_solid(what: str, fill: Any) -> tuple[float, ...]:
+    """One value, or one for each channel. Only the image can tell whether they are in its range."""
+    if isinstance(fill, Levels):
+        return fill
+    if not np.size(fill):
+        raise InputError(f"{what} must be one value, or one for each channel; got {fill!r}.")
+    return tuple(float(check_scalar(what, value)) for value in np.ravel(fill))
 
 
 def check_interpolation(what: str, name: str) -> str:
@@ -59,7 +64,7 @@ class MatrixWarp(Kernel):
 
     interpolation: str = "bilinear"
     """One of `INTERPOLATIONS`, or "random": bicubic where numbers[BICUBIC] is 1, else bilinear."""
-    fill: tuple[float, ...] | str = (128.0,)
+    fill: tuple[float, ...] | str = GREY
     soft_edge: bool = False
     """Interpolates between the edge and the fill, and rounds, as torchvision does for tensors."""
     projective: bool = False
@@ -87,7 +92,7 @@ class MatrixWarp(Kernel):
         else:
             planes = self.interpolate(image, x, y, numbers[BICUBIC])
             if self.soft_edge and not isinstance(self.fill, str):
-                share = _covered(x, width) * _covered(y, height)
+                share = covered_share(x, width) * covered_share(y, height)
                 planes = blend([planes, image.solid(self.fill).planes()], [share, 1 - share])
                 return image.with_planes([image.rounded(plane) for plane in planes])
             warped = image.with_planes(planes)
@@ -100,7 +105,9 @@ class MatrixWarp(Kernel):
         if self.interpolation == "nearest":
             return self(image, numbers)
         kinds = (
-            INTERPOLATIONS if self.interpolation == "random" else ("nearest", self.interpolation)
+            INTERPOLATIONS[:3]
+            if self.interpolation == "random"
+            else ("nearest", self.interpolation)
         )
         # A shift by whole pixels has nothing to interpolate, and nearest takes a third of the time.
         whole = jnp.array([1, 0, jnp.round(numbers[2]), 0, 1, jnp.round(numbers[5])], numbers.dtype)
@@ -157,6 +164,9 @@ class MatrixWarp(Kernel):
         s = 1 - t
         if self.interpolation == "bilinear":
             return [s, t]
+        if self.interpolation == "opencv_bicubic":  # the cubic with a = -0.75, as PyTorch's too
+            smooth, before, after = t * t * (3 - 2 * t), 0.75 * s * s * t, 0.75 * s * t * t
+            return [-before, 1 - smooth + after, smooth + before, -after]
         # Pillow's warps use the cubic with a = -1: the linear weights plus a bend.
         bend = s * t if self.interpolation == "bicubic" else s * t * cubic
         return [-bend * s, s + bend * s, t + bend * t, -bend * t]
@@ -173,7 +183,7 @@ class MatrixWarp(Kernel):
         return jnp.clip(index, 0, length - 1)
 
 
-def _covered(position: jax.Array, length: int) -> jax.Array:
+def covered_share(position: jax.Array, length: int) -> jax.Array:
     """How much of a pixel centred there lies on the image."""
     return jnp.clip(jnp.minimum(position, length - position) + 0.5, 0, 1)
 

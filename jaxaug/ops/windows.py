@@ -109,6 +109,16 @@ def along_line(
     return image.with_planes(planes)
 
 
+def less_neighbours(image: Pixels, own: jax.Array, each: jax.Array, strategy: Strategy) -> Pixels:
+    """`own` times each pixel, less `each` times the sum of its 3x3 window, mirrored at the edge."""
+    wider = padded(image, (1, 1), "reflect", strategy).data
+    taps = [image.with_data(tap) for row in _taps(wider, 3, 0) for tap in _taps(row, 3, 1)]
+    channels = zip(*(tap.levels() if image.packed else tap.planes() for tap in taps), strict=True)
+    sums = [sum(window[1:], window[0]).astype(jnp.float32) for window in channels]
+    pairs = zip(image.planes(), sums, strict=True)
+    return image.with_planes([image.rounded(own * plane - each * total) for plane, total in pairs])
+
+
 def median(image: Pixels, size: int, strategy: Strategy) -> Pixels:
     """The edge pixel is repeated."""
     wider = padded(image, (size // 2,) * 2, "edge", strategy).data

@@ -9,6 +9,7 @@ import pydantic
 
 import jaxaug
 from jaxaug._util import limits
+from jaxaug._util.foreign_names import advice_on
 from jaxaug.config.imports import imported
 from jaxaug.core.node import TAKE_SEVERAL, Trait
 from jaxaug.core.other_names import cure_for
@@ -92,6 +93,8 @@ def build(entry: Any, where: str, num_classes: int | None, progress: Scalar) -> 
             for i, layer in enumerate(options["layers"])
         ]
     try:
+        if advice := advice_on(str(name)):
+            raise InputError(f"Unknown transform {name!r}. {advice}")
         own = ":" in str(name)
         make = _imported(name) if own else TYPES[check_choice("transform", name, TYPES)]
         parameters = _check_options(name, make, options)

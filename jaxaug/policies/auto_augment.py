@@ -28,7 +28,7 @@ class AutoAugment(TablePolicy):
         weights: how likely each pair is.
         interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
             By default the published one.
-        fill: for areas a warp empties: a level of 0..255, one for each channel, or "reflect". By
+        fill: for areas a warp empties: a pixel value, one for each channel, or "reflect". By
             default the published one.
 
     Example:

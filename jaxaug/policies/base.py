@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import jax
+import numpy as np
 
 from jaxaug.core.node import check_option
 from jaxaug.core.rng import pick
@@ -12,6 +13,7 @@ from jaxaug.core.switch import Switch, check_weights
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError, InputTypeError, check_choice
 from jaxaug.ops.checks import Scalar
+from jaxaug.ops.pixels import Levels
 from jaxaug.ops.warp import Fill, MatrixWarp, check_fill
 from jaxaug.policies.tables import Table
 
@@ -32,7 +34,8 @@ class TablePolicy(Switch):
         """Resolves the arguments, given the published values. `extras` can only be asked for."""
         wanted = list(table) if self.layers is None else self.layers
         layers = look_up_layers(self.name, wanted, table | (extras or {}))
-        fill = check_fill("fill", fill if self.fill is None else self.fill)
+        published = Levels(np.ravel(fill).astype(float).tolist())
+        fill = published if self.fill is None else check_fill("fill", self.fill)
         interpolation = interpolation if self.interpolation is None else self.interpolation
         self._store(
             layers=self.layers and tuple(self.layers),

@@ -60,7 +60,7 @@ class RandAugment(TablePolicy):
         weights: how likely each of the layers is. By default they are equally likely.
         interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
             By default the published one.
-        fill: for areas a warp empties: a level of 0..255, one for each channel, or "reflect". By
+        fill: for areas a warp empties: a pixel value, one for each channel, or "reflect". By
             default the published one.
         preset: whose definition: "torchvision", "timm", "big_vision", "keras_cv" or "fixmatch".
         p: the probability, 0 to 1, that a chosen layer is applied.

@@ -21,7 +21,7 @@ class TrivialAugmentWide(TablePolicy):
         weights: how likely each of the layers is. By default they are equally likely.
         interpolation: "nearest", "bilinear", "bicubic", or "random" for either of the last two.
             By default the published one.
-        fill: for areas a warp empties: a level of 0..255, one for each channel, or "reflect". By
+        fill: for areas a warp empties: a pixel value, one for each channel, or "reflect". By
             default the published one.
 
     Example:

@@ -18,10 +18,11 @@ from jaxaug.policies.rand_augment import RandAugment
 from jaxaug.transforms.channels import RandomGrayscale
 from jaxaug.transforms.color import ColorJitter, Solarize
 from jaxaug.transforms.compose import Chain
-from jaxaug.transforms.crops import RandomCrop, RandomResizedCrop
+from jaxaug.transforms.crops import RandomCrop
 from jaxaug.transforms.filters import GaussianBlur
 from jaxaug.transforms.geometry import HorizontalFlip
 from jaxaug.transforms.policy_ops import Cutout, SingleLayer
+from jaxaug.transforms.resizes import RandomResizedCrop
 from jaxaug.transforms.views import Groups, ViewMaker
 
 

@@ -1,6 +1,7 @@
 """Transforms that merge, reorder or drop an image's channels."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +10,14 @@ from jaxaug.core.color import ColorTransform
 from jaxaug.core.context import Context
 from jaxaug.core.node import Params, Trait
 from jaxaug.core.rng import Rng, pick
-from jaxaug.core.transform import Named, Transform, checked
+from jaxaug.core.transform import Named, Sampled, Transform, checked
 from jaxaug.errors import InputError, check_count
-from jaxaug.ops.checks import Scalar, check_color, check_scalar
+from jaxaug.ops.checks import Scalar, check_color
 from jaxaug.ops.color_ops import grey_of, luma
+from jaxaug.ops.hues import Planes
 from jaxaug.ops.indexing import entry
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.pixels import BLACK, Pixels
+from jaxaug.ops.warp import check_solid
 from jaxaug.transforms.planes import (
     CHANNEL_NAMES,
     CHANNEL_ORDERS,
@@ -98,13 +101,19 @@ class ChannelShuffle(ColorTransform):
         return reordered(image, [params[name] for name in CHANNEL_NAMES])
 
 
+def _check_one_value(what: str, fill: Any) -> tuple[float, ...]:
+    if len(fill := check_solid(what, fill)) != 1:
+        raise InputError(f"{what} must be one number, got {fill}.")
+    return fill
+
+
 @dataclasses.dataclass(frozen=True)
 class ChannelDrop(ColorTransform):
     """Sets one of the channels to one level.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
-        fill: the level that the channel gets, 0 to 255.
+        fill: the value that the channel gets, in the images' range. By default black.
 
     Example:
         >>> int(jaxaug.ChannelDrop(p=1)(jax.random.key(0), np.uint8([[[5, 5, 5]]])).sum())
@@ -113,15 +122,19 @@ class ChannelDrop(ColorTransform):
 
     p: Scalar = 0.5
     _: dataclasses.KW_ONLY
-    fill: float = checked(0.0, check_scalar, 0, 255)
+    fill: Any = checked(BLACK, _check_one_value)
     other_channels = "all"
 
     def sample(self, rng: Rng) -> Named:
         share = rng.uniform()
         return {"channel": pick(share, 3), "_share": share}
 
+    def _recolored(self, sampled: Sampled, planes: Planes, stored: Pixels) -> Planes:
+        params = {**sampled.params, "level": stored.levels_of(self.fill)[0]}
+        return super()._recolored(sampled._replace(params=params), planes, stored)
+
     def color(self, params: Named, image: jax.Array) -> jax.Array:
         if image.shape[-1] == 1:
             raise InputError("ChannelDrop needs several channels: it would erase a grey image.")
         dropped, planes = pick(params["_share"], image.shape[-1]), enumerate(planes_of(image))
-        return image_of([jnp.where(dropped == c, self.fill, x) for c, x in planes])
+        return image_of([jnp.where(dropped == c, params["level"], x) for c, x in planes])

@@ -241,7 +241,8 @@ class RandomGamma(ColorTransform):
     """Raises values, as shares of 255, to a power.
 
     Args:
-        gamma: the power, up to 10, or (lowest, highest) to sample log-uniformly. Above 1 darkens.
+        gamma: the power, up to 10, or (lowest, highest). Above 1 darkens.
+        log_uniform: False samples the power uniformly, as Albumentations does.
         per_channel: True samples a power for each channel.
         p: the probability, 0 to 1, that an image gets it.
 
@@ -251,11 +252,13 @@ class RandomGamma(ColorTransform):
     """
 
     gamma: Range = checked((0.8, 1.25), _check_gamma)
-    per_channel: bool = dataclasses.field(default=False, kw_only=True)
+    _: dataclasses.KW_ONLY
+    per_channel: bool = False
+    log_uniform: bool = True
     other_channels = "all"
 
     def sample(self, rng: Rng) -> Named:
-        gammas = rng.between(self.gamma, 3, log=True)
+        gammas = rng.between(self.gamma, 3, log=self.log_uniform)
         if not self.per_channel:
             return {"gamma": gammas[0]}
         return dict(zip(CHANNEL_NAMES, gammas, strict=True)) | {"key": rng.key()}
@@ -276,7 +279,7 @@ class RandomGamma(ColorTransform):
         gammas: Any = [params.get(name, params.get("gamma")) for name in CHANNEL_NAMES]
         if is_wide(image) and self.per_channel:
             uniforms = jax.random.uniform(params["key"], image.shape[-1:], jnp.float32)
-            gammas = Rng(None, uniforms).between(self.gamma, len(uniforms), log=True)
+            gammas = Rng(None, uniforms).between(self.gamma, len(uniforms), log=self.log_uniform)
         return image_of(list(map(raised, planes_of(image), itertools.cycle(gammas))))
 
 
@@ -315,6 +318,9 @@ class Solarize(ColorTransform):
         return _through(tone.solarize(params["threshold"]), image)
 
     def _recolored(self, sampled: Sampled, planes: Planes, stored: Pixels) -> Planes:
-        if _is_fixed(self.threshold, 1):
-            stored.check_not_shares("threshold", [1])
+        if _is_fixed(self.threshold, 1) and (stored.max_value or 255) <= 2:
+            raise InputError(  # torchvision would read it as white
+                "threshold is in levels of 0..255, whatever the images' range. For that share of "
+                "white, write threshold=255."
+            )
         return super()._recolored(sampled, planes, stored)

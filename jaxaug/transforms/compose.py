@@ -10,13 +10,16 @@ import jax.numpy as jnp
 
 from jaxaug._util import limits
 from jaxaug.core import keys
+from jaxaug.core.arguments import check_targets
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, moves_of
 from jaxaug.core.kernel_layer import KernelLayer
 from jaxaug.core.node import Params, Step, Trait, check_option, check_transform
 from jaxaug.core.rng import Rng, pick, pick_distinct
 from jaxaug.core.switch import Choice, Switch, check_weights
+from jaxaug.core.targets import Targets
 from jaxaug.core.transform import Transform, checked, fixed
+from jaxaug.core.written import as_code
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import Scalar, check_scalar
 from jaxaug.ops.moves import Move, Size
@@ -33,6 +36,9 @@ class Chain(Transform):
 
     Args:
         *transforms: the steps. Nested chains are flattened.
+        p: the probability, 0 to 1, that an image gets them. Under 1, none may change the size.
+        targets: how its masks, boxes and keypoints are read. An option that the `targets` of a
+            call state comes first.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -41,10 +47,16 @@ class Chain(Transform):
     """
 
     transforms: tuple[Transform, ...]
+    targets: Targets | None
     _uniform_count = 0
 
-    def __init__(self, *transforms: Transform) -> None:
+    def __init__(
+        self, *transforms: Transform, p: Scalar = 1.0, targets: Targets | None = None
+    ) -> None:
         steps = tuple(step for t in transforms for step in check_transform("Chain", t)._steps)
+        stated = {t._targets for t in transforms} | {targets and check_targets(targets)}
+        if len(stated := stated - {None}) > 1:
+            raise InputError("These chains have different targets. Give them to only one.")
         normalised = False
         for step in steps:
             if normalised and Trait.NEEDS_RANGE in step._traits:
@@ -53,10 +65,16 @@ class Chain(Transform):
                 )
             normalised |= Trait.LEAVES_RANGE in step._traits
         _check_views(steps)
-        self._store(transforms=steps)
+        if not _is_certain(p := check_scalar("p", p, 0, 1)):
+            steps = (RandomApply(check_option("A Chain with a p", Chain(*steps)), p),)
+        self._store(transforms=steps, targets=next(iter(stated), None))
 
     def __repr__(self) -> str:
-        return f"Chain({', '.join(map(repr, self.transforms))})"
+        return as_code(self)
+
+    @property
+    def _targets(self) -> Targets | None:
+        return self.targets
 
     def output_size(self, size: Size) -> Size:
         return functools.reduce(lambda size, step: step.output_size(size), self._steps, size)
@@ -111,6 +129,10 @@ class Chain(Transform):
         return done
 
 
+def _is_certain(p: Scalar) -> bool:
+    return isinstance(p, float) and p == 1
+
+
 def _check_views(steps: Sequence[Transform]) -> None:
     places = [i for i, step in enumerate(steps) if Trait.MAKES_VIEWS in step._traits]
     if len(places) > 1:
@@ -140,6 +162,7 @@ class OneOf(_Chooser):
     Args:
         *transforms: the options. None may change the size.
         weights: how likely each is, in any unit. By default they are equally likely.
+        p: the probability, 0 to 1, that an image gets one. An option's own `p` still counts.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -150,14 +173,18 @@ class OneOf(_Chooser):
 
     transforms: tuple[Transform, ...]
     weights: tuple[Scalar, ...] | None
+    p: Scalar
 
-    def __init__(self, *transforms: Transform, weights: Sequence[Scalar] | None = None) -> None:
+    def __init__(
+        self, *transforms: Transform, weights: Sequence[Scalar] | None = None, p: Scalar = 1.0
+    ) -> None:
         options = _check_options("OneOf", transforms)
-        weights = check_weights(weights, len(options))
-        self._store(transforms=options, weights=weights, _options=options)
+        weights, p = check_weights(weights, len(options)), check_scalar("p", p, 0, 1)
+        self._store(transforms=options, weights=weights, p=p, _options=options)
 
     def _choose(self, uniforms: jax.Array) -> Choice:
-        return Choice(pick(uniforms[0], len(self.transforms), self.weights))
+        option = pick(uniforms[0], len(self.transforms), self.weights)
+        return Choice(option, applied=_is_certain(self.p) or uniforms[1] < self.p)
 
 
 @dataclasses.dataclass(frozen=True, init=False)

@@ -1,4 +1,4 @@
-"""Transforms that paint over boxes of the image, and leave its targets as they are."""
+"""Transforms that paint over boxes of the image."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,20 +6,22 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxaug._util import limits
 from jaxaug._util.resizing import up_to, window_sides
 from jaxaug.core.context import Context
+from jaxaug.core.geometric import mask_fill_field
 from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, Sampled, SampledTransform, checked
 from jaxaug.errors import InputError, check_choice
 from jaxaug.ops.checks import Scalar, check_counts, check_range, check_scalar
 from jaxaug.ops.erase import box_mask
+from jaxaug.ops.holes import Holes, in_any
 from jaxaug.ops.indexing import entry, varying_like
-from jaxaug.ops.pixels import Pixels
-from jaxaug.ops.warp import check_levels
+from jaxaug.ops.moves import Move, Size
+from jaxaug.ops.pixels import BLACK, Pixels
+from jaxaug.ops.warp import check_solid
 from jaxaug.transforms.filters import Filter
 
 _TRIES = 10
@@ -28,7 +30,7 @@ _TRIES = 10
 def _check_fill(what: str, fill: Any) -> str | tuple[float, ...]:
     if isinstance(fill, str):
         return check_choice(what, fill, ("zero", "normal"))
-    return tuple(float(check_scalar(what, value)) for value in np.ravel(fill))
+    return check_solid(what, fill)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +45,7 @@ class RandomErasing(SampledTransform):
         aspect: (lowest, highest) of the box's height over its width, sampled log-uniformly. It is
             the inverse of a crop's `aspect`.
         fill: "zero"; "normal" for N(0, 1) at each value (timm's "pixel" mode); or a number, or one
-            for each channel: the value itself after `Normalize`, or a level of 0..255 before it.
+            for each channel, in the range that the images have at this step.
 
     Example:
         >>> erase = jaxaug.RandomErasing(p=1, area=(0.25, 0.25), aspect=(1, 1))
@@ -83,7 +85,6 @@ class RandomErasing(SampledTransform):
 
     def _solid(self, image: Pixels) -> jax.Array:
         if image.max_value is not None:
-            check_levels("Before Normalize, RandomErasing's fill", self.fill)
             return image.solid(self.fill).data
         if len(self.fill) not in (1, image.channels):
             raise InputError(
@@ -115,7 +116,10 @@ class CoarseDropout(Filter):
         height: (lowest, highest) of a box's height: as shares of the image's if both are under 1,
             and else in pixels.
         width: (lowest, highest) of a box's width: as shares if both are under 1, else in pixels.
-        fill: a level of 0..255, or one for each channel.
+        fill: a pixel value, or one for each channel.
+        mask_fill: a mask's value in the boxes. Without it, masks stay as they are.
+        hides_targets: cuts each of "boxes" to what is still seen, or drops it, and flags a covered
+            keypoint.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -128,15 +132,35 @@ class CoarseDropout(Filter):
     height: Any = checked((0.1, 0.2), check_range, 0, limits.SIDE)
     width: Any = checked((0.1, 0.2), check_range, 0, limits.SIDE)
     _: dataclasses.KW_ONLY
-    fill: Any = checked(0, check_levels)
+    fill: Any = checked(BLACK, check_solid)
+    mask_fill: int | None = mask_fill_field()
+    hides_targets: bool = False
     p: Scalar = 0.5
+
+    @property
+    def _changes_targets(self) -> bool:
+        return self.hides_targets or self.mask_fill is not None
+
+    @property
+    def _traits(self) -> Trait:
+        return Trait.NEEDS_RANGE | (Trait.MOVES_PIXELS if self._changes_targets else Trait.NONE)
+
+    def _carries(self, target: str) -> bool:
+        return True
+
+    def _moves(self, sampled: Sampled, size: Size) -> list[Move]:
+        if not self._changes_targets:
+            return []
+        style: Any = {"source": size, "size": size, "mask_fill": self.mask_fill}
+        holes = Holes(self._boxes(sampled.params, size), self.hides_targets, **style)
+        return [holes.when(self._applies(sampled))]
 
     def sample(self, rng: Rng) -> Named:
         fewest, most = self.holes
         return {"holes": rng.integers(fewest, most + 1), "_boxes": rng.uniform(shape=(2, 2, most))}
 
     def _boxes(self, params: Named, size: tuple[int, int]) -> jax.Array:
-        """(top, left, bottom, right) of as many boxes as there can be."""
+        """(top, left, bottom, right) of the most boxes there can be. Those not drawn are empty."""
         starts, ends = [], []
         for (lowest, highest), side, (extent, place) in zip(
             (self.height, self.width), size, params["_boxes"], strict=True
@@ -147,12 +171,11 @@ class CoarseDropout(Filter):
             length = jnp.where(highest < 1, share, pixels)
             starts.append(up_to(side - length, place, jnp))
             ends.append(starts[-1] + length)
-        return jnp.stack([*starts, *ends], axis=1)
+        drawn = jnp.arange(self.holes[1]) < params["holes"]
+        return jnp.stack([*starts, *ends], axis=1) * drawn[:, None]
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
-        boxes = self._boxes(params, image.size)
-        boxes *= (jnp.arange(len(boxes)) < params["holes"])[:, None]
-        hidden = jax.vmap(lambda box: box_mask(image.size, box))(boxes).any(axis=0)
+        hidden = in_any(image.size, self._boxes(params, image.size))
         return image.where(~hidden, image.solid(self.fill))
 
     def _describe(self, sampled: Sampled, size: tuple[int, int]) -> list[Step]:

@@ -149,6 +149,7 @@ class MotionBlur(Filter):
         angle: the line's angle in degrees, clockwise from the x axis, or (lowest, highest).
         direction: -1 to 1, or (lowest, highest). At 0 the line is centred on the pixel, and at 1
             it starts there.
+        shifted: moves the line by up to a quarter of its length, as Albumentations' default does.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -160,20 +161,25 @@ class MotionBlur(Filter):
     size: Any = checked((3, 7), _check_sides, limits.STREAK)
     angle: Range = checked((0.0, 360.0), check_range)
     direction: Range = checked((-1.0, 1.0), check_range, -1, 1)
-    p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+    _: dataclasses.KW_ONLY
+    shifted: bool = False
+    p: Scalar = 0.5
 
     def sample(self, rng: Rng) -> Named:
         size, angle = _odd_between(rng, *self.size), rng.between(self.angle)
-        return {"size": size, "angle": angle, "direction": rng.between(self.direction)}
+        params = {"size": size, "angle": angle, "direction": rng.between(self.direction)}
+        return params | ({"shift": rng.uniform(-0.5, 0.5, 2) * (size // 2)} if self.shifted else {})
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         size, direction, radians = params["size"], params["direction"], jnp.deg2rad(params["angle"])
         start, end = jnp.maximum(direction, 0) - 1, jnp.minimum(direction, 0) + 1
         shares = jnp.minimum(jnp.arange(self.size[1]) / jnp.maximum(size - 1, 1), 1)
         along, centre = size // 2 * (start + (end - start) * shares), size // 2
+        shifts = params.get("shift", (0, 0))
         rows, columns = (
-            jnp.round(centre + step * along).astype(jnp.int32) - centre
-            for step in (jnp.sin(radians), jnp.cos(radians))
+            jnp.clip(jnp.round(centre + step * along + shift).astype(jnp.int32), 0, size - 1)
+            - centre
+            for step, shift in zip((jnp.sin(radians), jnp.cos(radians)), shifts, strict=True)
         )
         new = jnp.append(True, (jnp.diff(rows) != 0) | (jnp.diff(columns) != 0))  # each counts once
         weights = (new / new.sum()).astype(jnp.float32)
@@ -187,7 +193,7 @@ class MedianBlur(Filter):
     """Takes the median of a square window.
 
     Args:
-        size: the window's side in pixels: 3 or 5.
+        size: the window's side in pixels: 3, 5 or 7.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -196,13 +202,40 @@ class MedianBlur(Filter):
         0
     """
 
-    size: int = checked(3, _check_odd, 3, 5)
+    size: int = checked(3, _check_odd, 3, 7)
 
     def sample(self, rng: Rng) -> Named:
         return {}
 
     def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
         return windows.median(image, self.size, context.strategy)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sharpen(Filter):
+    """Blends with a copy whose edges are raised by a 3x3 kernel, as Albumentations does.
+
+    Args:
+        alpha: that copy's share, 0 to 1, or (lowest, highest).
+        lightness: what the copy's flat areas are multiplied by, or (lowest, highest).
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> dot = np.pad(np.uint8([[[10]]]), [(2, 2), (2, 2), (0, 0)])
+        >>> int(jaxaug.Sharpen(1, 1, p=1)(jax.random.key(0), dot).max())
+        90
+    """
+
+    alpha: Range = checked((0.2, 0.5), check_range, 0, 1)
+    lightness: Range = checked((0.5, 1.0), check_range, 0)
+    p: Scalar = dataclasses.field(default=0.5, kw_only=True)
+
+    def sample(self, rng: Rng) -> Named:
+        return {"alpha": rng.between(self.alpha), "lightness": rng.between(self.lightness)}
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
+        own = 1 + params["alpha"] * (8 + params["lightness"])
+        return windows.less_neighbours(image, own, params["alpha"], context.strategy)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,11 +13,11 @@ from jaxaug.core.geometric import GeometricTransform
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, Transform, checked, fixed, optional
 from jaxaug.errors import InputError, brief, check_count
-from jaxaug.ops import moves
+from jaxaug.ops import matrices
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.indexing import entry
-from jaxaug.ops.moves import Matrix, Move, Shuffle, Size
-from jaxaug.ops.warp import Fill, check_fill, check_interpolation
+from jaxaug.ops.matrices import Matrix
+from jaxaug.ops.moves import Move, Shuffle, Size
 from jaxaug.transforms import default_ops
 from jaxaug.transforms.compose import RandomApply
 
@@ -28,6 +28,7 @@ class WholePixels(GeometricTransform):
 
     interpolation: Any = fixed(None)
     fill: Any = fixed(None)
+    mask_fill: Any = fixed(None)
 
     def sample(self, rng: Rng) -> Named:
         return {}
@@ -69,7 +70,7 @@ class VerticalFlip(WholePixels):
     p: Scalar = 0.5
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        return moves.about_centre(size, 1.0, 0.0, 0.0, -1.0)
+        return matrices.about_centre(size, 1.0, 0.0, 0.0, -1.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Transpose(WholePixels):
         return 0.0, 1.0, 0.0, 1.0, 0.0, 0.0
 
 
-def _check_position(what: str, position: Any) -> tuple[Scalar, ...]:
+def check_position(what: str, position: Any) -> tuple[Scalar, ...]:
     if not isinstance(position, list | tuple) or len(position) != 2:
         raise InputError(f"{what} must be (x, y) in pixels, got {brief(position)}.")
     return tuple(check_scalar(what, value) for value in position)
@@ -135,8 +136,8 @@ class Rotate90(WholePixels):
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
         after = self.output_size(size)
-        centred = moves.shift((after[1] - size[1]) / 2, (after[0] - size[0]) / 2)
-        return moves.then(centred, moves.rotation(size, 90 * jnp.float32(params["turns"])))
+        centred = matrices.shift((after[1] - size[1]) / 2, (after[0] - size[0]) / 2)
+        return matrices.then(centred, matrices.rotation(size, 90 * jnp.float32(params["turns"])))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,7 +149,8 @@ class Rotate(GeometricTransform):
         centre: the (x, y) in pixels to turn about, if not the image's centre.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a pixel value, one for each channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -158,13 +160,13 @@ class Rotate(GeometricTransform):
 
     degrees: Range = checked(30.0, check_range, about=0)
     _: dataclasses.KW_ONLY
-    centre: Sequence[Scalar] | None = optional(_check_position)
+    centre: Sequence[Scalar] | None = optional(check_position)
 
     def sample(self, rng: Rng) -> Named:
         return {"degrees": rng.between(self.degrees)}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        return moves.pivoted(moves.rotation(size, params["degrees"]), size, self.centre)
+        return matrices.pivoted(matrices.rotation(size, params["degrees"]), size, self.centre)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,7 +178,8 @@ class Translate(GeometricTransform):
         y: pixels down: (lowest, highest), or n for (-n, n).
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a pixel value, one for each channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -191,97 +194,7 @@ class Translate(GeometricTransform):
         return {"x": rng.between(self.x), "y": rng.between(self.y)}
 
     def coefficients(self, params: Named, size: Size) -> Matrix:
-        return moves.shift(**params)
-
-
-def _check_shares(what: str, ends: Any) -> Range:
-    return check_range(f"{what} (a share of the side)", ends, -1, 1, about=0)
-
-
-def _check_translate(what: str, most: Any) -> Any:
-    """One share for both axes, or torchvision's pair of them."""
-    if not isinstance(most, list | tuple):
-        return check_scalar(f"{what} (a share of the side)", 0 if most is None else most, 0, 1)
-    if len(most) != 2 or any(isinstance(x, int | float) and x < 0 for x in most):
-        raise InputError(
-            f"{what} is the most that an image moves, as shares of (width, height); got "
-            f"{brief(most)}. For (lowest, highest), write translate_x= and translate_y=."
-        )
-    return tuple(_check_translate(what, share) for share in most)
-
-
-def _check_scale(what: str, ends: Any) -> Range:
-    return check_range(what, 0.0 if ends is None else ends, 0.01, about=1)
-
-
-def _check_shear(what: str, ends: Any) -> Range:
-    return check_range(what, 0.0 if ends is None else ends, -89, 89, about=0)
-
-
-@dataclasses.dataclass(frozen=True)
-class RandomAffine(GeometricTransform):
-    """Scales, shears and turns about the centre, then translates, as torchvision does.
-
-    Each range is (lowest, highest), or n for (-n, n).
-
-    Args:
-        degrees: clockwise, as in torchvision's `RandomAffine`, and unlike `Rotate`.
-        translate: the most that it moves either way, as a share of each side. A pair is the shares
-            of (width, height), and moves by whole pixels.
-        scale: a factor, where n means (1 - n, 1 + n). Above 1 enlarges.
-        shear_x: in degrees, within 89 of 0. A positive one moves the lower rows to the left.
-        shear_y: in degrees, within 89 of 0. A positive one moves the right-hand columns up.
-        translate_x: a range of shares of the width, in place of `translate`.
-        translate_y: a range of shares of the height, in place of `translate`.
-        scale_x: a factor for the width alone, on top of `scale`.
-        scale_y: a factor for the height alone, on top of `scale`.
-        centre: the (x, y) in pixels that stays, if not the image's centre.
-        p: the probability, 0 to 1, that an image gets it.
-        interpolation: "nearest", "bilinear" or "bicubic".
-        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
-
-    Example:
-        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
-        >>> print(jaxaug.explain(key, images, jaxaug.RandomAffine(translate_x=(0.5, 0.5)))[0])
-        RandomAffine(degrees=0, scale=1, shear_x=0, shear_y=0, x=16, y=0)
-    """
-
-    degrees: Range = checked(0.0, check_range, about=0)
-    translate: Any = checked(0.0, _check_translate)
-    scale: Range | None = checked(0.0, _check_scale)
-    shear_x: Range | None = checked(0.0, _check_shear)
-    _: dataclasses.KW_ONLY
-    shear_y: Range | None = checked(0.0, _check_shear)
-    interpolation: str = checked("nearest", check_interpolation)
-    fill: Fill = checked(0, check_fill)
-    translate_x: Range | None = optional(_check_shares)
-    translate_y: Range | None = optional(_check_shares)
-    scale_x: Range | None = optional(check_range, 0.01, about=1)
-    scale_y: Range | None = optional(check_range, 0.01, about=1)
-    centre: Sequence[Scalar] | None = optional(_check_position)
-
-    def sample(self, rng: Rng) -> Named:
-        x, y = self.translate if isinstance(self.translate, tuple) else (self.translate,) * 2
-        ranges = {name: getattr(self, name) for name in ("scale", "shear_x", "shear_y")}
-        ranges |= {"x": self.translate_x or (-x, x), "y": self.translate_y or (-y, y)}
-        ranges |= {"scale_x": self.scale_x, "scale_y": self.scale_y}
-        # From the highest down, so that a key turns an image the same way as `Rotate` does.
-        degrees = rng.between(check_range("degrees", self.degrees)[::-1])
-        return {"degrees": degrees} | {k: rng.between(ends) for k, ends in ranges.items() if ends}
-
-    def in_pixels(self, params: Named, size: Size) -> Named:
-        shifts = {"x": params["x"] * size[1], "y": params["y"] * size[0]}
-        whole = isinstance(self.translate, tuple)
-        return {**params, **(jax.tree.map(jnp.round, shifts) if whole else shifts)}
-
-    def coefficients(self, params: Named, size: Size) -> Matrix:
-        across, down = (jnp.tan(jnp.deg2rad(params[name])) for name in ("shear_x", "shear_y"))
-        wide, tall = (params["scale"] * params.get(name, 1) for name in ("scale_x", "scale_y"))
-        shape = 1.0 / wide, across / wide, down / tall, (1 + across * down) / tall
-        matrix = moves.shift(params["x"], params["y"])
-        matrix = moves.then(matrix, moves.rotation(size, -params["degrees"]))
-        about_centre = moves.then(matrix, moves.about_centre(size, *shape))
-        return moves.pivoted(about_centre, size, self.centre)
+        return matrices.shift(**params)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -293,7 +206,8 @@ class Warp(GeometricTransform):
         coarseness: the pixels between two knots.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: for empty areas: a level of 0..255, one for each channel, "reflect" or "edge".
+        fill: for empty areas: a pixel value, one for each channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]

@@ -14,7 +14,8 @@ from jaxaug.core.targets import Fields, Targets
 from jaxaug.core.transform import Named, Sampled, checked
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.indexing import entry
-from jaxaug.ops.moves import Matrix, Move, Size, shift
+from jaxaug.ops.matrices import Matrix, shift
+from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.rescaling import times
 from jaxaug.transforms.sized import Sized
 
@@ -30,7 +31,8 @@ class RandomMaskCrop(Sized):
     It is Albumentations' `CropNonEmptyMaskIfExists`.
 
     Args:
-        height: the output's height in pixels, or (height, width).
+        height: the output's height in pixels, or (height, width). A float up to 1 is a share of the
+            image's side.
         width: the width in pixels. By default it equals the height.
         ignore: the mask's values besides 0 that do not count, such as 255.
         p: the probability, 0 to 1, of such a window. Other images get any window.

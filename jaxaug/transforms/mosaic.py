@@ -19,14 +19,17 @@ from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError
 from jaxaug.ops.checks import Range, Scalar, check_range, check_scalar, check_size
 from jaxaug.ops.erase import box_mask
-from jaxaug.ops.moves import Affine, Size, shift
-from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.matrices import shift
+from jaxaug.ops.moves import Affine, Size
+from jaxaug.ops.pixels import Levels
 from jaxaug.ops.resample import move_image
 from jaxaug.ops.rescaling import scaled_size, times
 from jaxaug.ops.warp import Fill, check_fill
 from jaxaug.transforms.dirichlet import beta, check_alpha
 from jaxaug.transforms.mixes import blend_two
 from jaxaug.transforms.sized import size_fields
+
+_YOLOS_GREY = Levels([114.0])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Mosaic(BatchTransform):
             that is YOLO's canvas.
         width: by default `height` if that is given, else the input's.
         centre: (lowest, highest) of the centre, as a share of each side.
-        fill: where a tile is larger than its image: a level of 0..255, or one for each channel.
+        fill: where a tile is larger than its image: a pixel value, or one for each channel.
         p: the probability, 0 to 1, of tiling. Other images stand alone in the middle.
 
     Example:
@@ -54,7 +57,7 @@ class Mosaic(BatchTransform):
     width: int | None = None
     _: dataclasses.KW_ONLY
     centre: Range = checked((0.25, 0.75), check_range, 0, 1)
-    fill: Fill = checked(114, check_fill)
+    fill: Fill = checked(_YOLOS_GREY, check_fill)
     p: Scalar = checked(1.0, check_scalar, 0, 1)
     _traits = Trait.MIXES | Trait.MOVES_PIXELS | Trait.NEEDS_RANGE
     _labels = "refused"
@@ -104,9 +107,7 @@ class Mosaic(BatchTransform):
             )
             window = left, top, right, bottom
             move = Affine(shift(across, down), source=size, size=after, fill=fill, window=window)
-            image = move_image(
-                Pixels.of(fields["image"], context.max_value), [move], context.strategy
-            )
+            image = move_image(context.pixels(fields["image"]), [move], context.strategy)
             tile = context.targets.moved(fields, [move], context.strategy)
             if context.targets.numbers_boxes(tile):
                 own = tile["instances"]

@@ -1,19 +1,24 @@
 """Random damage of the kinds that cameras and codecs do."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from jaxaug.core.color import ColorTransform
 from jaxaug.core.context import Context
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, checked
 from jaxaug.errors import InputError
-from jaxaug.ops.checks import Range, check_color, check_counts, check_range
+from jaxaug.ops.checks import Range, Scalar, check_color, check_counts, check_range
 from jaxaug.ops.jpeg import compressed
+from jaxaug.ops.moves import ByAxis
 from jaxaug.ops.noise import with_noise
 from jaxaug.ops.pixels import Pixels
+from jaxaug.ops.resample import move_image
+from jaxaug.ops.warp import check_interpolation
 from jaxaug.transforms.filters import Filter
 
 
@@ -66,3 +71,55 @@ class JPEG(Filter):
         if image.is_deep:
             raise InputError(f"JPEG has 256 levels, but the image's range has {image.max_value:g}.")
         return compressed(image, params["quality"], context.strategy)
+
+
+@dataclasses.dataclass(frozen=True)
+class Downscale(Filter):
+    """Shrinks the image and enlarges it again, as Albumentations does. Neither is antialiased.
+
+    Args:
+        scale: the smaller image's share of each side, or (lowest, highest).
+        down: the interpolation for shrinking: "nearest", "bilinear" or "opencv_bicubic".
+        up: the interpolation for enlarging: "nearest", "bilinear" or "opencv_bicubic".
+        p: the probability, 0 to 1, that an image gets it.
+
+    Example:
+        >>> row = np.uint8([[[1], [2], [3], [4]]])
+        >>> jaxaug.Downscale(0.5, p=1)(jax.random.key(0), row).ravel().tolist()
+        [1, 1, 3, 3]
+    """
+
+    scale: Range = checked(0.25, check_range, 1e-3, 1)
+    _: dataclasses.KW_ONLY
+    down: str = checked("nearest", check_interpolation)
+    up: str = checked("nearest", check_interpolation)
+    p: Scalar = 0.5
+
+    def sample(self, rng: Rng) -> Named:
+        return {"scale": rng.between(self.scale)}
+
+    def _filtered(self, params: Named, image: Pixels, context: Context) -> Pixels:
+        def small(side: int) -> jax.Array:
+            return jnp.maximum(jnp.round(side * params["scale"]), 1)
+
+        # The smaller image lies at the top left of the old size, which repeats its last pixels.
+        def shrunk(position: jax.Array, side: int) -> jax.Array:
+            return _source(jnp.minimum(position, small(side) - 0.5), 1 / params["scale"], self.down)
+
+        def enlarged(position: jax.Array, side: int) -> jax.Array:
+            return _source(position, small(side) / side, self.up)
+
+        sizes: Any = {"source": image.size, "size": image.size}
+        down = ByAxis(shrunk, interpolation=self.down, **sizes)
+        up = ByAxis(enlarged, interpolation=self.up, **sizes)
+        for moves in [[down, up]] if self.down == self.up == "nearest" else [[down], [up]]:
+            work = functools.partial(move_image, moves=moves, strategy=context.strategy)
+            image = context.unfused(work, image, params)
+        return image
+
+
+def _source(position: jax.Array, ratio: jax.Array, interpolation: str) -> jax.Array:
+    """Where OpenCV's resize reads a pixel's centre. Its nearest goes by the pixel's corner."""
+    if interpolation == "nearest":
+        return jnp.floor((position - 0.5) * ratio + 1e-4) + 0.5
+    return position * ratio

@@ -15,7 +15,8 @@ from jaxaug.errors import check_count
 from jaxaug.ops import color_ops, erase, filters, tone
 from jaxaug.ops.checks import Range, Scalar, check_counts, check_range, check_scalar
 from jaxaug.ops.op import Op
-from jaxaug.ops.warp import check_levels
+from jaxaug.ops.pixels import GREY
+from jaxaug.ops.warp import check_solid
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,7 +152,7 @@ class Cutout(SingleLayer):
 
     Args:
         size: the square's side in pixels, before the image's edge cuts it.
-        fill: a level of 0..255, or one for each channel.
+        fill: a pixel value, or one for each channel.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -161,7 +162,7 @@ class Cutout(SingleLayer):
 
     size: int = checked(16, check_count, 1, limits.SIDE)
     _: dataclasses.KW_ONLY
-    fill: Any = checked(128, check_levels)
+    fill: Any = checked(GREY, check_solid)
     p: Scalar = 1.0
 
     def _layer(self) -> KernelLayer:

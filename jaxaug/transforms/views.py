@@ -10,7 +10,8 @@ from jaxaug.core.node import Trait, check_transform
 from jaxaug.core.transform import Named, Transform
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import check_size
-from jaxaug.ops.moves import Matrix, Size, shift
+from jaxaug.ops.matrices import Matrix, shift
+from jaxaug.ops.moves import Size
 from jaxaug.transforms.compose import Chain
 from jaxaug.transforms.crops import CenterCrop
 from jaxaug.transforms.geometry import HorizontalFlip, VerticalFlip

@@ -6,12 +6,15 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxaug._util import limits
-from jaxaug.core.geometric import GeometricTransform
+from jaxaug._util.resizing import up_to
+from jaxaug.core.geometric import GeometricTransform, mask_fill_field
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, checked, fixed
 from jaxaug.errors import InputError
-from jaxaug.ops.checks import Scalar, check_range
-from jaxaug.ops.moves import Matrix, Move, Size
+from jaxaug.ops.checks import Scalar, check_counts, check_range
+from jaxaug.ops.matrices import Matrix
+from jaxaug.ops.moves import Move, Size
+from jaxaug.ops.pixels import BLACK
 from jaxaug.ops.warp import Fill, check_fill
 from jaxaug.transforms.sized import Resizing
 
@@ -32,7 +35,8 @@ class RandomZoomOut(GeometricTransform):
         side_range: (lowest, highest) of the canvas's sides over the image's, from 1 up.
         p: the probability, 0 to 1, that an image gets it.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: the canvas's colour: a level of 0..255, one per channel, "reflect" or "edge".
+        fill: the canvas's colour: a pixel value, one per channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
 
     Example:
         >>> zoom = jaxaug.RandomZoomOut(keep_size=True, side_range=(2, 2), p=1)
@@ -43,7 +47,7 @@ class RandomZoomOut(GeometricTransform):
     keep_size: bool = False
     side_range: Any = checked((1.0, 4.0), _check_factors, 1)
     p: Scalar = 0.5
-    fill: Fill = checked(0, check_fill)
+    fill: Fill = checked(BLACK, check_fill)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,7 +90,8 @@ class ScaleJitter(Resizing):
         width: the width in pixels. By default it equals the height.
         scale_range: (lowest, highest) of the scale. At 1 the picture just fits the canvas.
         interpolation: "nearest", "bilinear" or "bicubic".
-        fill: the canvas's colour: a level of 0..255, one per channel, "reflect" or "edge".
+        fill: the canvas's colour: a pixel value, one per channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
 
     Example:
         >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
@@ -96,7 +101,9 @@ class ScaleJitter(Resizing):
 
     scale_range: Any = checked((0.1, 2.0), _check_factors, 1 / limits.ZOOM)
     p: Scalar = fixed(1.0)
-    fill: Fill = checked(0, check_fill)
+    fill: Fill = checked(BLACK, check_fill)
+    mask_fill: int | None = mask_fill_field()
+    antialias: bool = fixed(True)
 
     def sample(self, rng: Rng) -> Named:
         return {"scale": rng.between(self.scale_range), "place": rng.uniform()}
@@ -128,3 +135,42 @@ class ScaleJitter(Resizing):
 
     def _move(self, params: Named, size: Size) -> Move:
         return dataclasses.replace(super()._move(params, size), zooms=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RandomScaleCrop(ScaleJitter):
+    """Resizes to a random shorter side and cuts a random window, as segmentation recipes do.
+
+    A picture that is smaller than the window lies at its top left.
+
+    Args:
+        height: the window's height in pixels, or (height, width).
+        width: the width in pixels. By default it equals the height.
+        short_side: (fewest, most) pixels of the resized picture's shorter side.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        fill: for the rest of the window: a pixel value, one per channel, "reflect" or "edge".
+        mask_fill: a mask's value in those areas. By default that of `Targets`.
+
+    Example:
+        >>> key, images = jax.random.key(0), jaxaug.sample_photos(32)
+        >>> print(jaxaug.explain(key, images, jaxaug.RandomScaleCrop(24, short_side=20))[0])
+        RandomScaleCrop(top=0, left=0, height=20, width=20)
+    """
+
+    short_side: Any = checked(dataclasses.MISSING, check_counts, 1, limits.SIDE)
+    scale_range: Any = fixed(None)
+
+    def sample(self, rng: Rng) -> Named:
+        fewest, most = self.short_side
+        return {"side": rng.integers(fewest, most + 1), "place": rng.uniform(shape=2)}
+
+    def in_pixels(self, params: Named, size: Size) -> Named:
+        sides = (jnp.array(size) * params["side"] // min(size)).astype(jnp.float32)
+        spare = jnp.maximum(sides - jnp.array(self.output_size(size), jnp.float32), 0)
+        top, left = up_to(spare, params["place"], jnp)
+        return {"top": top, "left": left, "height": sides[0], "width": sides[1]}
+
+    def _shrink(self, size: Size, after: Size) -> float:
+        if min(size) > limits.ZOOM * self.short_side[0]:
+            raise InputError(f"short_side would shrink {size} by over {limits.ZOOM} times.")
+        return max(side / (side * self.short_side[0] // min(size)) for side in size)

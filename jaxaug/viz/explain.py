@@ -1,6 +1,7 @@
 """What each image of a batch gets for a key, in words, and again on another image."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import jmp
 
 from jaxaug.core import views
 from jaxaug.core.arguments import check_key, check_targets, images_of
+from jaxaug.core.cameras import each_camera
 from jaxaug.core.compiled import compiled
 from jaxaug.core.node import Params, Step, Trait, check_transform
 from jaxaug.core.run import on_one_image, params_of_share
@@ -76,17 +78,17 @@ class Record:
 def explain(
     key: jax.Array,
     batch: Any,
-    transform: Transform | None = None,
+    transform: Transform | Mapping[Any, Any] | None = None,
     *,
     devices: int = 1,
     targets: Targets | None = None,
-) -> list[Record]:
+) -> Any:
     """Says what `augment_batch` does to each image or clip, as records. Call it outside jit.
 
     Args:
         key: the key that `augment_batch` gets.
         batch: (B, H, W, C) images, or a dict with them. If devices share the key, the global one.
-        transform: `RandomLayers()` if None.
+        transform: `RandomLayers()` if None. A dict of transforms gives a dict of such lists.
         devices: how many devices share the batch. It matters to batch mixes only.
         targets: those that `augment_batch` gets. They matter if a field is smaller than the image.
 
@@ -96,9 +98,12 @@ def explain(
         Rotate(degrees=9)
     """
     key = check_key(key, "explain(key, batch)")
+    if isinstance(transform, Mapping):
+        each = functools.partial(explain, devices=devices, targets=targets)
+        return each_camera(each, key, batch, transform, check_targets(targets))
     transform = check_transform("explain", RandomLayers() if transform is None else transform)
     check_count("devices", devices, 1)
-    grid = _grid_of(batch, check_targets(targets))
+    grid = _grid_of(batch, check_targets(targets, transform))
     if not views.has_views(batch, transform):
         return _records(key, transform, _shape_of(batch), devices, grid)
     first, transforms = views.planned(batch, transform)

@@ -1,0 +1,1 @@
+"""Turns the pipelines of torchvision and Albumentations into transforms. It imports neither."""
