@@ -6,10 +6,17 @@ The names in `__init__.pyi` load on first use, so this import starts neither JAX
 from typing import Any as _Any
 
 from jaxaug._util.foreign_names import advice_on as _advice_on
+from jaxaug._util.packages import is_slim as _is_slim
 from jaxaug._util.packages import lazy_names
 
 __version__ = "0.1.0"
-_load, __dir__, __all__ = lazy_names(__name__, __file__)
+_load, _, __all__ = lazy_names(__name__, __file__)
+if _is_slim():  # so that `help` and `import *` work
+    __all__ = [name for name in __all__ if name not in ("data", "pipeline", "train")]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
 
 
 def __getattr__(name: str) -> _Any:

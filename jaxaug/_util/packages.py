@@ -30,14 +30,15 @@ def require_posix(package: str) -> None:
         raise ImportError(f"{package} needs Linux, macOS or WSL. The transforms run anywhere.")
 
 
-def require_full_install(what: str) -> None:
+def is_slim() -> bool:
     """jaxaug-slim has every file, but only the dependencies of the device stage."""
-    if _is_installed("jaxaug-slim") and not _is_installed("jaxaug"):
+    slim, whole = (any(metadata.distributions(name=x)) for x in ("jaxaug-slim", "jaxaug"))
+    return slim and not whole
+
+
+def require_full_install(what: str) -> None:
+    if is_slim():
         raise MissingPackage(
             f"{what} needs the whole of jaxaug, and this is jaxaug-slim. Run pip uninstall "
             'jaxaug-slim, and install jaxaug from its folder or git URL, without "slim".'
         )
-
-
-def _is_installed(name: str) -> bool:
-    return any(metadata.distributions(name=name))

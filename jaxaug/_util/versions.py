@@ -15,6 +15,8 @@ from jax.sharding import AbstractMesh, AxisType
 from jaxaug.errors import MissingPackage
 
 _JAX_WITHOUT_A_FLAX = "0.12.2"  # pyproject.toml stays below it
+SHARDS_BYTE_CASTS = jax.__version_info__ >= (0, 7)
+"""An earlier XLA may gather a sharded batch to cast between four bytes and a word."""
 
 reshard = (
     getattr(jax.sharding, "reshard", None)
@@ -50,6 +52,13 @@ def register_lowering(primitive: Any, rule: Callable[..., Any]) -> None:
     caches = "cacheable" in inspect.signature(mlir.register_lowering).parameters
     options: Any = {"cacheable": False} if caches else {}
     mlir.register_lowering(primitive, rule, **options)
+
+
+def has_backend(module: Any) -> bool:
+    """Whether a program is being lowered for a platform that is present."""
+    if "optional" in inspect.signature(module.get_backend).parameters:
+        return module.get_backend(optional=True) is not None
+    return module.backend is not None
 
 
 def _pmap_is_a_shard_map() -> bool:

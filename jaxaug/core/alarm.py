@@ -12,7 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jax.sharding import AbstractMesh, AxisType, PartitionSpec
 
-from jaxaug._util.versions import axes_of, mesh_of, register_lowering, shard_map
+from jaxaug._util.versions import axes_of, has_backend, mesh_of, register_lowering, shard_map
 from jaxaug.core.compiled import compiled
 from jaxaug.errors import InputError
 
@@ -53,7 +53,7 @@ def _raise(messages: tuple[str, ...], flags: Any) -> np.ndarray:
 def _lowered(context: Any, flags: Any, *, messages: tuple[str, ...]) -> Any:
     # An export cannot call the host, and neither can a program lowered for another platform.
     module = context.module_context
-    if module.lowering_parameters.for_export or module.get_backend(optional=True) is None:
+    if module.lowering_parameters.for_export or not has_backend(module):
         return [flags]
 
     def ring(flags: jax.Array) -> jax.Array:

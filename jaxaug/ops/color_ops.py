@@ -55,7 +55,7 @@ class Equalize(Kernel):
     """Flattens each channel's histogram through a lookup table."""
 
     def __call__(self, image: Pixels, numbers: jax.Array) -> Pixels:
-        return looked_up(image, _tables([histogram(level, 256) for level in image.levels()]))
+        return looked_up(image, self._tables([histogram(level, 256) for level in image.levels()]))
 
     def on_gpu(self, image: Pixels, numbers: jax.Array) -> Pixels:
         return looked_up(image, self.tables(image, numbers))
@@ -65,7 +65,7 @@ class Equalize(Kernel):
         levels = image.array(cast=True) if image.is_uint8 else jnp.stack(image.levels(), axis=-1)
         bins = levels.astype(jnp.int32) + 256 * jnp.arange(image.channels)[None, None]
         counts = histogram(bins, 256 * image.channels, numbers[-1] > 0)
-        return _tables(list(counts.reshape(-1, 256)))
+        return self._tables(list(counts.reshape(-1, 256)))
 
     def on_cpu(self, image: Pixels, numbers: jax.Array) -> Pixels:
         """In bands of rows, each too small for XLA to share among threads, which wastes time."""
@@ -78,19 +78,40 @@ class Equalize(Kernel):
                 c.at[i.ravel()].apply(_one_more, mode="promise_in_bounds") for c, i in pairs
             ], None
 
-        tables = _tables(jax.lax.scan(add_band, [_no_counts(image)] * image.channels, bands)[0])
+        tables = self._tables(
+            jax.lax.scan(add_band, [_no_counts(image)] * image.channels, bands)[0]
+        )
         result = jax.lax.map(lambda band: looked_up(band, tables), bands)
         return image.with_data(result.data.reshape(image.data.shape))
 
     def on_tpu(self, image: Pixels, numbers: jax.Array) -> Pixels:
         levels = jnp.stack(image.levels()).reshape(image.channels, -1)
-        tables = jax.vmap(_equalizing_table)(tpu_levels.histograms(levels))
+        tables = jax.vmap(self._table)(tpu_levels.histograms(levels))
         if image.is_deep:
             values = jnp.stack(image.planes()).reshape(levels.shape)
             result = between_levels(functools.partial(tpu_levels.look_up, tables), values)
             return image.with_planes(list(result.reshape(-1, *image.size)))
         result = tpu_levels.look_up(tables, levels).astype(jnp.int32)
         return image.with_levels(list(result.reshape(-1, *image.size)))
+
+    def _tables(self, counts: list[jax.Array]) -> jax.Array:
+        tables = jax.vmap(self._table)(jnp.stack(counts))
+        # XLA would rather work a table entry out again for every pixel, at six times the cost.
+        # It cannot fuse through a scatter; jax 0.10 ignores an optimization_barrier here.
+        return jnp.zeros_like(tables).at[:, jnp.arange(256)].add(tables)
+
+    def _table(self, counts: jax.Array) -> jax.Array:
+        return _equalizing_table(counts)
+
+
+class OpenCVEqualize(Equalize):
+    """Its darkest level becomes black, and its brightest white."""
+
+    def _table(self, counts: jax.Array) -> jax.Array:
+        levels = jnp.arange(256)
+        above = running_sums(jnp.where(levels > jnp.argmax(counts > 0), counts, 0))
+        spread = jnp.round(above * (255 / jnp.maximum(above[255], 1))).astype(jnp.int32)
+        return jnp.where(above[255] > 0, spread, levels)
 
 
 def _indices(image: Pixels) -> list[jax.Array]:
@@ -103,13 +124,6 @@ def _no_counts(image: Pixels) -> jax.Array:
 
 def _one_more(count: ArrayLike) -> jax.Array:
     return jnp.add(count, 1)
-
-
-def _tables(counts: list[jax.Array]) -> jax.Array:
-    tables = jax.vmap(_equalizing_table)(jnp.stack(counts))
-    # XLA would rather work a table entry out again for every pixel, at six times the cost.
-    # It cannot fuse through a scatter; jax 0.10 ignores an optimization_barrier here.
-    return jnp.zeros_like(tables).at[:, jnp.arange(256)].add(tables)
 
 
 def looked_up(image: Pixels, tables: jax.Array) -> Pixels:
@@ -133,3 +147,4 @@ def _switched_on(image: Pixels) -> Sequence[float]:
 
 COLOR = Op(Saturation(), units=("factor",))
 EQUALIZE = Op(Equalize(), _switched_on)
+OPENCV_EQUALIZE = Op(OpenCVEqualize(), _switched_on)

@@ -31,7 +31,7 @@ _DCT[0] = 8**-0.5
 _BOTH = 0x10001  # 1 in each half of a pair
 
 
-def compressed(image: Pixels, quality: jax.Array, strategy: Strategy) -> Pixels:
+def compressed(image: Pixels, quality: jax.Array, strategy: Strategy, bgr: bool) -> Pixels:
     """For 1 or 3 channels and an int32 quality of 1 to 100. Colour is kept at half the size."""
     scale = jnp.where(quality < 50, 5000 // quality, 200 - 2 * quality)
 
@@ -40,7 +40,8 @@ def compressed(image: Pixels, quality: jax.Array, strategy: Strategy) -> Pixels:
 
     if image.channels == 1:
         return image.with_levels([quantised(image.levels()[0], _LUMA)])
-    red, green, blue = image.levels()
+    order = slice(None, None, -1 if bgr else 1)
+    red, green, blue = image.levels()[order]
     # YCbCr, in 16.16 fixed point.
     luma = quantised((19595 * red + 38470 * green + 7471 * blue + 2**15) >> 16, _LUMA)
     blueness = 32768 * blue - 11059 * red - 21709 * green
@@ -49,7 +50,7 @@ def compressed(image: Pixels, quality: jax.Array, strategy: Strategy) -> Pixels:
     halves = _paired([quantised(x, _CHROMA) for x in _unpaired(halves)])
     cb, cr = (x - 128 for x in _unpaired(_doubled(halves, image.size)))
     changes = 91881 * cr, -22554 * cb - 46802 * cr, 116130 * cb
-    return image.with_levels([jnp.clip(luma + ((x + 2**15) >> 16), 0, 255) for x in changes])
+    return image.with_levels([jnp.clip(luma + ((x + 2**15) >> 16), 0, 255) for x in changes[order]])
 
 
 def _quantised(plane: jax.Array, table: jax.Array, strategy: Strategy) -> jax.Array:

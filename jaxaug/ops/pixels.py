@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxaug._util.versions import SHARDS_BYTE_CASTS
 from jaxaug.errors import InputError
 from jaxaug.ops.fast_math import clamped
 from jaxaug.ops.indexing import gather
@@ -61,8 +62,7 @@ class Pixels:
         """Takes an (H, W, C) array. Without `pack`, it stays as it is."""
         channels = image.shape[-1]
         if pack and image.dtype == jnp.uint8 and channels <= 4:
-            four = jnp.pad(image, [(0, 0), (0, 0), (0, 4 - channels)])
-            image = lax.bitcast_convert_type(four, jnp.uint32)
+            image = _as_words(image)
         return cls(image, channels, max_value, black)
 
     def array(self, cast: bool = False) -> jax.Array:
@@ -75,7 +75,7 @@ class Pixels:
             return self.data
         # Without the barrier, the kernel before this is fused in and runs once for each channel.
         words = lax.optimization_barrier(self.data)
-        if cast:
+        if cast and SHARDS_BYTE_CASTS:
             return lax.bitcast_convert_type(words, jnp.uint8)[..., : self.channels]
         return jnp.stack([(words >> 8 * c).astype(jnp.uint8) for c in range(self.channels)], -1)
 
@@ -209,6 +209,13 @@ def between_levels(look_up: Callable[[jax.Array], jax.Array], values: jax.Array)
     lower = jnp.clip(values, 0, 254).astype(jnp.int32)
     first, second = (look_up(level).astype(jnp.float32) for level in (lower, lower + 1))
     return first + (values - lower.astype(jnp.float32)) * (second - first)
+
+
+def _as_words(image: jax.Array) -> jax.Array:
+    if not SHARDS_BYTE_CASTS:
+        return _pack([image[..., c] for c in range(image.shape[-1])])
+    four = jnp.pad(image, [(0, 0), (0, 0), (0, 4 - image.shape[-1])])
+    return lax.bitcast_convert_type(four, jnp.uint32)
 
 
 def _pack(levels: Sequence[jax.Array]) -> jax.Array:

@@ -34,7 +34,7 @@ class TablePolicy(Switch):
         """Resolves the arguments, given the published values. `extras` can only be asked for."""
         wanted = list(table) if self.layers is None else self.layers
         layers = look_up_layers(self.name, wanted, table | (extras or {}))
-        published = Levels(np.ravel(fill).astype(float).tolist())
+        published = fill if isinstance(fill, str) else Levels(map(float, np.ravel(fill)))
         fill = published if self.fill is None else check_fill("fill", self.fill)
         interpolation = interpolation if self.interpolation is None else self.interpolation
         self._store(

@@ -54,6 +54,7 @@ class JPEG(Filter):
 
     Args:
         quality: 1 to 100: one whole number, or (lowest, highest).
+        bgr: takes the first channel for blue, as Albumentations does.
         p: the probability, 0 to 1, that an image gets it.
 
     Example:
@@ -62,6 +63,7 @@ class JPEG(Filter):
     """
 
     quality: Any = checked((50, 95), check_counts, 1, 100)
+    bgr: bool = dataclasses.field(default=False, kw_only=True)
 
     def sample(self, rng: Rng) -> Named:
         return {"quality": rng.integers(self.quality[0], self.quality[1] + 1)}
@@ -70,7 +72,7 @@ class JPEG(Filter):
         check_color(image, self.name)
         if image.is_deep:
             raise InputError(f"JPEG has 256 levels, but the image's range has {image.max_value:g}.")
-        return compressed(image, params["quality"], context.strategy)
+        return compressed(image, params["quality"], context.strategy, self.bgr)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ from jaxaug.core.kernel_layer import KernelLayer, LayerRng
 from jaxaug.core.rng import pick
 from jaxaug.core.switch import Choice, Switch
 from jaxaug.core.transform import checked
-from jaxaug.errors import check_count
+from jaxaug.errors import check_choice, check_count
 from jaxaug.ops import color_ops, erase, filters, tone
 from jaxaug.ops.checks import Range, Scalar, check_counts, check_range, check_scalar
 from jaxaug.ops.op import Op
@@ -70,10 +70,11 @@ class RandomInvert(SingleLayer):
 
 @dataclasses.dataclass(frozen=True)
 class RandomEqualize(SingleLayer):
-    """Flattens each channel's histogram, as Pillow does.
+    """Flattens each channel's histogram.
 
     Args:
         p: the probability, 0 to 1, that an image gets it.
+        preset: whose table: "pillow", as in torchvision, or "opencv", as in Albumentations.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(64)[0] // 2
@@ -82,9 +83,12 @@ class RandomEqualize(SingleLayer):
     """
 
     p: Scalar = 0.5
+    _: dataclasses.KW_ONLY
+    preset: str = checked("pillow", check_choice, ("pillow", "opencv"))
 
     def _layer(self) -> KernelLayer:
-        return self._of(color_ops.EQUALIZE)
+        pillows = self.preset == "pillow"
+        return self._of(color_ops.EQUALIZE if pillows else color_ops.OPENCV_EQUALIZE)
 
 
 @dataclasses.dataclass(frozen=True)

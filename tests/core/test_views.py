@@ -258,7 +258,7 @@ def test_a_white_that_the_policys_dtype_cannot_hold_is_refused():
 
 
 def test_a_batch_on_an_explicit_mesh_is_inverted():
-    mesh = jax.make_mesh((4,), ("data",), (jax.sharding.AxisType.Explicit,))
+    mesh = jax.make_mesh((4,), ("data",), axis_types=(jax.sharding.AxisType.Explicit,))
     images = noise(8, 6, 6, 3)
     turned = ja.augment_batch(KEY, images, ja.Rotate90())
     split = jax.device_put(turned, jax.NamedSharding(mesh, jax.sharding.PartitionSpec("data")))

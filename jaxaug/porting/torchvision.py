@@ -87,7 +87,8 @@ def _large_scale_jitter(group: list[Any], port: Port) -> Any:
     require_defaults(jitter, antialias=True)
     port.targets.setdefault("min_box_share", 0)
     options = {"fill": crop.fill, "mask_fill": 0, **_sampling(jitter)}
-    return call(ja.ScaleJitter, size, scale_range=jitter.scale_range, **options)
+    options |= {"scale_range": jitter.scale_range}
+    return call(ja.ScaleJitter, height=size[0], width=size[1], **options)
 
 
 _GROUPS = {
