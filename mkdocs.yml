@@ -42,8 +42,8 @@ plugins:
 nav:
   - jaxaug: index.md
   - install.md
-  - Data: [data.md, labels.md, image-files.md, loader.md, pairs.md]
-  - Augmentation: [transforms.md, policies.md, targets.md, views.md, writing-transforms.md]
+  - Data: [data.md, labels.md, image-files.md, loader.md, pairs.md, other-loaders.md]
+  - Augmentation: [transforms.md, policies.md, targets.md, views.md, cameras.md, writing-transforms.md]
   - Training: [training.md, buckets.md, own-model.md, config.md]
   - API reference:
       - reference/jaxaug.md

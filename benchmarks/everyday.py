@@ -18,7 +18,7 @@ from timing import Contender, arguments, in_processes, print_setting, race
 
 import jaxaug
 
-GROUPS = {name: getattr(everyday_cases, name) for name in ("common", "pipelines", "others")}
+GROUPS = {x: getattr(everyday_cases, x) for x in ("common", "pipelines", "others", "ported")}
 
 
 def one_by_one(transform: Any, batch: dict[str, np.ndarray]) -> Contender:

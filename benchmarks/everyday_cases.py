@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from device_peers import albumentations
 
 import jaxaug as ja
 
@@ -81,6 +82,28 @@ def others(side: int) -> dict[str, Case]:
         _like(ja.RandomErasing(p=1), "Erasing"),
     ]
     return {type(case.ours).__name__: case for case in cases}
+
+
+def ported(side: int) -> dict[str, Case]:
+    """Those that were made to match Albumentations, as `convert` gives them."""
+    calls: dict[str, dict[str, Any]] = {
+        "RandomBrightnessContrast": {},
+        "HueSaturationValue": {},
+        "RGBShift": {},
+        "Downscale": {},
+        "Sharpen": {},
+        "MedianBlur": {"blur_limit": (7, 7)},
+        "ShiftScaleRotate": {},
+        "Perspective": {},
+        "OpticalDistortion": {},
+        "ElasticTransform": {"alpha": 120, "sigma": 6},
+    }
+    return {
+        f"{name}, converted": _like(
+            ja.convert(getattr(albumentations(), name)(**options, p=1)), name, **options
+        )
+        for name, options in calls.items()
+    }
 
 
 def pipelines(side: int) -> dict[str, Case]:

@@ -64,7 +64,7 @@ def for_pmap(
 
 
 def is_text(leaf: Any) -> bool:
-    return isinstance(leaf, np.ndarray) and leaf.dtype.kind in "OSU"
+    return isinstance(leaf, str) or (isinstance(leaf, np.ndarray) and leaf.dtype.kind in "OSU")
 
 
 def by_device(devices: Sequence[Any] | None = None) -> NamedSharding:

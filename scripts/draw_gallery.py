@@ -32,6 +32,10 @@ GEOMETRY = [
         ja.ScaleJitter(224),
         ja.RandomMaskCrop(120),
     ),
+    *(ja.Affine(scale_x=0.8, degrees=20, shear_x=15, p=1), ja.Perspective(0.2, p=1)),
+    *(ja.OpticalDistortion((0.6, 0.6), p=1), ja.ElasticField(200, 8)),
+    ja.RandomScaleCrop(224, short_side=(300, 400)),
+    ja.Chain(ja.CenterCrop(150), ja.PadIfNeeded(224, 200)),
     ja.Chain(ja.RandomResizedCrop(224, area=(0.6, 1)), ja.HorizontalFlip(1), ja.Rotate()),
 ]
 COLOR = [
@@ -52,6 +56,8 @@ COLOR = [
     *(ja.Cutout(80), ja.MotionBlur(21, 30, 0, p=1), ja.GaussianNoise(0, 0.15), ja.JPEG(4)),
     *(ja.Grayscale(3), ja.RandomInvert(1), ja.RandomPosterize(2, 1), ja.RandomEqualize(1)),
     *(ja.RandomAutocontrast(1), ja.RandomAdjustSharpness(6, 1), ja.RandomPhotometricDistort(p=1)),
+    *(ja.RandomBrightnessContrast((0.3, 0.3), p=1), ja.HueSaturationValue((40, 40), p=1)),
+    *(ja.RGBShift(0, 0, (70, 70), p=1), ja.Sharpen(1, 1, p=1), ja.Downscale(0.15, p=1)),
     ja.SomeOf(ja.RandomInvert(1), ja.Blur(9), ja.Cutout(80), n=2),
     ja.RandomOrder(ja.Solarize(p=1), ja.RandomBrightness((1.6, 1.6))),
     ja.Identity(),

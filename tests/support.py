@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import socket
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -297,6 +298,15 @@ def windows_of(picture, windows, size=None, **options):
         sheet._placements[0, 0, :4] = window
         results.append(out[0] if sheet._resize({0: picture})[0] else None)
     return results
+
+
+def needs_newer_jax(reason):
+    """For what jax 0.5, which only jaxaug-slim takes, cannot do or show."""
+    old = metadata.version("jax").startswith(("0.5.", "0.6."))
+    return pytest.mark.skipif(old, reason=f"in jax 0.5, {reason}")
+
+
+COUNTS_GATHERS = needs_newer_jax("a lowered program holds the code of every platform")
 
 
 def shard_map(work, *, check_vma=True, **options):

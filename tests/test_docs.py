@@ -26,6 +26,7 @@ from jaxaug.train.run import devices
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BUCKETS = ROOT / "docs/buckets.md"
+ELSEWHERE = BUCKETS, ROOT / "docs/cameras.md"  # other tests run these
 SHORT_RUN = ["model.name=resnet_small", "data.size=8", "train.steps=2", "train.batch_size=4"]
 SHORT_RUN += ["precision=float32", "optimizer.warmup_steps=1"]
 SMALL_MOSAIC = ["data.size=32", "augment.0.height=64", "augment.2.height=32"]
@@ -78,13 +79,17 @@ def run_config(text, path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page) and page != BUCKETS], ids=lambda x: x.name
+    "page",
+    [page for page in PAGES if examples(page) and page not in ELSEWHERE],
+    ids=lambda x: x.name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_example_data(tmp_path)
     names = names_taken_for_granted()
     for language, code in examples(page):
+        if "import torch" in code:  # tests/test_slim.py runs it
+            continue
         if language == "python":
             code = code.replace(
                 '"coco_detection", changes', f'"coco_detection", changes + {SMALL_MOSAIC}'

@@ -75,7 +75,7 @@ def pipelines(module):
                 steps = [*first, getattr(module, name)(**options)]
                 made[f"{name}-{number}{'-floats' * len(first)}"] = module.Compose(steps)
     choice = [module.RandomInvert(1), module.RandomHorizontalFlip(0.3), module.Grayscale(3)]
-    made["RandomChoice"] = module.RandomChoice(choice[:2], p=[1, 3])
+    made["RandomChoice"] = module.RandomChoice(choice[:2], p=[0.25, 0.75])
     made["RandomApply"] = module.RandomApply(choice[:2], p=0.7)
     made["RandomOrder"] = module.RandomOrder([choice[0], module.RandomPosterize(2, 1)])
     return made

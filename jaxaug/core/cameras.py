@@ -17,7 +17,7 @@ Work = Callable[[jax.Array, Any, Any], Any]
 
 
 def each_camera(
-    work: Work, key: jax.Array, batch: Any, transforms: Mapping[Any, Any], targets: Targets
+    work: Work, key: jax.Array, batch: Any, transforms: Mapping[Any, Any]
 ) -> dict[Any, Any]:
     """What `work` gives for each field that `transforms` names. Clips come under "video"."""
     if not isinstance(batch, Mapping):
@@ -29,7 +29,7 @@ def each_camera(
         field = batch[name]
         try:
             if not isinstance(transform, Mapping) and not isinstance(field, Mapping):
-                _check_alone(batch, name, check_transform("augment_batch", transform), targets)
+                _check_alone(batch, name, check_transform("augment_batch", transform))
             clips = len(getattr(field, "shape", ())) == 5
             result = work(camera_key(key, name), {"video": field} if clips else field, transform)
         except InputError as error:
@@ -46,15 +46,14 @@ def camera_key(key: jax.Array, name: Any) -> jax.Array:
     return jax.random.fold_in(key, np.uint32(number | 2**31))
 
 
-def _check_alone(batch: Mapping[Any, Any], name: Any, transform: Node, targets: Targets) -> None:
+def _check_alone(batch: Mapping[Any, Any], name: Any, transform: Node) -> None:
     """Refuses a mask or boxes beside a picture that moves, since they would stay put."""
     shape = tuple(getattr(batch[name], "shape", ()))[:-1]
     if Trait.MOVES_PIXELS not in transform._traits or len(shape) < 3:
         return
-    for other in batch.keys() & targets.kinds.keys() - {name, *targets.still}:
+    for other in batch.keys() & Targets().kinds.keys() - {name}:
         if other in FLAGS or tuple(getattr(batch[other], "shape", ()))[: len(shape)] == shape:
             raise InputError(
                 f"{other!r} would stay put while this picture moves. To move both, make the field "
-                f"a dict of 'image' and {other!r}; to leave it, pass "
-                f"targets=jaxaug.Targets(still=[{other!r}])."
+                f"a dict of 'image' and {other!r}; to leave it, give it another name."
             )

@@ -57,7 +57,6 @@ class GeometricTransform(RandomTransform):
     fill: Fill = checked(GREY, check_fill)
     mask_fill: int | None = mask_fill_field()
     _fuses_as = "geometry"
-    _soft_edge = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -103,6 +102,11 @@ class GeometricTransform(RandomTransform):
     def _traits(self) -> Trait:
         copies = self.interpolation is None and self._uncovered is None
         return Trait.MOVES_PIXELS | Trait.RESAMPLES | (Trait.NONE if copies else Trait.NEEDS_RANGE)
+
+    @property
+    def _soft_edge(self) -> int:
+        """As in `Move`."""
+        return 0
 
     @property
     def _uncovered(self) -> Any:
@@ -166,7 +170,7 @@ class GeometricTransform(RandomTransform):
         if self._way != "matrix" or None in (self.interpolation, self._uncovered):
             return None
         own = {"interpolation": self.interpolation, "fill": self._uncovered}
-        own["soft_edge"] = self._soft_edge
+        own["soft_edge"] = bool(self._soft_edge)
         changed = {name: v for name, v in own.items() if v != getattr(MatrixWarp(), name)}
         return dataclasses.replace(warp or MatrixWarp(), projective=True, **changed)
 

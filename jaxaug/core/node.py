@@ -5,6 +5,7 @@ It has two halves: `_sample`, which sees no pixels, and `_apply`, which sees no 
 
 import enum
 import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -145,13 +146,17 @@ class Node:
         return [Step(self.name, {})]
 
 
+def shared_targets(members: Iterable[Node]) -> Any:
+    """The `Targets` that any of them have. They hold for the whole of a call."""
+    found = {member._targets for member in members} - {None}
+    if len(found) > 1:
+        raise InputError("These chains have different targets. Give them the same, or only one.")
+    return next(iter(found), None)
+
+
 def check_transform(owner: str, value: Any) -> Any:
     """Refuses all but a transform, with the cure for the usual slips."""
     if isinstance(value, Node):
-        if value._targets and owner == "Views":
-            raise InputError(
-                f"{owner} cannot hold a Chain with targets. Give them to an outer one."
-            )
         return value
     if isinstance(value, type) and issubclass(value, Node):
         problem = f"the class {value.__name__}; call it: {value.__name__}()"
@@ -172,8 +177,6 @@ def check_transform(owner: str, value: Any) -> Any:
 def check_option(owner: str, value: Any) -> Any:
     """Refuses a transform that cannot be left out for some images."""
     option = check_transform(owner, value)
-    if option._targets:
-        raise InputError(f"{owner} cannot hold a Chain with targets. Give them to an outer one.")
     if option._traits & (TO_FLOAT | Trait.READS_TARGETS | Trait.SETS_CHANNELS | Trait.MAKES_VIEWS):
         name = "Normalize" if Trait.LEAVES_RANGE in option._traits else option.name
         raise InputError(

@@ -77,7 +77,7 @@ def augment_batch(
     if isinstance(transform, Mapping):
         options: Any = {"policy": policy, "axis_name": axis_name, "value_range": value_range}
         each = functools.partial(augment_batch, **options, strategy=strategy, targets=targets)
-        results = each_camera(each, key, batch, transform, arguments.check_targets(targets))
+        results = each_camera(each, key, batch, transform)
         return {**batch, **results}
     # The default is looked up by its public name, since the engine imports no policy.
     transform = jaxaug.RandomLayers() if transform is None else transform

@@ -18,7 +18,7 @@ from jaxaug.core import keys
 from jaxaug.core.compiled import compiled
 from jaxaug.core.context import Context
 from jaxaug.core.kernel_layer import LAYER_UNIFORMS, MAGNITUDE, STDDEV, KernelLayer, LayerRng
-from jaxaug.core.node import Params, Step, Trait
+from jaxaug.core.node import Params, Step, Trait, shared_targets
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Transform
 from jaxaug.errors import InputError
@@ -87,6 +87,10 @@ class Switch(Transform):
     @property
     def _at_any_scale(self) -> bool:
         return all(option._at_any_scale for option in self._options)
+
+    @property
+    def _targets(self) -> Any:
+        return shared_targets(self._options)
 
     def _sample(self, rng: Rng) -> Params:
         return self._sample_rounds(rng.uniform(shape=(self._rounds, ROUND_UNIFORMS)), rng.key())

@@ -42,8 +42,8 @@ class Move:
     """Values, or the name of a fold. None if every output pixel lies on the input."""
     mask_fill: int | None = None
     """What masks get in place of `fill`, if not that of their `Targets`."""
-    soft_edge: bool = False
-    """An image is interpolated between its edge and the fill, as in OpenCV and PyTorch."""
+    soft_edge: int = 0
+    """How many times an image fades across its edge as the fill comes in: once in OpenCV."""
     interpolation: str | None = None
     """None if it takes whole pixels to whole pixels."""
     shrink: float | None = None

@@ -45,7 +45,7 @@ class Cover(NamedTuple):
         height, width = self.move.source
         share = covered_share(self.x, width) * covered_share(self.y, height)
         share = jnp.where(self.move.active, share, 1)
-        planes = blend([image.planes(), fill.planes()], [share, 1 - share])
+        planes = blend([image.planes(), fill.planes()], [share**self.move.soft_edge, 1 - share])
         return image.with_planes([image.rounded(plane) for plane in planes])
 
 

@@ -161,7 +161,7 @@ class Affine(GeometricTransform):
     pixels_y: Any = checked(0, _check_pixels)
     p: Scalar = 0.5
     fill: Fill = checked(BLACK, check_fill)
-    _soft_edge = True
+    _soft_edge = 1
 
     def sample(self, rng: Rng) -> Named:
         wide = self._factor(rng, self.scale_x)

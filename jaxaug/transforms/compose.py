@@ -14,7 +14,7 @@ from jaxaug.core.arguments import check_targets
 from jaxaug.core.context import Context
 from jaxaug.core.fusion import apply_steps, moves_of
 from jaxaug.core.kernel_layer import KernelLayer
-from jaxaug.core.node import Params, Step, Trait, check_option, check_transform
+from jaxaug.core.node import Params, Step, Trait, check_option, check_transform, shared_targets
 from jaxaug.core.rng import Rng, pick, pick_distinct
 from jaxaug.core.switch import Choice, Switch, check_weights
 from jaxaug.core.targets import Targets
@@ -37,8 +37,8 @@ class Chain(Transform):
     Args:
         *transforms: the steps. Nested chains are flattened.
         p: the probability, 0 to 1, that an image gets them. Under 1, none may change the size.
-        targets: how its masks, boxes and keypoints are read. An option that the `targets` of a
-            call state comes first.
+        targets: how its masks, boxes and keypoints are read. What the `targets` of a call or of an
+            outer chain state comes first.
 
     Example:
         >>> key, image = jax.random.key(0), jaxaug.sample_photos(32)[0]
@@ -54,9 +54,7 @@ class Chain(Transform):
         self, *transforms: Transform, p: Scalar = 1.0, targets: Targets | None = None
     ) -> None:
         steps = tuple(step for t in transforms for step in check_transform("Chain", t)._steps)
-        stated = {t._targets for t in transforms} | {targets and check_targets(targets)}
-        if len(stated := stated - {None}) > 1:
-            raise InputError("These chains have different targets. Give them to only one.")
+        inner = shared_targets(transforms)
         normalised = False
         for step in steps:
             if normalised and Trait.NEEDS_RANGE in step._traits:
@@ -67,7 +65,9 @@ class Chain(Transform):
         _check_views(steps)
         if not _is_certain(p := check_scalar("p", p, 0, 1)):
             steps = (RandomApply(check_option("A Chain with a p", Chain(*steps)), p),)
-        self._store(transforms=steps, targets=next(iter(stated), None))
+        self._store(transforms=steps, targets=inner)
+        if targets is not None:
+            self._store(targets=check_targets(targets, self))
 
     def __repr__(self) -> str:
         return as_code(self)

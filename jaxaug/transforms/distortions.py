@@ -88,7 +88,7 @@ class Perspective(GeometricTransform):
     _: dataclasses.KW_ONLY
     p: Scalar = 0.5
     fill: Fill = checked(BLACK, check_fill)
-    _soft_edge = True
+    _soft_edge = 1
 
     def sample(self, rng: Rng) -> Named:
         inward = jnp.abs(rng.normal(0, rng.between(self.scale), (4, 2))) % _FARTHEST_CORNER

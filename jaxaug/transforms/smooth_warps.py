@@ -47,7 +47,7 @@ class OpticalDistortion(GeometricTransform):
     mode: str = checked("camera", check_choice, ("camera", "fisheye"))
     p: Scalar = 0.5
     fill: Fill = checked(BLACK, check_fill)
-    _soft_edge = True
+    _soft_edge = 1
 
     def sample(self, rng: Rng) -> Named:
         return {"strength": rng.between(self.limit)}
@@ -95,7 +95,10 @@ class ElasticField(GeometricTransform):
     _: dataclasses.KW_ONLY
     preset: str = checked("torchvision", check_choice, ("torchvision", "albumentations"))
     fill: Fill = checked(BLACK, check_fill)
-    _soft_edge = True
+
+    @property
+    def _soft_edge(self) -> int:
+        return 2 if self.preset == "torchvision" else 1
 
     def sample(self, rng: Rng) -> Named:
         return {"key": rng.key()}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxaug._util import limits
-from jaxaug.core.node import Trait, check_transform
+from jaxaug.core.node import Trait, check_transform, shared_targets
 from jaxaug.core.transform import Named, Transform
 from jaxaug.errors import InputError, check_count
 from jaxaug.ops.checks import check_size
@@ -58,6 +58,10 @@ class Views(ViewMaker):
         groups = tuple(map(_group, transforms))
         check_count("The number of views", sum(count for _, count in groups), 1, limits.VIEWS)
         self._store(transforms=groups)
+
+    @property
+    def _targets(self) -> Any:
+        return shared_targets(member for member, _ in self.transforms)
 
     def _groups(self, cropped: bool) -> Groups:
         return list(self.transforms)

@@ -100,7 +100,7 @@ def explain(
     key = check_key(key, "explain(key, batch)")
     if isinstance(transform, Mapping):
         each = functools.partial(explain, devices=devices, targets=targets)
-        return each_camera(each, key, batch, transform, check_targets(targets))
+        return each_camera(each, key, batch, transform)
     transform = check_transform("explain", RandomLayers() if transform is None else transform)
     check_count("devices", devices, 1)
     grid = _grid_of(batch, check_targets(targets, transform))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
-from support import noise, shard_map
+from support import needs_newer_jax, noise, shard_map
 
 import jaxaug as ja
 
@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.all_platforms, pytest.mark.oldest]
 KEY, SHIFT = jax.random.key(1), ja.Translate(2, 2, interpolation="nearest")
 IMAGES = np.tile(noise(1, 6, 6, 1), (8, 1, 1, 1))  # copies, so only the draws tell them apart
 OLD_PMAP = not getattr(jax.config, "jax_pmap_shmap_merge", True)
+HIDES_TRACES = needs_newer_jax("a jit hides what it stands in, so it needs axis_name")
 
 
 def augment(key, images, **options):
@@ -95,6 +96,7 @@ def test_devices_that_pmap_gives_the_same_images_agree(expected):
     assert np.array_equal(step(IMAGES, np.arange(2)), [expected] * 2)
 
 
+@needs_newer_jax("shard_map has no types, so it needs axis_name")
 def test_shard_map_splits_along_the_data_axis_and_agrees_along_the_models(expected):
     step = shard_map(
         lambda x: augment(KEY, x)[None],
@@ -110,7 +112,7 @@ def test_an_inner_jit_under_an_unnamed_pmap(expected):
     assert np.array_equal(joined(step(KEY, shares(2))), expected)
 
 
-@pytest.mark.parametrize("inner", [lambda f: f, jax.jit])
+@pytest.mark.parametrize("inner", [lambda f: f, pytest.param(jax.jit, marks=HIDES_TRACES)])
 def test_a_named_vmap_is_no_axis_of_devices(expected, inner):
     step = jax.vmap(inner(lambda x: augment(KEY, x)), axis_name="members")
     assert np.array_equal(step(shares(2)), [expected[:4]] * 2)

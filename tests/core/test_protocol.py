@@ -13,6 +13,7 @@ from compiled_text import gathers_and_scatters
 from PIL import Image
 from scipy import stats
 from support import (
+    COUNTS_GATHERS,
     ROOT,
     assert_matches,
     assert_share,
@@ -78,6 +79,7 @@ def test_every_strategy_gives_pillows_warp_and_numpys_colors(strategy):
         assert_matches("warp", ours, np.clip(warped - by, 0, 255))
 
 
+@COUNTS_GATHERS
 def test_a_tpu_gathers_nothing_for_them():
     transform = Chain(Fixed(), jaxaug.RandAugment(1, layers=["Rotate", Squeeze(), Dim()]))
     step = jax.jit(lambda batch: augment_batch(KEY, batch, transform, strategy="tpu"))
@@ -96,6 +98,7 @@ def test_p_leaves_the_other_images_as_they_were():
         assert same[~applied].all() and same[applied].mean() < 0.05
 
 
+@COUNTS_GATHERS
 def test_neighbours_resample_once_and_round_once():
     assert gathers(Chain(Squeeze(), jaxaug.Rotate(), Fixed())) == gathers(Squeeze()) > 0
     there_and_back = Chain(
@@ -171,6 +174,7 @@ def test_explain_prints_the_params_in_order_and_replays_them_at_another_size():
     ids=["OneOf", "RandomLayers", "RandAugment"],
 )
 @pytest.mark.parametrize("strategy", ["map", "vmap"])
+@COUNTS_GATHERS
 def test_a_switch_shares_its_one_warp_with_them(make, resample, fill, strategy):
     transform, images = make(Squeeze(0.5), Fixed(), Dim()), np.tile(IMAGES, (6, 1, 1, 1))
     assert gathers(transform) == gathers(make(Dim()))
@@ -336,7 +340,7 @@ def _own_init(self, most=0.1):
         (Squeeze, {"sample": _returning({"factor": "big"})}, "sample must return arrays"),
         (Squeeze, {"sample": _returning({"facter": 1})}, r"reads 'factor'.*\['facter'\]"),
         (Squeeze, {"matrix": _returning(np.eye(2, 3))}, r"\(3, 3\), got .* \(2, 3\)"),
-        (Squeeze, {"matrix": _returning(None)}, r"\(3, 3\), got .*NoneType"),
+        (Squeeze, {"matrix": _returning(None)}, r"\(3, 3\), got .*(NoneType|shape \(\))"),
         (Squeeze, {"coefficients": _returning((1, 0, 0))}, r"shape \(6,\)"),
         (Squeeze, {"displacements": _returning(np.zeros((2, 2, 2)))}, "knots, spacing"),
         (Squeeze, {"displacements": _returning((np.zeros((4, 5)), 8))}, r"\(4, 5, 2\)"),

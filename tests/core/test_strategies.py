@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import release_cases
 from compiled_text import CYCLES, estimate, gathers_and_scatters, lowered_for
-from support import difference, noise, shard_map, share_within
+from support import COUNTS_GATHERS, difference, needs_newer_jax, noise, shard_map, share_within
 
 import jaxaug as ja
 from jaxaug.ops.color_ops import Equalize
@@ -47,6 +47,7 @@ def test_every_platforms_program_passes_shard_maps_checks(name):
 
 
 @pytest.mark.oldest
+@COUNTS_GATHERS
 def test_auto_gives_a_tpu_that_program_and_a_gpu_no_loop():
     run, images = augment(ja.RandAugment(), "auto"), noise(8, 40, 48, 3)
     texts = {
@@ -105,6 +106,7 @@ def test_the_strategies_agree_on_images_of_many_tiles(photos, name):
 
 
 @pytest.mark.parametrize("strategy", ["vmap", "tpu"])
+@needs_newer_jax("the strategies break ties in different ways")
 def test_an_image_and_its_mask_break_ties_as_on_a_cpu(strategy):
     images = noise(16, 40, 40, 1)
     batch = {"image": images, "mask": images}

@@ -96,6 +96,8 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_the_range_is_checked_under_each_of_jaxs_transformations(way):
     assert np.sum(np.asarray(WAYS[way](LEVELS))) == pytest.approx((2 * UNIT - 1).sum(), abs=1e-3)
+    if jax.__version_info__ < (0, 7) and way not in ("vmap", "grad", "views"):
+        pytest.skip("in jax 0.5, an error on several CPU devices fails all their later programs")
     with pytest.raises(AS_IT_RUNS, match="value_range"):
         np.asarray(WAYS[way](UNIT))
 

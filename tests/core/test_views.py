@@ -8,7 +8,7 @@ import jmp
 import numpy as np
 import pytest
 from compiled_text import gathers_and_scatters, lowered_for
-from support import difference, noise, set_mesh, share_within
+from support import COUNTS_GATHERS, difference, noise, set_mesh, share_within
 
 import jaxaug as ja
 from jaxaug import InputError
@@ -58,6 +58,7 @@ def test_a_clips_masks_and_boxes_move_with_each_frame():
 
 
 @pytest.mark.parametrize("name", some(EVERY, ["geometry", "damage"]))
+@COUNTS_GATHERS
 def test_the_tpu_gets_no_gather_or_scatter_for_views_of_clips(name):
     run = functools.partial(ja.augment_batch, transform=ja.Views((EVERY[name], 2)), strategy="tpu")
     batch = {"video": noise(2, 2, 20, 24, 3)}

@@ -67,9 +67,11 @@ def test_the_masks_and_boxes_of_albumentations(name, number, record_property):
     assert found.max() < LIMIT
 
 
-def on_pillow(theirs):
+def on_pillow(theirs, with_box=False):
     def run(image):
-        result = theirs(Image.fromarray(image))
+        box = tv_tensors.BoundingBoxes([[9, 9, 30, 30]], format="XYXY", canvas_size=SIZE)
+        photo = Image.fromarray(image)
+        result = theirs(photo, box)[0] if with_box else theirs(photo)
         return result.permute(1, 2, 0).numpy() if torch.is_tensor(result) else np.atleast_3d(result)
 
     return run
@@ -78,7 +80,7 @@ def on_pillow(theirs):
 @pytest.mark.parametrize(("version", "name"), [*((1, x) for x in V1), *((2, x) for x in V2)])
 def test_the_pixels_of_torchvision(version, name, record_property):
     theirs = (V1 if version == 1 else V2)[name]
-    found = distances(on_pillow(theirs), ja.convert(theirs))
+    found = distances(on_pillow(theirs, with_box="detection" in name), ja.convert(theirs))
     record_property("distances", found.tolist())
     assert found.max() < LIMIT
 

@@ -9,7 +9,7 @@ import torch
 from dino import dino_views
 from PIL import Image
 from scipy import stats
-from support import ROOT, assert_matches, difference, share_within
+from support import assert_matches, difference, share_within
 from torchvision.transforms import v2
 
 import jaxaug as ja
@@ -56,13 +56,6 @@ def test_the_same_call_gives_torchvisions_pixels(photos, name):
     expected = np.stack([getattr(v2, name)(**options)(Image.fromarray(x)) for x in photos])
     ours = ja.augment_batch(KEY, photos, getattr(ja, name)(**options))
     assert difference(ours, expected).max() <= levels
-
-
-def test_every_transform_of_torchvision_has_a_row_in_the_docs():
-    kinds = {name for name, kind in vars(v2).items() if isinstance(kind, type)}
-    kinds = {name for name in kinds if issubclass(getattr(v2, name), torch.nn.Module)}
-    text = (ROOT / "docs/migrating.md").read_text()
-    assert len(kinds) > 50 and sorted(name for name in kinds if f"`{name}`" not in text) == []
 
 
 def test_ten_crops_come_in_torchvisions_order(photos):

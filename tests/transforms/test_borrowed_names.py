@@ -126,8 +126,8 @@ def test_any_other_call_is_refused_with_one_that_works(theirs, ours):
 
 
 def test_what_no_call_can_say_is_named():
-    with pytest.raises(InputError, match="Every resize is antialiased"):
-        ja.Resize(8, antialias=False)
+    with pytest.raises(InputError, match="always antialiased"):
+        ja.ScaleJitter(8, antialias=False)
     with pytest.raises(InputError, match=r"a height and a width, write RandomCrop\(\(32, 24\)\)"):
         ja.RandomCrop(32, 24)
 
@@ -149,8 +149,7 @@ def test_a_share_in_place_of_a_level_is_refused_with_the_level():
     assert on_unit_floats(ja.Solarize(127.5, p=1)) == pytest.approx([0.25, 0.25])
     with pytest.raises(InputError, match="threshold=255"):
         on_unit_floats(ja.Solarize(1))
-    with pytest.raises(InputError, match="fill=255"):
-        on_unit_floats(ja.Pad((1, 0), fill=1))
+    assert on_unit_floats(ja.Pad((1, 0), fill=1)) == pytest.approx([1, 0.25, 0.75, 1])
     assert on_unit_floats(ja.Pad((1, 0), fill=255)) == pytest.approx([1, 0.25, 0.75, 1])
 
 

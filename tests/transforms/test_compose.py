@@ -90,7 +90,10 @@ def test_transforms_print_compare_and_pickle():
     assert build() == build() == pickle.loads(pickle.dumps(build()))
     assert hash(build()) == hash(build())
     assert HorizontalFlip(0.1) != HorizontalFlip(0.2)
-    assert repr(Chain(HorizontalFlip(), layers.rotate)) == "Chain(HorizontalFlip(p=0.5), rotate)"
+    assert (
+        repr(Chain(HorizontalFlip(), layers.rotate))
+        == "jaxaug.Chain(jaxaug.HorizontalFlip(), jaxaug.layers.rotate)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,3 +118,35 @@ def test_transforms_print_compare_and_pickle():
 def test_mistakes_are_named(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize("kind", ["Chain", "OneOf"])
+def test_a_chain_and_a_choice_take_p(kind):
+    transform = getattr(jaxaug, kind)(jaxaug.RandomInvert(1), p=0.3)
+    result = jaxaug.augment_batch(jax.random.key(0), np.zeros((2000, 1, 1, 1), np.uint8), transform)
+    assert_share(result == 255, 0.3)
+
+
+def test_a_chain_with_a_p_gives_all_its_steps_or_none_and_cannot_normalise():
+    steps = jaxaug.Chain(jaxaug.RandomInvert(1), jaxaug.HorizontalFlip(1), p=0.5)
+    result = jaxaug.augment_batch(jax.random.key(0), np.uint8([[[[1], [2]]]] * 32), steps)
+    assert set(map(tuple, np.reshape(result, (32, 2)).tolist())) == {(1, 2), (253, 254)}
+    with pytest.raises(jaxaug.InputError, match="A Chain with a p cannot hold Normalize"):
+        jaxaug.Chain(jaxaug.Normalize(), p=0.5)
+
+
+def test_a_chains_targets_hold_unless_the_call_states_another_value():
+    own = jaxaug.Chain(jaxaug.Pad((1, 0)), targets=jaxaug.Targets(mask_fill=3, box_format="xywh"))
+    sample = {"image": np.zeros((9, 9, 1), np.uint8), "mask": np.zeros((9, 9), np.uint8)}
+    sample["boxes"] = np.float32([[5, 5, 2, 2]])
+    for targets, fill in ((None, 3), (jaxaug.Targets(mask_fill=255), 255)):
+        result = jaxaug.Chain(own, jaxaug.Identity())(jax.random.key(0), sample, targets=targets)
+        assert (result["mask"][0, 0], result["boxes"].tolist()) == (fill, [[6, 5, 2, 2]])
+    assert Chain(own, targets=jaxaug.Targets(mask_fill=4)).targets.box_format == "xywh"
+    views = jaxaug.Views((own, 1))(KEY, sample)
+    assert views["mask"][0][0, 0] == 3
+    del sample["boxes"]
+    shift = Chain(jaxaug.Translate((2, 2)), targets=jaxaug.Targets(mask_fill=4))
+    assert OneOf(shift)(KEY, sample)["mask"][0, 0] == 4
+    with pytest.raises(jaxaug.InputError, match="different targets"):
+        Chain(own, shift)

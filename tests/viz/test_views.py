@@ -90,6 +90,7 @@ def test_names_in_any_script_can_be_told_apart(names):
     assert len({ja.grid(boxed, class_names=[name]).tobytes() for name in names}) == 2
 
 
+@pytest.mark.whole
 def test_only_a_character_that_no_font_has_is_drawn_as_its_escape():
     def drawn(text):
         return ja.grid(np.zeros((1, 8, 8, 3), np.uint8), [text]).tobytes()
