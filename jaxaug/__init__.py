@@ -3,6 +3,7 @@
 The names in `__init__.pyi` load on first use, so this import starts neither JAX nor TensorFlow.
 """
 
+import sys as _sys
 from typing import Any as _Any
 
 from jaxaug._util.foreign_names import advice_on as _advice_on
@@ -21,5 +22,7 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> _Any:
     if advice := _advice_on(name):
-        raise AttributeError(f"jaxaug has no {name}. {advice}")
+        # `from jaxaug import Name` would drop the message of an AttributeError.
+        imported = _sys._getframe(1).f_code.co_name == "_handle_fromlist"
+        raise (ImportError if imported else AttributeError)(f"jaxaug has no {name}. {advice}")
     return _load(name)

@@ -32,7 +32,7 @@ class Levels(tuple[float, ...]):
         return hash(tuple(self))
 
     def __repr__(self) -> str:
-        return {(0,): "black", (128,): "grey"}.get(tuple(self), f"levels{tuple(self)}")
+        return {BLACK: "black", GREY: "grey"}.get(self, f"levels{tuple(self)}")
 
 
 BLACK, GREY = Levels([0.0]), Levels([128.0])

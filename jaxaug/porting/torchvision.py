@@ -175,7 +175,7 @@ def _center_crop(t: Any, port: Port) -> Any:
 
 def _random_crop(t: Any, port: Port) -> Any:
     _keep_cut_boxes(t, port)
-    padding = t.padding or 0
+    padding: Any = t.padding or 0
     if padding and _is_v2(t):  # which stores (left, right, top, bottom)
         padding = padding[0] if len(set(padding)) == 1 else [padding[i] for i in (0, 2, 1, 3)]
     border = _border(t) if padding or t.pad_if_needed else {}

@@ -106,7 +106,7 @@ class Perspective(GeometricTransform):
         tall = jnp.floor(jnp.maximum(left, right)) / size[0] ** 2
         x, y, one = (onto_corners(corners) * jnp.array([[wide, tall, 1]])).T
         back = jnp.stack([x, y, one - (x + y) / 2], axis=1)  # its pixel centres are whole numbers
-        return inverse_3x3(back + back[2:] * np.float32([[0.5], [0.5], [0]]))
+        return inverse_3x3(back + back[2:] * np.array([[0.5], [0.5], [0]], np.float32))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,7 +161,7 @@ class GridDistortion(GeometricTransform):
         for name, side in (("widths", size[1]), ("heights", size[0])):
             cells = params[name]
             if not self._is_even:
-                cells *= np.float32(self._counts(side)) / (side // self.steps)
+                cells *= np.array(self._counts(side), np.float32) / (side // self.steps)
             result[name] = cells * (side / cells.sum())
         return result
 

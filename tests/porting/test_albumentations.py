@@ -1,5 +1,7 @@
 """`convert` on Albumentations. `make parity` has the draws of every transform."""
 
+import re
+
 import albumentations as al
 import cv2
 import jax
@@ -10,6 +12,7 @@ from albumentations_cases import CASES, pipeline_of
 from support import noise
 
 import jaxaug as ja
+from jaxaug._util import foreign_names
 from jaxaug.porting.albumentations.steps import RULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -108,8 +111,15 @@ def test_its_transform_in_a_chain_and_its_names_point_to_convert():
         ja.Chain(al.Blur())
     with pytest.raises(AttributeError, match=r"The nearest is jaxaug\.Affine"):
         _ = ja.ShiftScaleRotate
+    with pytest.raises(ImportError, match=r"The nearest is jaxaug\.Chain"):
+        from jaxaug import Compose  # noqa: F401
     kinds = (al.BasicTransform, al.BaseCompose)
     for name, kind in vars(al).items():
         if isinstance(kind, type) and issubclass(kind, kinds) and name not in ja.__all__:
             with pytest.raises(AttributeError, match=r"jaxaug\.convert"):
                 getattr(ja, name)
+
+
+def test_each_nearest_name_is_one_of_ours():
+    for ours in foreign_names._OURS.values():
+        assert re.match(r"\w+", ours)[0] in ja.__all__ or ours.startswith("data.")

@@ -134,7 +134,7 @@ RULES: dict[str, Rule] = {
     ),
     "RGBShift": _rgb_shift,
     "ColorJitter": renamed(
-        "ColorJitter", **{x: x for x in ("brightness", "contrast", "saturation", "hue")}
+        "ColorJitter", None, **{x: x for x in ("brightness", "contrast", "saturation", "hue")}
     ),
     "RandomGamma": lambda t, port, p: call(
         ja.RandomGamma, np.divide(t.gamma_limit, 100), log_uniform=False, p=p
