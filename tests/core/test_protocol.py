@@ -366,4 +366,5 @@ def test_the_bases_show_only_what_a_user_writes_or_sets():
     shared = {"name", "output_size", "p", "sample"}
     assert {n for n in dir(Dim) if n[0] != "_"} == shared | {"averages", "color", "other_channels"}
     geometric = {"matrix", "coefficients", "displacements", "in_pixels", "fill", "interpolation"}
+    geometric |= {"offsets", "mask_fill"}
     assert {n for n in dir(Half) if n[0] != "_"} == shared | geometric

@@ -219,7 +219,7 @@ def test_jit_vmap_and_augment_batch_agree_and_floats_have_the_right_gradient(pho
         (lambda: ja.RandomCrop((4, 4), 4), "padding=4"),
         (lambda: ja.Rotate90(), "Crop to a square first"),
         (lambda: ja.Rotate((10, -10)), "highest degrees"),
-        (lambda: ja.Resize(4, mode="fit"), "letterbox"),
+        (lambda: ja.Resize(4, mode="inside"), "letterbox"),
         (lambda: ja.Warp(20), "could fold"),
         (lambda: ja.Pad((1, 2, 3)), "left, top, right, bottom"),
         (lambda: ja.RandomApply(ja.Resize(4)), "changes the size"),
