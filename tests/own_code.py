@@ -77,6 +77,60 @@ def plain(num_classes, dtype):
     return Plain(num_classes)
 
 
+class Deep(nn.Module):
+    """Layers whose names sort against their order. The first three are inside `nn.remat`."""
+
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x, training):
+        x = nn.remat(Net, static_argnums=2)(3, jnp.float32, 3, 0, name="z")(x, training)
+        for name in "yxwvu":
+            x = nn.Dense(3, name=name)(x)
+        x = nn.BatchNorm(name="t")(x, use_running_average=not training)
+        return nn.Dense(self.num_classes, name="head")(x)
+
+
+def deep(num_classes, dtype):
+    return Deep(num_classes)
+
+
+def nnx_told(num_classes, dtype, rngs):
+    """Its BatchNorm is told its mode in the call, which overrides `train()` and `eval()`."""
+    from flax import nnx
+
+    class Model(nnx.Module):
+        def __init__(self):
+            self.body = nnx.Sequential(nnx.Linear(3, 3, rngs=rngs))
+            self.norm, self.top = nnx.BatchNorm(3, rngs=rngs), nnx.Linear(3, num_classes, rngs=rngs)
+
+        def __call__(self, x, training):
+            return self.top(self.norm(self.body(x), not training).mean(axis=(1, 2)))
+
+    return Model()
+
+
+class Centred(nn.Module):
+    """Keeps a mean of the batches by itself, with no BatchNorm."""
+
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x, training):
+        x, centre = x.mean(axis=(1, 2)), self.variable("stats", "centre", jnp.zeros, 3)
+        if training:
+            centre.value = x.mean(axis=0)
+        return nn.Dense(self.num_classes)(x - centre.value)
+
+
+def centred(num_classes, dtype):
+    return Centred(num_classes)
+
+
+def always_three(num_classes, dtype):
+    return linen(3, dtype)
+
+
 def too_wide(num_classes, dtype):
     return linen(num_classes + 1, dtype)
 

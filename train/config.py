@@ -37,6 +37,21 @@ class ModelConfig(Schema):
     library: Literal["flax", "haiku"] = "flax"
     sync_batch_norm: bool = False
     weights: str | None = None
+    freeze: bool | list[str] = False
+
+    @pydantic.field_validator("freeze", mode="before")
+    @classmethod
+    def _a_switch_or_patterns(cls, value: Any) -> Any:
+        if value is None or isinstance(value, bool):
+            return bool(value)
+        patterns = [value] if isinstance(value, str) else value
+        is_list = isinstance(patterns, list | tuple) and all(isinstance(x, str) for x in patterns)
+        if not (is_list and patterns):  # to timm, an empty list means the whole model
+            raise ValueError(
+                "give true to train only the head, false, or patterns of names such as "
+                f"[conv1, bn1, layer1]; got {brief(value)}."
+            )
+        return patterns
 
     @pydantic.field_validator("name", mode="before")
     @classmethod
@@ -69,6 +84,7 @@ class OptimizerConfig(Schema):
     decay: Literal["matrices", "kernels", "all"] = "matrices"
     trust_ratio: Literal["matrices", "decayed", "all"] = "matrices"
     clip_norm: PositiveFloat | None = None
+    layer_decay: Annotated[float, Field(gt=0, le=1)] | None = None
 
     @pydantic.model_validator(mode="after")
     def _one_warm_up(self) -> Self:

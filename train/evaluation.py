@@ -45,7 +45,7 @@ class Evaluator:
 
     def __call__(
         self, weights: Weights, stop: Stop, log: TextIO | None = None
-    ) -> dict[str, float] | None:
+    ) -> dict[str, Any] | None:
         """The metrics of replicated `weights`, or None if any host's `stop` cut the pass short.
 
         `log` takes the lines of progress.
@@ -65,4 +65,5 @@ class Evaluator:
                     return None
         count = int(totals["count"])
         counts = {"val_count": count, "val_skipped": self.loader.num_examples - count}
-        return metrics.from_sums(totals, count) | counts
+        worst = metrics.worst_classes(totals, self.loader.class_names)
+        return metrics.from_sums(totals, count) | counts | worst

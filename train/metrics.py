@@ -1,6 +1,6 @@
 """What evaluation measures for each type of label, and which figure picks the best checkpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from jaxaug.config.imports import names_code
+from jaxaug.errors import printable
 from jaxaug.train.config import TrainConfig
 from jaxaug.train.losses import mean_loss
 
@@ -23,6 +24,7 @@ SHOWN = {
     "val_mae": "MAE {:.4g}",
 }
 _SCORES = {"val_top1": 1, "val_f1": 1, "val_rmse": -1}  # and the sign that makes more better
+_WORST_CLASSES = 5
 
 
 def of_each_image(
@@ -47,6 +49,8 @@ def of_each_image(
         return values | {"said": said, "true": true, "hits": said & true}
     order = jax.lax.top_k(logits, min(5, logits.shape[-1]))[1]
     hits = (order == labels[:, None]) & jnp.isfinite(logits).all(axis=1, keepdims=True)
+    of_class = labels[:, None] == jnp.arange(logits.shape[-1])
+    values |= {"class_count": of_class, "class_right": of_class & hits[:, :1]}
     return values | {"top1": hits[:, 0], "top5": hits.any(axis=1)}
 
 
@@ -69,6 +73,19 @@ def from_sums(sums: Mapping[str, Any], count: int) -> dict[str, float]:
     return {f"val_{name}": float(x) for name, x in (figures | {"loss": means["loss"]}).items()}
 
 
+def worst_classes(sums: Mapping[str, Any], names: Sequence[str] | None) -> dict[str, Any]:
+    """The classes with the lowest top-1, of those that have a mistake. Only for class labels."""
+    if "class_count" not in sums:
+        return {}
+    right, count = sums["class_right"], sums["class_count"]
+    labels = sorted(np.flatnonzero(right < count), key=lambda x: (right[x] / count[x], -count[x]))
+    worst = [
+        {"name": names[x] if names else str(x), "right": int(right[x]), "count": int(count[x])}
+        for x in labels[:_WORST_CLASSES]
+    ]
+    return {"val_worst_classes": worst}
+
+
 def deciding(metrics: Mapping[str, Any]) -> dict[str, float]:
     """The one figure by which checkpoints are compared. Nothing, for a line of training."""
     return {name: metrics[name] for name in _SCORES if metrics.get(name) is not None}
@@ -84,3 +101,12 @@ def summary(metrics: Mapping[str, Any]) -> str:
     skipped = f" ({metrics['val_skipped']} broken ones left out)" if metrics["val_skipped"] else ""
     figures = [x.format(metrics[k]) for k, x in SHOWN.items() if metrics.get(k) is not None]
     return ", ".join([*figures, f"on {metrics['val_count']} images{skipped}"])
+
+
+def details(metrics: Mapping[str, Any]) -> list[str]:
+    """The lines that follow the last summary."""
+    parts = [
+        f"{x['name']} {x['right'] / x['count']:.1%} ({x['right']} of {x['count']})"
+        for x in metrics.get("val_worst_classes", ())
+    ]
+    return [printable(f"Worst classes: {', '.join(parts)}.")] if parts else []

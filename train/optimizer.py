@@ -37,7 +37,10 @@ def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
     return by_epoch
 
 
-def build_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientTransformation:
+def build_optimizer(
+    config: Config, schedule: optax.Schedule, rate_scales: Any = None
+) -> optax.GradientTransformation:
+    """`rate_scales` has a factor on the learning rate in the place of each parameter."""
     options = config.optimizer
     decay, mask = options.weight_decay, _DECAYED[options.decay]
     b1, dtype = options.momentum, options.momentum_dtype
@@ -54,7 +57,10 @@ def build_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientT
             optax.scale_by_learning_rate(schedule),
         )
     clip = optax.clip_by_global_norm(options.clip_norm) if options.clip_norm else optax.identity()
-    return optax.chain(clip, update)
+    if rate_scales is None:
+        return optax.chain(clip, update)
+    scale = optax.stateless(lambda updates, _: jax.tree.map(jnp.multiply, updates, rate_scales))
+    return optax.chain(clip, update, scale)
 
 
 def _trust_ratio(options: OptimizerConfig) -> optax.GradientTransformation:

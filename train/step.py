@@ -12,6 +12,8 @@ import optax
 import jaxaug
 from jaxaug.train.config import Config
 from jaxaug.train.losses import mean_loss, with_rows
+from jaxaug.train.models import freezing
+from jaxaug.train.models.layer_decay import rate_scales
 from jaxaug.train.models.model import AXIS, Model, Weights
 from jaxaug.train.optimizer import build_optimizer
 
@@ -33,7 +35,7 @@ class State(NamedTuple):
     """How many steps in a row have been skipped as not finite."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Trainer:
     config: Config
     model: Model
@@ -43,9 +45,14 @@ class Trainer:
     label_type: str = "class"
     targets: jaxaug.Targets = dataclasses.field(default_factory=jaxaug.Targets)
 
-    @functools.cached_property
-    def optimizer(self) -> optax.GradientTransformation:
-        return build_optimizer(self.config, self.schedule)
+    def __post_init__(self) -> None:
+        config, scales = self.config, None
+        self.frozen: Weights | None = None
+        if config.model.freeze:
+            self.model, self.frozen = freezing.freeze(config, self.model, self.num_classes)
+        if config.optimizer.layer_decay:
+            scales = self._trained(rate_scales(config, self.model, self.num_classes))
+        self.optimizer = build_optimizer(config, self.schedule, scales)
 
     def first_weights(self) -> Weights:
         key = jax.random.fold_in(jax.random.key(self.config.seed), 0)
@@ -54,7 +61,8 @@ class Trainer:
     def first_state(self, weights: Weights) -> State:
         scale = jnp.float32(_FIRST_SCALE if self.config.precision == "float16" else 1)
         ema, zero = weights if self.config.train.ema_decay else None, jnp.int32(0)
-        return State(zero, weights, self.optimizer.init(weights.params), ema, scale, zero, zero)
+        opt_state = self.optimizer.init(self._trained(weights.params))
+        return State(zero, weights, opt_state, ema, scale, zero, zero)
 
     def train_step(self, state: State, batch: dict[str, Any], stop: jax.Array) -> tuple[State, Any]:
         """One device's part, under `jax.pmap(..., AXIS)`.
@@ -73,12 +81,14 @@ class Trainer:
         )
 
         loss, grads, batch_stats = jax.tree.map(_device_mean, self._gradients(state, batch))
-        updates, opt_state = self.optimizer.update(grads, state.opt_state, state.weights.params)
-        weights = Weights(optax.apply_updates(state.weights.params, updates), batch_stats)
+        params = self._trained(state.weights.params)
+        updates, opt_state = self.optimizer.update(grads, state.opt_state, params)
+        weights = Weights(optax.apply_updates(params, updates), batch_stats)
+        weights = freezing.restored(self.frozen, weights, state.weights)
         ema = state.ema
         if config.train.ema_decay:
             follow = functools.partial(_moving_average, 1 - config.train.ema_decay)
-            ema = jax.tree.map(follow, weights, ema)
+            ema = freezing.restored(self.frozen, jax.tree.map(follow, weights, ema), weights)
 
         finite = jmp.all_finite((loss, grads, weights))
         learnt = state._replace(weights=weights, opt_state=opt_state, ema=ema)
@@ -100,19 +110,19 @@ class Trainer:
         """The mean loss and gradient over `train.accumulate` parts, and the batch statistics."""
 
         def scaled_loss(params: Any, batch_stats: Any, part: dict[str, Any], key: Any) -> Any:
-            weights = Weights(params, batch_stats)
+            weights = freezing.restored(self.frozen, Weights(params, batch_stats), state.weights)
             logits, batch_stats = self.model.apply(weights, part["image"], True, key)
             loss = mean_loss(self.config.train, logits, part, self.label_type)
             return state.loss_scale * loss, batch_stats
 
         def add_part(carry: Any, part: tuple[dict[str, Any], jax.Array]) -> tuple[Any, None]:
             sums, batch_stats = carry
-            (loss, batch_stats), grads = differentiate(state.weights.params, batch_stats, *part)
+            (loss, batch_stats), grads = differentiate(params, batch_stats, *part)
             return (optax.tree.add(sums, (loss, grads)), batch_stats), None
 
         differentiate = jax.value_and_grad(scaled_loss, has_aux=True)
-        count = self.config.train.accumulate
-        start = optax.tree.zeros_like((state.loss_scale, state.weights.params))
+        count, params = self.config.train.accumulate, self._trained(state.weights.params)
+        start = optax.tree.zeros_like((state.loss_scale, params))
         carry = start, state.weights.batch_stats
         # Streams 0 and 1 are the weights' and the images'.
         stream: Any = 2, state.step, jax.lax.axis_index(AXIS)
@@ -124,6 +134,9 @@ class Trainer:
             keys = jax.random.split(dropout, count)
             (sums, batch_stats), _ = jax.lax.scan(add_part, carry, (parts, keys))
         return *optax.tree.scale(1 / (count * state.loss_scale), sums), batch_stats
+
+    def _trained(self, params: Any) -> Any:
+        return freezing.without(self.frozen, params)
 
     def _rescaled(self, state: State, finite: jax.Array) -> State:
         if self.config.precision != "float16":

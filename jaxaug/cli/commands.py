@@ -11,6 +11,7 @@ import re
 import signal
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 import jaxaug
@@ -32,7 +33,11 @@ def train(arguments: Namespace) -> int:
 
 def evaluate(arguments: Namespace) -> int:
     """Print the validation metrics of a run, or of timm's weights."""
-    settings = arguments.settings
+    folders, settings = _paths_and_settings([arguments.folder, *arguments.settings])
+    folders += filter(None, [arguments.workdir])
+    if len(models := [*folders, *filter(None, [arguments.weights])]) != 1:
+        found = f", got {' and '.join(map(repr, models))}. An override is written dotted.key=value"
+        raise InputError(f"Give one run's folder, or --weights{found * bool(models)}.")
     if arguments.data:
         settings = [f"data.val={json.dumps(arguments.data, ensure_ascii=False)}", *settings]
     if arguments.weights and arguments.step != "best":
@@ -45,46 +50,51 @@ def evaluate(arguments: Namespace) -> int:
 
         run = load_timm(arguments.weights, base, settings)
     else:
-        run = _run(arguments, settings)
-    from jaxaug.train.metrics import summary
+        run = _run(folders[0], arguments, settings)
+    from jaxaug.train.metrics import details, summary
 
-    print(f"{arguments.weights or f'step {run.step}'}: {summary(run.evaluate())}")
+    metrics = run.evaluate()
+    print(f"{arguments.weights or f'step {run.step}'}: {summary(metrics)}")
+    for line in details(metrics):
+        print(line)
     return 0
 
 
 def predict(arguments: Namespace) -> int:
     """Write a CSV of each image's likeliest classes and their probabilities."""
     check_count("--top", arguments.top, 1)
-    _check_present(arguments.source)
+    more, settings = _paths_and_settings(arguments.settings)
+    for source in (sources := [arguments.source, *more]):
+        _check_present(source)
     out = arguments.out and Path(arguments.out).expanduser()
     if out and os.path.lexists(out):
         raise InputError(f"{out} already exists. Give --out a new file.")
-    run = _run(arguments, arguments.settings)
-    from jaxaug.train.inference.predict import loader_for, write_predictions
+    run = _run(arguments.workdir, arguments, settings)
+    from jaxaug.train.inference.predict import loaders_for, write_predictions
 
-    changed = list(overridden({}, arguments.settings).get("data", ()))
-    loader = loader_for(run, data_set(arguments.source), changed)
+    loaders = loaders_for(run, sources, list(overridden({}, settings).get("data", ())))
     try:
         if not out:
-            write_predictions(run, loader, sys.stdout, arguments.top)
+            write_predictions(run, loaders, sys.stdout, arguments.top)
             return 0
         out.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(out) as file:
             text = io.TextIOWrapper(file, "utf-8", newline="")
-            write_predictions(run, loader, text, arguments.top)
+            write_predictions(run, loaders, text, arguments.top)
             text.detach()
     except BrokenPipeError:
         return exit_status(signal.SIGPIPE)
     except OSError as error:
         raise InputError(f"Cannot write {out or 'the CSV'}: {error.strerror}.") from None
-    print(printable(f"Wrote {out}: {loader.num_examples} images, {len(loader.skipped)} broken."))
+    count, broken = sum(x.num_examples for x in loaders), sum(len(x.skipped) for x in loaders)
+    print(printable(f"Wrote {out}: {count} images, {broken} broken."))
     return 0
 
 
 def export(arguments: Namespace) -> int:
     """Write a run's weights as safetensors, and a jax.export function from pixels to logits."""
     check_unused(arguments.out)
-    run = _run(arguments, arguments.settings)
+    run = _run(arguments.workdir, arguments, arguments.settings)
     from jaxaug.train.inference import export
 
     export.export(run, arguments.out)
@@ -92,24 +102,30 @@ def export(arguments: Namespace) -> int:
     return 0
 
 
-def _run(arguments: Namespace, settings: list[str]) -> "jaxaug.train.Run":
+def _run(workdir: str, arguments: Namespace, settings: list[str]) -> "jaxaug.train.Run":
     if arguments.step not in ("best", "last") and not arguments.step.isdigit():
         raise InputError(f"--step must be best, last or a number, got {arguments.step!r}.")
     from jaxaug.train.run.run_info import read_run
 
-    read_run(store.locate(arguments.workdir))
-    allowed = arguments.allow_code
-    return jaxaug.train.load_run(arguments.workdir, arguments.step, settings, allow_code=allowed)
+    read_run(store.locate(workdir))
+    return jaxaug.train.load_run(workdir, arguments.step, settings, allow_code=arguments.allow_code)
+
+
+def _paths_and_settings(words: Iterable[str | None]) -> tuple[list[str], list[str]]:
+    """argparse cannot tell a path from key=value, where any number of either may be given."""
+    paths, settings = list[str](), list[str]()
+    for word in filter(None, words):
+        is_setting = re.match(r"[\w.]*=", word) and not os.path.exists(word)
+        (settings if is_setting else paths).append(word)
+    return paths, settings
 
 
 def preview(arguments: Namespace) -> int:
     """Draw a captioned grid of the images that the model would see."""
     from jaxaug.train.config import Config
 
-    # argparse cannot tell DIR from key=value, since either may be left out.
-    words = [arguments.dir, *arguments.settings] if arguments.dir else arguments.settings
-    settings = [word for word in words if re.match(r"[\w.]*=", word) and not os.path.exists(word)]
-    sources = [word for word in (arguments.images, *words) if word and word not in settings]
+    sources, settings = _paths_and_settings([arguments.dir, *arguments.settings])
+    sources = [arguments.images, *sources] if arguments.images else sources
     if len(sources) > 1:
         raise InputError(
             f"Give one folder, got {sources[0]!r} and {sources[1]!r}. "

@@ -43,15 +43,15 @@ def _parser() -> argparse.ArgumentParser:
 
     flags.add_to(command("train", commands.train, OVERRIDES))
 
-    sub = command("eval", commands.evaluate, OVERRIDES)
-    model = sub.add_mutually_exclusive_group(required=True)
-    model.add_argument("--workdir", help=_RUN)
-    model.add_argument("--weights", help="timm/resnet18.a1_in1k (downloads), or a safetensors file")
+    sub = command("eval", commands.evaluate, OVERRIDES, "?", folder=_RUN)
+    sub.add_argument("--workdir", help="the same as FOLDER")
+    sub.add_argument("--weights", help="timm/resnet18.a1_in1k (downloads), or a safetensors file")
     _add_run_flags(sub)
     sub.add_argument("--data", help="the source to evaluate on; short for data.val=")
     sub.add_argument("--config", help=f"with --weights, for its data section: {CONFIG}")
 
-    sub = command("predict", commands.predict, OVERRIDES, workdir=_RUN, source=_SOURCE)
+    sources = f"image files, such as a.jpg b.jpg; or one or more of: {_SOURCE}"
+    sub = command("predict", commands.predict, OVERRIDES, workdir=_RUN, source=sources)
     sub.add_argument("--out", help="a new CSV file (default: stdout)")
     sub.add_argument("--top", type=int, default=5, help="how many classes (default 5)")
     _add_run_flags(sub)

@@ -52,8 +52,9 @@ CASES = {
 def test_no_config_is_left_out():
     shipped = {path.stem for path in shipped_folder().glob("*.yaml")}
     trained = {name for name in shipped if "model" in read_config(name)}
-    # resnet50 runs all of the base but its crops, and test_train.py runs the quickstart.
-    assert trained == {*CASES, "base", "quickstart"}
+    # resnet50 runs all of the base but its crops, test_train.py runs the quickstart, and
+    # test_timm_weights.py runs finetune.
+    assert trained == {*CASES, "base", "quickstart", "finetune"}
 
 
 @pytest.mark.slow

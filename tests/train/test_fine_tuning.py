@@ -41,6 +41,21 @@ def test_a_run_keeps_its_weights_normalisation_and_their_head_in_another_order(f
     np.testing.assert_allclose(after.predict(images), before.predict(images)[:, [2, 0, 1]], 1e-4)
 
 
+@pytest.mark.parametrize("kind", ["run", "timm"])
+def test_weights_that_do_not_fit_are_refused_before_the_model_compiles(
+    first, kind, tmp_path, monkeypatch
+):
+    tensors = {f"layer{n // 2 + 1}.{n % 2}.bn1.bias": np.zeros(1, np.float32) for n in range(8)}
+    tensors["fc.weight"] = np.zeros((9, 512), np.float32)
+    safetensors.numpy.save_file(tensors, file := tmp_path / "model.safetensors")
+    monkeypatch.setattr("jaxaug.train.run.start.compiling", lambda *_: pytest.fail("it compiles"))
+    weights, message = {"run": (first[1], "a run of own_code"), "timm": (file, "a resnet18")}[kind]
+    changes = [*SHORT, "model.name=resnet_small", f"model.weights={weights}"]
+    with pytest.raises(InputError, match=f"(?=.*does not fit).*{message}"):
+        train(load_config(first[0], changes), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_what_the_user_states_is_followed(first):
     assert normalize_from(first[1], "normalize={mean: 0, std: 1}") == ([0], [1])
     assert normalize_from(first[1], "normalize.mean=0") == ([0], [0.25])

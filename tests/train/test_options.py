@@ -23,6 +23,8 @@ OPTIONS = {
     "optimizer.trust_ratio": ["matrices", "decayed", "all"],
     "optimizer.momentum_dtype": ["float32", "bfloat16"],
     "optimizer.clip_norm": ["null", "1"],
+    "model.freeze": ["false", "true"],
+    "optimizer.layer_decay": ["null", "0.75"],
     "train.ema_decay": ["null", "0.9"],
     "train.accumulate": ["1", "2"],
     "train.loss": ["cross_entropy", "bce"],

@@ -12,6 +12,7 @@ import numpy as np
 import own_code
 import pytest
 import safetensors
+from shard_files import as_tar
 from support import ROOT, metrics, same_weights, saved, tiny_config, write_folder
 
 import jaxaug
@@ -135,6 +136,27 @@ def test_predictions_keep_names_as_text_and_give_a_broken_file_a_row(
     )
     assert [written[x] for x in ("'=1+1", "class1", "class2")] == pytest.approx(chances, abs=1e-5)
     assert last[2] >= last[4] >= last[6]
+
+
+def test_predict_takes_what_a_shells_glob_gives(finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "more").mkdir()
+    (tmp_path / "notes.txt").write_text("Taken in May.")
+    images = ["z[1].png", "crop=2.png", "more/m.png", "a.png"]
+    for name, path in zip(images, sorted(finished[0].glob("*/0?0.png")), strict=True):
+        shutil.copy(path, name)
+    words = [*images[:2], "--top", "1", "notes.txt", "data.threads=1", "more", "a.png"]
+    assert main(["predict", str(finished[1]), *words, "--allow-code"]) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    stray = rows.pop(2)
+    assert stray["name"] == "notes.txt" and stray["error"] and not stray["class_1"]
+    assert [row["name"] for row in rows] == images
+    chances = jaxaug.train.load_run(finished[1], allow_code=True).predict(images).max(axis=1)
+    assert [float(row["probability_1"]) for row in rows] == pytest.approx(chances, abs=1e-5)
+    for name in (shards := ["0.tar", "1.tar"]):
+        as_tar(tmp_path / name, [0, 1])
+    assert main(["predict", str(finished[1]), *shards, "--allow-code", "--out", "out.csv"]) == 0
+    assert "4 images, 0 broken" in capsys.readouterr().out
 
 
 def test_every_row_of_a_table_with_splits_gets_a_prediction(finished, tmp_path, capsys):

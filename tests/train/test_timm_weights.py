@@ -2,12 +2,13 @@
 
 import csv
 import json
+import re
 
 import jax
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from support import ROOT, joined, load, noise, shared_data, tiny_config
+from support import ROOT, joined, load, noise, shared_data
 
 import jaxaug
 from jaxaug import InputError
@@ -16,7 +17,7 @@ from jaxaug.train.config import ModelConfig, load_config
 from jaxaug.train.inference.trained_model import load_timm
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.timm_weights import TimmWeights
-from jaxaug.train.train import train
+from jaxaug.train.run.checkpoints import by_path
 
 NAME = "timm/resnet18.a1_in1k"
 
@@ -68,14 +69,26 @@ def test_the_eval_command_takes_a_local_safetensors_file(run, tmp_path, capsys):
     assert "top-1 100.00%, top-5 100.00%, on 8 images" in capsys.readouterr().out
 
 
-def test_a_fine_tuning_run_starts_from_timms_weights(run, folder, tmp_path):
-    changes = ["model.name=resnet18", f"model.weights={NAME}", "train.steps=1", "data.val=null"]
-    changes += ["optimizer.learning_rate=1e-6", "augment=[]"]
-    train(load_config(tiny_config(folder), changes), tmp_path / "out")
-    tuned = jaxaug.train.load_run(tmp_path / "out").weights.params
-    assert tuned["fc"]["kernel"].shape == (512, 3)
-    last = "layer4.1.conv2"
-    np.testing.assert_allclose(tuned[last]["kernel"], run.weights.params[last]["kernel"], atol=1e-3)
+def test_finetune_has_the_weights_own_preprocessing(run):
+    config, theirs = load_config("finetune"), TimmWeights(NAME).config()
+    assert (config.model.weights, config.model.name) == (NAME, theirs["model"]["name"])
+    assert config.takes_normalize_from_weights
+    assert {key: config.data.model_dump(mode="json")[key] for key in theirs["data"]} == theirs[
+        "data"
+    ]
+
+
+def test_finetune_starts_from_timms_weights_holds_out_a_part_and_reports(
+    run, folder, tmp_path, capsys
+):
+    command = ["train", "--config", "finetune", "--workdir", str(out := tmp_path / "out")]
+    changes = [f"data.train={folder}", "data.size=8", "train.steps=2", "train.batch_size=4"]
+    assert main([*command, *changes, "model.freeze=true"]) == 0
+    assert re.search(r"Final top-1 .* on 7 images.\nWorst classes: class", capsys.readouterr().out)
+    tuned, theirs = by_path(jaxaug.train.load_run(out).weights), by_path(run.weights)
+    assert tuned["params:fc:kernel"].shape == (512, 3)
+    differing = {key for key in theirs if not np.array_equal(tuned[key], theirs[key])}
+    assert differing == {"params:fc:kernel", "params:fc:bias"}
 
 
 @pytest.mark.parametrize("case", [0, 1])

@@ -158,16 +158,26 @@ def test_evaluation_gives_the_metrics_of_one_image_at_a_time(finished, capsys):
     paths = sorted(config.parent.glob("images/*/*.png"))
     chances = np.concatenate([run.predict([path]) for path in paths])
     labels = np.array([run.class_names.index(path.parent.name) for path in paths])
+    hits = {
+        name: chances[labels == n].argmax(axis=1) == n for n, name in enumerate(run.class_names)
+    }
+    worst = [
+        {"name": name, "right": own.sum(), "count": len(own)}
+        for name, own in sorted(hits.items(), key=lambda x: (x[1].mean(), -len(x[1])))
+        if not own.all()
+    ]
     for result in (run.evaluate(), metrics(out, "val_top1")[-1]):  # in batches of 64, and of 8
         assert result["val_count"] == 37
         assert result["val_top1"] == np.mean(chances.argmax(axis=1) == labels)
         assert result["val_loss"] == pytest.approx(
             -np.log(chances[range(37), labels]).mean(), rel=1e-4
         )
-    assert main(["eval", "--workdir", str(out), "--step", "10", "--allow-code"]) == 0
-    assert (
-        f"step 10: top-1 {result['val_top1']:.2%}, top-5 100.00%, on 37" in capsys.readouterr().out
-    )
+        assert result["val_worst_classes"] == worst
+    for words in (["--workdir", str(out)], [str(out)]):
+        assert main(["eval", *words, "--step", "10", "--allow-code"]) == 0
+        first, second = capsys.readouterr().out.splitlines()
+        assert f"step 10: top-1 {result['val_top1']:.2%}, top-5 100.00%, on 37" in first
+        assert second.startswith(f"Worst classes: {worst[0]['name']} ")
 
 
 @pytest.mark.slow

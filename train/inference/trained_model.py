@@ -18,6 +18,7 @@ from jaxaug.errors import InputError
 from jaxaug.train.config import Config
 from jaxaug.train.evaluation import Evaluator, logits_of
 from jaxaug.train.inference.held_out import unseen_loader
+from jaxaug.train.models.arrays import shapes_of
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.model import Model, Weights
 from jaxaug.train.models.timm_weights import TimmWeights
@@ -167,4 +168,4 @@ def load_timm(name: str, base: dict[str, Any], overrides: Sequence[str] = ()) ->
 
 def _model(config: Config, num_classes: int) -> tuple[Model, Weights]:
     model = build_model(config.model, num_classes, config.policy, config.seed)
-    return model, jax.eval_shape(lambda: model.init(jax.random.key(0), config.blank_images()))
+    return model, shapes_of(config, model)

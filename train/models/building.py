@@ -1,5 +1,6 @@
 """Builds the model that a config names."""
 
+from collections.abc import Collection
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ from jaxaug.train.config import ModelConfig
 from jaxaug.train.models.model import AXIS, Model, Weights
 
 with importing_flax():
-    from jaxaug.train.models import own, resnet, vit
+    from jaxaug.train.models import frozen_norms, own, resnet, vit
 
 
 def build_model(config: ModelConfig, num_classes: int, policy: jmp.Policy, seed: int = 0) -> Model:
@@ -34,8 +35,16 @@ def build_model(config: ModelConfig, num_classes: int, policy: jmp.Policy, seed:
         variables = module.init(key, images, False)
         return Weights(variables["params"], variables.get("batch_stats", {}))
 
-    def apply(weights: Weights, images: jax.Array, training: bool, key: Any = None) -> Any:
-        logits, changed = module.apply(weights._asdict(), images, training, mutable="batch_stats")
+    def apply(
+        weights: Weights,
+        images: jax.Array,
+        training: bool,
+        key: Any = None,
+        frozen: Collection[str] = (),
+    ) -> Any:
+        variables = weights._asdict()
+        with frozen_norms.in_linen(frozen):
+            logits, changed = module.apply(variables, images, training, mutable="batch_stats")
         return logits.astype(jnp.float32), changed.get("batch_stats", {})
 
     return Model(init, apply)
@@ -54,8 +63,15 @@ def _haiku(name: str, num_classes: int, policy: jmp.Policy, axis_name: str | Non
     def init(key: jax.Array, images: jax.Array) -> Weights:
         return Weights(*haiku_resnet(layout, num_classes, policy, None).init(key, images, True))
 
-    def apply(weights: Weights, images: jax.Array, training: bool, key: Any = None) -> Any:
+    def apply(
+        weights: Weights,
+        images: jax.Array,
+        training: bool,
+        key: Any = None,
+        frozen: Collection[str] = (),
+    ) -> Any:
         network = haiku_resnet(layout, num_classes, policy, axis_name)
-        return network.apply(*weights, None, images, training)
+        with frozen_norms.in_haiku(frozen):
+            return network.apply(*weights, None, images, training)
 
     return Model(init, apply)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -11,7 +10,7 @@ from jaxaug.config.config_file import merged
 from jaxaug.config.imports import names_code
 from jaxaug.errors import InputError
 from jaxaug.train.config import Config
-from jaxaug.train.models.building import build_model
+from jaxaug.train.models.arrays import head_axes
 from jaxaug.train.models.model import Weights
 from jaxaug.train.models.timm_weights import TimmWeights
 from jaxaug.train.run import hosts, store
@@ -36,19 +35,20 @@ def with_their_normalize(config: Config) -> Config:
     return Config.parse(values, "The config", trusted=False)
 
 
-def starting_weights(config: Config, fresh: Weights, class_names: Sequence[str]) -> Weights:
-    """`fresh` has the new head's."""
+def starting_weights(config: Config, shapes: Weights, class_names: Sequence[str]) -> Weights:
+    """Fills `shapes`, or refuses weights that do not fit. A new head's arrays stay shapes."""
     if timm := _timm(config):
-        return timm.fill(fresh, new_head=True, size=config.data.last_size)
+        return timm.fill(shapes, new_head=True, size=config.data.last_size)
     name = config.model.weights or ""
     folder = store.locate(name)
     info, checkpoints = read_run(folder), Checkpoints(folder)
     stored = checkpoints.arrays(checkpoints.chosen("best"))
     field = "ema" if info.config.train.ema_decay else "weights"
     stored = {k.partition(":")[2]: v for k, v in stored.items() if k.startswith(f"{field}:")}
-    own, head = by_path(fresh), dict[str, list[int]]()
+    own, head = by_path(shapes), dict[str, list[int]]()
     if info.class_names != list(class_names):
-        head = _head(config, own, len(class_names))
+        found = zip(own, head_axes(config, shapes, len(class_names)), strict=True)
+        head = {key: axes for key, axes in found if axes is not None}
     if head and sorted(info.class_names) == sorted(class_names):  # only their order differs
         places = [info.class_names.index(each) for each in class_names]
         for key, axes in list(head.items()):
@@ -56,14 +56,14 @@ def starting_weights(config: Config, fresh: Weights, class_names: Sequence[str])
                 for axis in head.pop(key):
                     stored[key] = np.take(stored[key], places, axis)
     for key in sorted((own.keys() | stored.keys()) - head.keys()):
-        shapes = [each[key].shape if key in each else "missing" for each in (stored, own)]
-        if shapes[0] != shapes[1]:
+        theirs, ours = (each[key].shape if key in each else "missing" for each in (stored, own))
+        if theirs != ours:
             raise InputError(
                 f"model.weights: {name} is a run of {info.config.model.name}, and does not fit "
-                f"{config.model.name}: its {key} is {shapes[0]}, and here {shapes[1]}."
+                f"{config.model.name}: its {key} is {theirs}, and here {ours}."
             )
     leaves = [leaf if key in head else stored[key].astype(leaf.dtype) for key, leaf in own.items()]
-    return jax.tree.unflatten(jax.tree.structure(fresh), leaves)
+    return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
 
 
 def _timm(config: Config) -> TimmWeights | None:
@@ -77,15 +77,3 @@ def _timm(config: Config) -> TimmWeights | None:
             "built-in Flax models."
         )
     return TimmWeights(name)
-
-
-def _head(config: Config, own: dict[str, Any], count: int) -> dict[str, list[int]]:
-    """The arrays whose shape depends on the `count` of classes, with their axes of classes."""
-    wider = build_model(config.model, count + 1, config.policy)
-    leaves = by_path(jax.eval_shape(wider.init, jax.random.key(0), config.blank_images()))
-    head = {}
-    for key, leaf in own.items():
-        if (shape := leaves[key].shape if key in leaves else None) != leaf.shape:
-            lengths = enumerate(zip(leaf.shape, shape or (), strict=False))
-            head[key] = [axis for axis, pair in lengths if pair == (count, count + 1)]
-    return head

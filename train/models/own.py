@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import flax.linen as nn
@@ -14,6 +14,7 @@ from jaxaug._util.versions import importing_flax
 from jaxaug.config.imports import imported, imported_function
 from jaxaug.errors import InputError, brief
 from jaxaug.train.config import ModelConfig
+from jaxaug.train.models import frozen_norms
 from jaxaug.train.models.model import Model, Weights
 
 _MODE_NAMES = ("training", "train", "is_training")
@@ -28,9 +29,15 @@ def own_model(config: ModelConfig, num_classes: int, dtype: Any, seed: int) -> M
     function = imported_function(config.name, "num_classes", "dtype", **options)
     model = _adapted(config.name, functools.partial(function, num_classes, dtype, **options))
 
-    def apply(weights: Weights, images: jax.Array, training: bool, key: Any = None) -> Any:
+    def apply(
+        weights: Weights,
+        images: jax.Array,
+        training: bool,
+        key: Any = None,
+        frozen: Collection[str] = (),
+    ) -> Any:
         key = jax.random.key(0) if key is None else key
-        logits, changed = model.apply(weights, images, training, key)
+        logits, changed = model.apply(weights, images, training, key, frozen)
         if num_classes == 1 and getattr(logits, "shape", None) == (len(images),):
             logits = logits[:, None]
         if (found := getattr(logits, "shape", type(logits))) != (len(images), num_classes):
@@ -86,14 +93,17 @@ def _linen(module: nn.Module) -> Model:
         variables = dict(nn.meta.unbox(call(module.init, key, images, False)))
         return Weights(variables.pop("params", {}), variables)
 
-    def apply(weights: Weights, images: jax.Array, training: bool, key: jax.Array) -> Any:
+    def apply(
+        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Collection[str]
+    ) -> Any:
         variables = {"params": weights.params, **weights.batch_stats}
         rngs = {"params": jax.random.fold_in(key, 1), "dropout": key}  # the first serves any name
         options = {"rngs": rngs, "mutable": list(weights.batch_stats)}
-        logits, changed = call(module.apply, variables, images, training, **options)
+        with frozen_norms.in_linen(frozen):
+            logits, changed = call(module.apply, variables, images, training, **options)
         return logits, dict(changed)
 
-    return Model(init, apply)
+    return Model(init, apply, has_collections=True)
 
 
 def _mode(module: Any, training: bool) -> dict[str, bool]:
@@ -107,7 +117,9 @@ def _nnx(module: Any, nnx: Any) -> Model:
     graph, random, *states = nnx.split(module, nnx.RngState, nnx.Param, ...)
     built, forms = Weights(*map(nnx.to_pure_dict, states)), list(map(jax.tree.structure, states))
 
-    def apply(weights: Weights, images: jax.Array, training: bool, key: jax.Array) -> Any:
+    def apply(
+        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Collection[str]
+    ) -> Any:
         keys = (jax.random.fold_in(key, count) for count in range(len(jax.tree.leaves(random))))
 
         def renewed(leaf: jax.Array) -> jax.Array:
@@ -118,6 +130,7 @@ def _nnx(module: Any, nnx: Any) -> Model:
         given = map(jax.tree.unflatten, forms, map(jax.tree.leaves, weights))
         model = nnx.merge(graph, jax.tree.map(renewed, random), *given)
         model.train() if training else model.eval()
+        frozen_norms.in_nnx(frozen, model, nnx)
         logits = model(images, **_mode(model, training))
         changed = nnx.state(model, nnx.Intermediate, nnx.RngState, nnx.Param, ...)[-1]
         return logits, nnx.to_pure_dict(changed)
@@ -126,7 +139,10 @@ def _nnx(module: Any, nnx: Any) -> Model:
 
 
 def _haiku(network: Any) -> Model:
-    def apply(weights: Weights, images: jax.Array, training: bool, key: jax.Array) -> Any:
-        return network.apply(*weights, key, images, training)
+    def apply(
+        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Collection[str]
+    ) -> Any:
+        with frozen_norms.in_haiku(frozen):
+            return network.apply(*weights, key, images, training)
 
     return Model(lambda key, images: Weights(*network.init(key, images, True)), apply)

@@ -112,7 +112,8 @@ class TimmWeights:
     ) -> Weights:
         """`template` with these weights in it. With `new_head`, its own last layer stays."""
         unused = {k for k in self._tensors if not k.endswith("num_batches_tracked")}
-        misfit, cure = f"{self._name} does not fit the model", f"It is a {self.model_name}."
+        misfit = f"{self._name} does not fit the model"
+        cure = f"It is a {self.model_name} by its layers: check model.name."
 
         def look_up(path: Any, leaf: Any) -> Any:
             *layers, kind = (entry.key for entry in path[1:])
@@ -138,7 +139,7 @@ class TimmWeights:
 
         weights = jax.tree.map_with_path(look_up, template)
         if unused:
-            raise InputError(f"{misfit}, which has no {min(unused)}.")
+            raise InputError(f"{misfit}, which has no {min(unused)}. {cure}")
         return weights
 
 

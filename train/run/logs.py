@@ -43,11 +43,12 @@ class Logs:
 
     def add(self, step: int, values: dict[str, Any]) -> None:
         """On the disk when this returns, and so ahead of the step's checkpoint."""
-        finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
-        self.lines.append({"step": step, **finite})
+        scalars = {name: value for name, value in values.items() if not isinstance(value, list)}
+        lost = {name: None for name, value in scalars.items() if not math.isfinite(value)}
+        self.lines.append({"step": step, **values, **lost})
         self._write_lines(self.lines[-1:])
         with self._writing_board() as board:
-            for name, value in values.items() if board else ():
+            for name, value in scalars.items() if board else ():
                 board.scalar(name, value, step)
 
     def add_picture(self, step: int, picture: np.ndarray) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxaug._util.progress import terminal_bar
 from jaxaug.train.config import Config
-from jaxaug.train.metrics import summary
+from jaxaug.train.metrics import details, summary
 from jaxaug.train.run import devices, store
 from jaxaug.train.run.checkpoint_saver import Saver
 from jaxaug.train.run.checkpoints import Checkpoints
@@ -126,7 +126,8 @@ class Recorder:
         self._saver.finish()
         self.settle()
         if evaluations := [line for line in self._logs.lines if "val_count" in line]:
-            self._stop.say(f"Final {summary(evaluations[-1])}.")
+            for line in (f"Final {summary(evaluations[-1])}.", *details(evaluations[-1])):
+                self._stop.say(line)
         self._stop.say(
             f"Outputs are in {self._workdir}: metrics.jsonl, curves.png, checkpoints, tensorboard."
         )

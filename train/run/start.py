@@ -1,6 +1,8 @@
 """From a config and a workdir to all that the loop needs, at the step where it left off."""
 
 import contextlib
+import functools
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,6 +15,7 @@ from jaxaug.train.evaluation import Evaluator
 from jaxaug.train.losses import check_loss
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.fine_tuning import starting_weights, with_their_normalize
+from jaxaug.train.models.model import Weights
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.run import compilation_cache, data_changes, data_loaders, hosts, migration, store
 from jaxaug.train.run.checkpoint_saver import newest_whole
@@ -29,7 +32,7 @@ from jaxaug.train.step import State, Trainer
 
 
 def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> LoopState:
-    """The config and the data are checked, on every host, before the workdir is touched."""
+    """The config, data and weights are checked, on every host, before the workdir is touched."""
     hosts.join(config.distributed)
     watch, stop = stack.enter_context(hosts.Watch(config.distributed)), Stop()
     stack.enter_context(compilation_cache.off_where_it_hangs())
@@ -65,9 +68,11 @@ def start(config: Config, workdir: store.Place, stack: contextlib.ExitStack) -> 
     state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), template)
     with hosts.together():
         if hosts.is_leader():
+            starting = functools.partial(_starting, config, template.weights, loaders["train"])
+            weights = None if before.run else starting()
             check_claim = stack.enter_context(claimed(workdir))
             state = newest_whole(Checkpoints(workdir), template, stop)
-            state = state or _first_state(trainer, loaders["train"].class_names or [])
+            state = state or _first_state(trainer, weights or starting())
             # run.json comes first, since it marks the other files as a run's own.
             write_run(workdir, _run_info(config, loaders, before.run))
             if renewed or taken:
@@ -145,9 +150,19 @@ def _check(config: Config, is_new: bool) -> None:
         )
 
 
-def _first_state(trainer: Trainer, class_names: list[str]) -> State:
-    compiled = compiling("the first weights", jax.jit(trainer.first_weights))
-    weights = trainer.first_weights() if trainer.model.is_built else compiled()
-    if trainer.config.model.weights:
-        weights = starting_weights(trainer.config, weights, class_names)
+def _starting(config: Config, shapes: Weights, loader: Loader) -> Weights:
+    if not config.model.weights:
+        return shapes
+    return starting_weights(config, shapes, loader.class_names or [])
+
+
+def _first_state(trainer: Trainer, given: Weights) -> State:
+    """Initialises only the arrays of which `given` has just a shape, so only those compile."""
+    is_new = jax.tree.map(lambda x: isinstance(x, jax.ShapeDtypeStruct), given)
+
+    def fresh() -> Any:
+        return jax.tree.map(lambda new, x: x if new else None, is_new, trainer.first_weights())
+
+    made = fresh() if trainer.model.is_built else compiling("the first weights", jax.jit(fresh))()
+    weights = jax.tree.map(lambda new, x, old: x if new else old, is_new, made, given)
     return jax.jit(trainer.first_state)(weights)
