@@ -53,7 +53,7 @@ def evaluate(arguments: Namespace) -> int:
         run = _run(folders[0], arguments, settings)
     from jaxaug.train.metrics import details, summary
 
-    metrics = run.evaluate()
+    metrics = run.evaluate(worst_classes=True)
     print(f"{arguments.weights or f'step {run.step}'}: {summary(metrics)}")
     for line in details(metrics):
         print(line)

@@ -52,7 +52,8 @@ def test_a_run_that_loses_its_disk_ends_as_a_local_one(run, launch, folder, work
     assert kept[0] == kept[1] | {f"damaged-{newest}"} and (out / "curves.png").exists()
 
     measured = jaxaug.train.load_run(workdir, "last", allow_code=True).evaluate()
-    assert measured | {"step": 24} == pytest.approx(metrics(whole, "val_top1")[-1])
+    (logged := metrics(whole, "val_top1")[-1]).pop("val_worst_classes")
+    assert measured | {"step": 24} == pytest.approx(logged)
 
 
 @pytest.mark.slow

@@ -79,11 +79,14 @@ class Run:
         last = {"class": jax.nn.softmax, "multi": jax.nn.sigmoid, "float": np.asarray}
         return np.asarray(last[self.label_type](self._logits(self._placed_weights, images)))  # type: ignore[operator]
 
-    def evaluate(self) -> dict[str, Any]:
+    def evaluate(self, worst_classes: bool = False) -> dict[str, Any]:
         """The metrics on the config's validation split.
 
         With `val_fraction`, that is the images which the run held out, whatever was added or
         deleted since. Other data is refused if the run is known to have been trained on it.
+
+        Args:
+            worst_classes: adds "val_worst_classes", the one entry that is a list and not a number.
         """
         for name in self._code_not_allowed:
             raise not_allowed(name)
@@ -95,7 +98,7 @@ class Run:
         metrics = evaluator(devices.replicate(self.weights), stop)
         if metrics is None:
             raise stop.error or InputError("The evaluation has failed on another host.")
-        return metrics
+        return {k: x for k, x in metrics.items() if worst_classes or k != "val_worst_classes"}
 
     @functools.cached_property
     def _placed_weights(self) -> Weights:

@@ -112,8 +112,8 @@ def _trainer(config: Config, loader: Loader) -> Trainer:
     check_loss(config.train, loader.label_type)
     model = build_model(config.model, classes, config.policy, config.seed)
     if names_code(config.model.name):  # a wrong shape is refused before the workdir is touched
-        images = config.blank_images()
-        jax.eval_shape(lambda: model.apply(model.init(jax.random.key(0), images), images, False))
+        images = jax.eval_shape(config.blank_images)
+        jax.eval_shape(lambda x: model.apply(model.init(jax.random.key(0), x), x, False), images)
     schedule = learning_rate(config, examples)
     total, targets = config.total_steps(examples), config.targets_for(loader)
     return Trainer(config, model, schedule, classes, total, loader.label_type, targets)
