@@ -131,6 +131,12 @@ def always_three(num_classes, dtype):
     return linen(3, dtype)
 
 
+def small_resnet(num_classes, dtype):
+    from small_models import RESNETS, resnet
+
+    return resnet.ResNet(RESNETS["resnet_small"], num_classes, dtype)
+
+
 def too_wide(num_classes, dtype):
     return linen(num_classes + 1, dtype)
 

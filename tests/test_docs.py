@@ -15,6 +15,7 @@ import optax
 import pytest
 from example_data import write_example_data
 from flax.training.train_state import TrainState
+from small_models import RESNETS, resnet
 from support import ROOT
 
 import jaxaug
@@ -30,6 +31,12 @@ ELSEWHERE = BUCKETS, ROOT / "docs/cameras.md"  # other tests run these
 SHORT_RUN = ["model.name=resnet_small", "data.size=8", "train.steps=2", "train.batch_size=4"]
 SHORT_RUN += ["precision=float32", "optimizer.warmup_steps=1"]
 SMALL_MOSAIC = ["data.size=32", "augment.0.height=64", "augment.2.height=32"]
+
+
+@pytest.fixture(autouse=True)
+def one_block(monkeypatch):
+    """Shrinks the model of `SHORT_RUN`, which is mostly compiling."""
+    monkeypatch.setitem(resnet.LAYOUTS, "resnet_small", RESNETS["resnet_small"])
 
 
 def examples(page):
@@ -63,6 +70,8 @@ def run_command(line):
         return
     assert program == "jaxaug"
     words += SHORT_RUN if words[0] == "train" else SMALL_MOSAIC if "coco_detection" in words else []
+    # tests/train/test_timm_weights.py has the weights, which do not fit the small model.
+    words += ["model.weights=null", "data.val_fraction=0.5"] if "finetune" in words else []
     words += ["train.batch_size=4", "data.num_classes=null"] if "--weights" in words else []
     assert main(words) == 0
 

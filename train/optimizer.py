@@ -23,7 +23,8 @@ def learning_rate(config: Config, num_examples: int) -> optax.Schedule:
         up, down = (first, peak, warmup), (peak, last, max(total - warmup, 1))
         return optax.join_schedules([optax.linear_schedule(*part) for part in (up, down)], [warmup])
     if options.schedule != "timm_cosine":
-        end = peak if options.schedule == "constant" else last
+        # A constant rate leaves the run's length out of the step, so a cached one still serves.
+        end, total = (peak, 0) if options.schedule == "constant" else (last, total)
         return optax.warmup_cosine_decay_schedule(first, peak, warmup, max(total, warmup + 1), end)
     rising = optax.linear_schedule(first, peak, warmup)
     falling = optax.cosine_decay_schedule(peak, total, last / peak)

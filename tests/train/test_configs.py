@@ -8,7 +8,6 @@ from support import encoded, metrics, tagged, write_folder, write_records, write
 import jaxaug
 from jaxaug.config.config_file import read_config, shipped_folder
 from jaxaug.train.config import load_config
-from jaxaug.train.models import resnet, vit
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.train import train
 
@@ -59,13 +58,7 @@ def test_no_config_is_left_out():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-def test_a_shipped_config_takes_real_steps(name, tmp_path, monkeypatch):
-    """The models are made shallow, since a whole one compiles for minutes."""
-    for model, layout in resnet.LAYOUTS.items():
-        shallow = layout._replace(depths=(1,) * len(layout.depths))
-        monkeypatch.setitem(resnet.LAYOUTS, model, shallow)
-    for model, layout in vit.LAYOUTS.items():
-        monkeypatch.setitem(vit.LAYOUTS, model, layout._replace(depth=1))
+def test_a_shipped_config_takes_real_steps(name, tmp_path, small_models):
     source, changes = CASES[name]
     short = ["train.steps=2", "train.batch_size=4", "train.log_every=1", "optimizer.warmup_steps=0"]
     short += ["train.checkpoint_every=1", "train.eval_every=2"]

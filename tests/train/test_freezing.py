@@ -8,7 +8,7 @@ from support import tiny_config
 
 from jaxaug import InputError
 from jaxaug.train.config import load_config
-from jaxaug.train.models import arrays, resnet
+from jaxaug.train.models import arrays
 from jaxaug.train.models.building import build_model
 from jaxaug.train.models.layer_decay import rate_scales
 from jaxaug.train.optimizer import build_optimizer
@@ -52,10 +52,8 @@ def by_name(trainer, weights):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", HEADS)
 def test_a_linear_probe_changes_only_the_head_also_when_it_resumes(
-    model, folder, tmp_path, monkeypatch
+    model, folder, tmp_path, monkeypatch, small_models
 ):
-    monkeypatch.setitem(resnet.LAYOUTS, "resnet18", resnet.Layout((1, 1, 1, 1), True, width=1))
-    monkeypatch.setitem(resnet.LAYOUTS, "resnet_small", resnet.Layout((1,), small_stem=True))
     given = []
     monkeypatch.setattr(
         start, "_starting", lambda _, x, *rest: given.append(as_if_trained(x)) or given[0]

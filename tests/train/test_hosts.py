@@ -4,12 +4,14 @@ import shutil
 import signal
 
 import pytest
+from small_models import IN_A_PROCESS
 from support import free_address, last_logged, metrics, only_line, saved, tiny_config
 
 import jaxaug
 
 pytestmark = pytest.mark.slow
 ENDLESS = ("train.steps=100000", "train.eval_every=100000", "data.val=null")
+ENDLESS += ("model.name=own_code:plain", "augment=[]")  # several hosts have no compilation cache
 
 
 @pytest.fixture
@@ -19,7 +21,7 @@ def out(tmp_path):
 
 @pytest.fixture
 def two_hosts(launch, folder, out):
-    def start(*changes, second=(), leader_first="", devices=1):
+    def start(*changes, second=(), first="", devices=1):
         address, config = free_address(), tiny_config(folder)
         changes = [
             f"distributed.coordinator_address={address}",
@@ -30,8 +32,8 @@ def two_hosts(launch, folder, out):
         ]
         ids = [f"distributed.process_id={index}" for index in range(2)]
         return (
-            launch(config, out, *changes, ids[0], devices=devices, first=leader_first),
-            launch(config, out, *changes, ids[1], *second, devices=devices),
+            launch(config, out, *changes, ids[0], devices=devices, first=first),
+            launch(config, out, *changes, ids[1], *second, devices=devices, first=first),
         )
 
     return start
@@ -42,10 +44,11 @@ def test_two_hosts_resume_one_hosts_run_and_hand_it_back(launch, two_hosts, fold
     # BatchNorm over a device's two images would blow up the rounding of another order of sums.
     synced = "model={name: resnet_small, sync_batch_norm: true}"
     alone = [(whole, "train.steps=10"), (out, "train.steps=2")]
-    assert [launch(config, *each, synced, devices=4).wait() for each in alone] == [0, 0]
-    assert [host.wait() for host in two_hosts(synced, "train.steps=7", devices=2)] == [0, 0]
+    one, two = ({"devices": count, "first": IN_A_PROCESS} for count in (4, 2))
+    assert [launch(config, *each, synced, **one).wait() for each in alone] == [0, 0]
+    assert [host.wait() for host in two_hosts(synced, "train.steps=7", **two)] == [0, 0]
     assert saved(out)[-1] == 7
-    assert launch(config, out, synced, devices=4).wait() == 0
+    assert launch(config, out, synced, **one).wait() == 0
     expected = [line["loss"] for line in metrics(whole, "loss")]
     assert [line["loss"] for line in metrics(out, "loss")] == pytest.approx(expected, rel=1e-3)
     ours, theirs = metrics(out, "val_top1")[1], metrics(whole, "val_top1")[0]
@@ -121,7 +124,7 @@ from jaxaug.train.run import start
 first_state = start._first_state
 start._first_state = lambda *given: time.sleep(32) or first_state(*given)
 """
-    hosts = two_hosts(*ENDLESS, leader_first=slow)
+    hosts = two_hosts(*ENDLESS, first=slow)  # only the first host calls that
     hosts[1].wait_until(lambda: last_logged(out))
     hosts[0].send(signal.SIGTERM)
     assert [host.wait() for host in hosts] == [128 + signal.SIGTERM] * 2 and saved(out)

@@ -31,6 +31,8 @@ from jaxaug import InputError
 pytestmark = pytest.mark.slow
 ENDLESS = ("train.steps=100000", "train.eval_every=100000", "data.val=null")
 ENDLESS += ("model.options.width=512",)  # so that an array is the largest file of a checkpoint
+ENDLESS += ("augment=[]",)  # which each process would trace anew
+AUGMENTED = "augment=[brightness]"  # for the tests that compare weights
 
 
 @pytest.fixture
@@ -129,11 +131,11 @@ def test_a_file_that_goes_missing_between_stops_changes_the_order_no_more_than_s
     copy, whole = shutil.copytree(folder, tmp_path / "copy"), tmp_path / "whole"
     for images in (folder, copy):
         (images / "class1/020.png").write_bytes(b"")
-    stopped(run("data.on_error=skip"))
+    stopped(run(AUGMENTED, "data.on_error=skip"))
     (folder / "class1/020.png").unlink()
-    stopped(run("data.on_error=skip", steps=10))
+    stopped(run(AUGMENTED, "data.on_error=skip", steps=10))
     changes = ["data.on_error=skip", f"data.train={copy}", f"train.steps={saved(out)[-1]}"]
-    assert launch(tiny_config(folder), whole, *ENDLESS, *changes).wait() == 0
+    assert launch(tiny_config(folder), whole, *ENDLESS, AUGMENTED, *changes).wait() == 0
     assert same_weights(out, whole)
 
 
@@ -262,7 +264,7 @@ def test_each_mishap_at_a_random_moment_ends_with_the_weights_of_an_undisturbed_
 ):
     val, chance = write_folder(tmp_path / "val", 9), random.Random(0)
     changes = [f"data.val={val}", "train.eval_every=25", "train.checkpoint_every=4"]
-    changes += ["train.ema_decay=0.9", "train.keep_checkpoints=4"]
+    changes += ["train.ema_decay=0.9", "train.keep_checkpoints=4", AUGMENTED]
 
     def kill(process):
         process.send(signal.SIGKILL)

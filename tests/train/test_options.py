@@ -48,7 +48,7 @@ def covering():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("row", list(covering()), ids=itertools.count())
-def test_a_step_gives_a_state_of_the_same_form_which_can_be_evaluated(row):
+def test_a_step_gives_a_state_of_the_same_form_which_can_be_evaluated(row, small_models):
     """Traced and not run: test_mishaps.py and test_configs.py take real steps."""
     config = load_config("base", ["data.size=16", *row])
     model = build_model(config.model, 3, config.policy)

@@ -56,10 +56,11 @@ def test_a_short_run(tmp_path):
 
 @pytest.mark.slow
 def test_a_run_that_keeps_its_programs_resumes_without_compiling_and_warns_of_nothing(folder):
-    config = tiny_config(folder, "resnet_small")
+    config = tiny_config(folder, "own_code:small_resnet")
     command = [sys.executable, ROOT / "train/train.py", "--config", config]
     command += ["--workdir", "out", "train.compilation_cache=true", "train.checkpoint_every=4"]
     settings = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
+    settings["PYTHONPATH"] = str(ROOT / "tests")
     options = {"cwd": folder.parent, "capture_output": True, "text": True, "check": True}
     assert subprocess.run(command, env=settings, **options).stderr == ""
     shutil.rmtree(folder.parent / "out/checkpoints/10")  # as if it had been killed before that
@@ -166,7 +167,7 @@ def test_evaluation_gives_the_metrics_of_one_image_at_a_time(finished, capsys):
         for name, own in sorted(hits.items(), key=lambda x: (x[1].mean(), -len(x[1])))
         if not own.all()
     ]
-    for result in (run.evaluate(), metrics(out, "val_top1")[-1]):  # in batches of 64, and of 8
+    for result in (run.evaluate(True), metrics(out, "val_top1")[-1]):  # in batches of 64, and of 8
         assert result["val_count"] == 37
         assert result["val_top1"] == np.mean(chances.argmax(axis=1) == labels)
         assert result["val_loss"] == pytest.approx(
