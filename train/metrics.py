@@ -78,7 +78,8 @@ def worst_classes(sums: Mapping[str, Any], names: Sequence[str] | None) -> dict[
     if "class_count" not in sums:
         return {}
     right, count = sums["class_right"], sums["class_count"]
-    labels = sorted(np.flatnonzero(right < count), key=lambda x: (right[x] / count[x], -count[x]))
+    wrong = np.flatnonzero(right < count).tolist()
+    labels = sorted(wrong, key=lambda x: (right[x] / count[x], -count[x]))
     worst = [
         {"name": names[x] if names else str(x), "right": int(right[x]), "count": int(count[x])}
         for x in labels[:_WORST_CLASSES]

@@ -32,7 +32,7 @@ class _NamedFiles(Files):
     options: MaskRoot
     takes_path = False
 
-    def open(self, source: Sequence[str]) -> None:
+    def open(self, source: Any) -> None:
         self.take_files(Paths("", source))
 
 

@@ -1,6 +1,5 @@
 """Builds the model that a config names."""
 
-from collections.abc import Collection
 from typing import Any
 
 import jax
@@ -11,7 +10,7 @@ from jaxaug._util.versions import importing_flax
 from jaxaug.config.imports import names_code
 from jaxaug.errors import InputError, MissingPackage
 from jaxaug.train.config import ModelConfig
-from jaxaug.train.models.model import AXIS, Model, Weights
+from jaxaug.train.models.model import AXIS, Layers, Model, Weights
 
 with importing_flax():
     from jaxaug.train.models import frozen_norms, own, resnet, vit
@@ -36,11 +35,7 @@ def build_model(config: ModelConfig, num_classes: int, policy: jmp.Policy, seed:
         return Weights(variables["params"], variables.get("batch_stats", {}))
 
     def apply(
-        weights: Weights,
-        images: jax.Array,
-        training: bool,
-        key: Any = None,
-        frozen: Collection[str] = (),
+        weights: Weights, images: jax.Array, training: bool, key: Any = None, frozen: Layers = ()
     ) -> Any:
         variables = weights._asdict()
         with frozen_norms.in_linen(frozen):
@@ -64,11 +59,7 @@ def _haiku(name: str, num_classes: int, policy: jmp.Policy, axis_name: str | Non
         return Weights(*haiku_resnet(layout, num_classes, policy, None).init(key, images, True))
 
     def apply(
-        weights: Weights,
-        images: jax.Array,
-        training: bool,
-        key: Any = None,
-        frozen: Collection[str] = (),
+        weights: Weights, images: jax.Array, training: bool, key: Any = None, frozen: Layers = ()
     ) -> Any:
         network = haiku_resnet(layout, num_classes, policy, axis_name)
         with frozen_norms.in_haiku(frozen):

@@ -1,20 +1,17 @@
-"""Makes chosen BatchNorm layers use their stored statistics in training, in each library.
-
-`frozen` has the layers' dotted names.
-"""
+"""Makes chosen BatchNorm layers use their stored statistics in training, in each library."""
 
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 
-from jaxaug.train.models.model import dotted
+from jaxaug.train.models.model import Layers, dotted
 
 
-def in_linen(frozen: Collection[str]) -> contextlib.AbstractContextManager[Any]:
+def in_linen(frozen: Layers) -> contextlib.AbstractContextManager[Any]:
     def intercept(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         module = context.module
         is_norm = isinstance(module, nn.BatchNorm) and context.method_name == "__call__"
@@ -27,7 +24,7 @@ def in_linen(frozen: Collection[str]) -> contextlib.AbstractContextManager[Any]:
     return nn.intercept_methods(intercept) if frozen else contextlib.nullcontext()
 
 
-def in_haiku(frozen: Collection[str]) -> contextlib.AbstractContextManager[Any]:
+def in_haiku(frozen: Layers) -> contextlib.AbstractContextManager[Any]:
     import haiku as hk
 
     def intercept(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
@@ -42,7 +39,7 @@ def in_haiku(frozen: Collection[str]) -> contextlib.AbstractContextManager[Any]:
     return hk.intercept_methods(intercept) if frozen else contextlib.nullcontext()
 
 
-def in_nnx(frozen: Collection[str], model: Any, nnx: Any) -> None:
+def in_nnx(frozen: Layers, model: Any, nnx: Any) -> None:
     """Changes `model` in place."""
     for path, module in nnx.iter_graph(model) if frozen else ():
         if type(module) is nnx.BatchNorm and dotted(path) in frozen:

@@ -1,11 +1,13 @@
 """What the trainer asks of a model, whichever library it is written in."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import jax
 
 AXIS = "devices"
+Layers = Collection[str]
+"""Layers by their dotted names."""
 
 
 class Weights(NamedTuple):

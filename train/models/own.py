@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -15,7 +15,7 @@ from jaxaug.config.imports import imported, imported_function
 from jaxaug.errors import InputError, brief
 from jaxaug.train.config import ModelConfig
 from jaxaug.train.models import frozen_norms
-from jaxaug.train.models.model import Model, Weights
+from jaxaug.train.models.model import Layers, Model, Weights
 
 _MODE_NAMES = ("training", "train", "is_training")
 
@@ -30,11 +30,7 @@ def own_model(config: ModelConfig, num_classes: int, dtype: Any, seed: int) -> M
     model = _adapted(config.name, functools.partial(function, num_classes, dtype, **options))
 
     def apply(
-        weights: Weights,
-        images: jax.Array,
-        training: bool,
-        key: Any = None,
-        frozen: Collection[str] = (),
+        weights: Weights, images: jax.Array, training: bool, key: Any = None, frozen: Layers = ()
     ) -> Any:
         key = jax.random.key(0) if key is None else key
         logits, changed = model.apply(weights, images, training, key, frozen)
@@ -94,7 +90,7 @@ def _linen(module: nn.Module) -> Model:
         return Weights(variables.pop("params", {}), variables)
 
     def apply(
-        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Collection[str]
+        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Layers
     ) -> Any:
         variables = {"params": weights.params, **weights.batch_stats}
         rngs = {"params": jax.random.fold_in(key, 1), "dropout": key}  # the first serves any name
@@ -118,7 +114,7 @@ def _nnx(module: Any, nnx: Any) -> Model:
     built, forms = Weights(*map(nnx.to_pure_dict, states)), list(map(jax.tree.structure, states))
 
     def apply(
-        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Collection[str]
+        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Layers
     ) -> Any:
         keys = (jax.random.fold_in(key, count) for count in range(len(jax.tree.leaves(random))))
 
@@ -140,7 +136,7 @@ def _nnx(module: Any, nnx: Any) -> Model:
 
 def _haiku(network: Any) -> Model:
     def apply(
-        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Collection[str]
+        weights: Weights, images: jax.Array, training: bool, key: jax.Array, frozen: Layers
     ) -> Any:
         with frozen_norms.in_haiku(frozen):
             return network.apply(*weights, key, images, training)
