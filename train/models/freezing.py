@@ -84,4 +84,4 @@ def _reads_the_batch(config: Config, model: Model, shapes: Weights, mask: Any) -
 
     trace = jax.make_jaxpr(statistics, axis_env=[(AXIS, 1)])
     program = trace(jax.eval_shape(config.blank_images), shapes).jaxpr
-    return partial_eval.dce_jaxpr(program, True)[1][0]
+    return partial_eval.dce_jaxpr(program, [True] * len(program.outvars))[1][0]
