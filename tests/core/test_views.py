@@ -8,7 +8,7 @@ import jmp
 import numpy as np
 import pytest
 from compiled_text import gathers_and_scatters, lowered_for
-from support import COUNTS_GATHERS, difference, noise, set_mesh, share_within
+from support import COUNTS_GATHERS, difference, needs_newer_jax, noise, set_mesh, share_within
 
 import jaxaug as ja
 from jaxaug import InputError
@@ -258,6 +258,7 @@ def test_a_white_that_the_policys_dtype_cannot_hold_is_refused():
     )
 
 
+@needs_newer_jax("keys cannot be resharded on an Explicit mesh")
 def test_a_batch_on_an_explicit_mesh_is_inverted():
     mesh = jax.make_mesh((4,), ("data",), axis_types=(jax.sharding.AxisType.Explicit,))
     images = noise(8, 6, 6, 3)

@@ -13,6 +13,7 @@ import jaxaug as ja
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 KEY = jax.random.key(0)
+WARPED = 1 if cv2.__version__ >= "5" else 3  # levels: OpenCV 4 rounds to a 32nd of a pixel
 FIXED = [
     (al.RandomBrightnessContrast((0.1, 0.1), (-0.3, -0.3)), 1),
     (al.RandomBrightnessContrast((0.3, 0.3), (0.2, 0.2), brightness_by_max=False), 1),
@@ -26,14 +27,14 @@ FIXED = [
     (al.Resize(31, 90), 1),
     (al.LongestMaxSize(37, interpolation=cv2.INTER_CUBIC), 1),
     (al.CenterCrop(52, 40, pad_if_needed=True, fill=9), 0),
-    (al.OpticalDistortion((0.3, 0.3), fill=(9, 99, 199)), 1),
-    (al.OpticalDistortion((-0.3, -0.3), mode="fisheye"), 1),
-    (al.GridDistortion(4, (0.2, 0.2)), 1),
+    (al.OpticalDistortion((0.3, 0.3), fill=(9, 99, 199)), WARPED),
+    (al.OpticalDistortion((-0.3, -0.3), mode="fisheye"), WARPED),
+    (al.GridDistortion(4, (0.2, 0.2)), WARPED),
     (
         al.Affine(
             {"x": (0.8, 0.8), "y": (1.1, 1.1)}, 0.1, rotate=(20, 20), shear={"x": 9, "y": -4}
         ),
-        1,
+        WARPED,
     ),
 ]
 
@@ -63,7 +64,7 @@ def test_a_perspective_is_its_warp_for_the_same_corners(photo):
     geometry = al.augmentations.geometric.functional
     params = geometry.compute_perspective_params(corners, photo.shape[:2])
     expected = geometry.perspective(photo, *params, 0, cv2.BORDER_CONSTANT, True, cv2.INTER_LINEAR)
-    assert share_within(ja.augment_batch(KEY, photo[None], ours)[0], expected, 1) >= 0.99
+    assert share_within(ja.augment_batch(KEY, photo[None], ours)[0], expected, WARPED) >= 0.99
 
 
 @pytest.mark.parametrize(("sigma", "border"), [(0.6, "reflect"), (3, "reflect"), (50, "edge")])
