@@ -4,9 +4,9 @@ from typing import Any
 
 from jaxaug.core.targets import Targets
 from jaxaug.errors import InputError, InputTypeError
-from jaxaug.porting import torchvision
 from jaxaug.porting.albumentations.steps import converted
 from jaxaug.porting.port import Port, Steps, call, in_order
+from jaxaug.porting.torchvision.steps import in_turn
 from jaxaug.transforms.compose import Chain
 
 
@@ -43,7 +43,7 @@ def _converted(step: Any, port: Port) -> Steps:
     kinds = (kind for member in members for kind in type(member).__mro__)
     if any(kind.__module__.startswith("albumentations.") for kind in kinds):
         return in_order(x for each in members for x in converted(each, port))
-    return torchvision.in_turn(members, port)
+    return in_turn(members, port)
 
 
 def _chain(steps: Steps, port: Port) -> Chain:

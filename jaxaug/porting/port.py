@@ -38,6 +38,8 @@ class Port:
 
     white: float | None = None
     """The value of white at this step, once a step has settled it."""
+    on_pillow: bool = False
+    """Whether a later `ToTensor` or `PILToTensor` shows that this step gets Pillow images."""
     targets: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Keywords for `Targets`."""
     refused: list[str] = dataclasses.field(default_factory=list)

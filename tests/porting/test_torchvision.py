@@ -56,6 +56,12 @@ def test_an_evaluation_pipeline_gives_its_values(photos):
     assert np.mean(np.abs(found - expected) < 1.01 * 4 / 255) > 0.99
 
 
+def test_antialias_counts_only_where_the_step_gets_tensors():
+    resize = v1.Resize(8, antialias=False)
+    steps = ja.convert([v1.Compose([resize]), v1.ToTensor(), resize]).transforms
+    assert (steps[0].antialias, steps[2].antialias) == (True, False)
+
+
 def test_a_choice_of_the_two_mixes_is_one_mix():
     mixes = v2.RandomChoice([v2.CutMix(num_classes=5), v2.MixUp(alpha=0.2, num_classes=5)], [1, 3])
     assert ja.convert(mixes) == ja.Chain(ja.MixUpCutMix(0.2, 1, 0.25, num_classes=5))

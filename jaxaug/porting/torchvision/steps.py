@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import jaxaug as ja
-from jaxaug.core.torchvision_calls import PADDING_MODES, filter_name
 from jaxaug.porting.port import (
     NoEqual,
     Port,
@@ -19,7 +18,16 @@ from jaxaug.porting.port import (
     require,
     require_defaults,
     sometimes,
-    whole_number,
+)
+from jaxaug.porting.torchvision.arguments import (
+    border_of,
+    fills_of,
+    is_v2,
+    keep_cut_boxes,
+    one_or_two,
+    resizing_of,
+    sampling_of,
+    warping_of,
 )
 
 _OF_ANY_SIZE = "each image would get a size of its own"
@@ -49,9 +57,10 @@ def converted(step: Any, port: Port) -> Steps:
 
 def in_turn(members: Iterable[Any], port: Port) -> Steps:
     """A change of scale takes with it the steps that bring the images back to one size."""
-    waiting, steps = list(members), list[Any]()
+    waiting, steps, outer = list(members), list[Any](), port.on_pillow
     while waiting:
         names = " ".join(type(member).__name__ for member in waiting)
+        port.on_pillow = outer or "ToTensor" in names
         found = (
             (m, rule) for text, rule in _GROUPS.items() if (m := re.match(rf"{text}\b", names))
         )
@@ -61,21 +70,22 @@ def in_turn(members: Iterable[Any], port: Port) -> Steps:
             del waiting[:count]
         else:
             steps += converted(waiting.pop(0), port)
+    port.on_pillow = outer
     return in_order(steps)
 
 
 def _scale_and_crop(group: list[Any], port: Port) -> Steps:
     resize, *between, crop = group
-    require(_is_v2(resize) and _is_v2(crop), "only v2's is known")
+    require(is_v2(resize) and is_v2(crop), "only v2's is known")
     require(not crop.padding and not crop.pad_if_needed, _ADVICE["RandomResize"])
     require_defaults(resize, antialias=True)
-    options = {"short_side": (resize.min_size, resize.max_size - 1), **_sampling(resize)}
+    options = {"short_side": (resize.min_size, resize.max_size - 1), **sampling_of(resize)}
     if between and type(between[-1]).__name__ == "PadIfSmaller":
         require({(pad := between.pop()).size} == set(crop.size), "a PadIfSmaller of another size")
-        options |= _fills(pad.fill, True)
+        options |= fills_of(pad.fill, True)
     else:
         require(resize.min_size >= max(crop.size), "it may give less than the crop takes")
-    _keep_cut_boxes(crop, port)
+    keep_cut_boxes(crop, port)
     return [*in_turn(between, port), call(ja.RandomScaleCrop, crop.size, **options)]
 
 
@@ -86,7 +96,7 @@ def _large_scale_jitter(group: list[Any], port: Port) -> Any:
     require(crop.padding_mode == "constant", f"padding_mode={crop.padding_mode!r}")
     require_defaults(jitter, antialias=True)
     port.targets.setdefault("min_box_share", 0)
-    options = {"fill": crop.fill, "mask_fill": 0, **_sampling(jitter)}
+    options = {"fill": crop.fill, "mask_fill": 0, **sampling_of(jitter)}
     options |= {"scale_range": jitter.scale_range}
     return call(ja.ScaleJitter, height=size[0], width=size[1], **options)
 
@@ -108,83 +118,33 @@ def _random_choice(t: Any, port: Port) -> Any:
     return call(ja.OneOf, *options, weights=weights)
 
 
-def _is_v2(t: Any) -> bool:
-    """Only those take masks and boxes."""
-    return ".v2." in type(t).__module__
-
-
-def _keep_cut_boxes(t: Any, port: Port) -> None:
-    if _is_v2(t):
-        port.targets.setdefault("min_box_share", 0)
-
-
-def _sampling(t: Any) -> dict[str, Any]:
-    name = filter_name(t.interpolation)
-    require(name in ("nearest", "bilinear", "bicubic"), f"{name} interpolation")
-    return {"interpolation": name}
-
-
-def _resizing(t: Any) -> dict[str, Any]:
-    return _sampling(t) | {"antialias": bool(t.antialias)}
-
-
-def _fills(fill: Any, has_masks: bool) -> dict[str, Any]:
-    """`fill` is one for all inputs, or a dict by their classes."""
-    image = mask = fill
-    if isinstance(fill, dict):
-        named = {getattr(kind, "__name__", kind): value for kind, value in fill.items()}
-        others = named.get("others", (getattr(fill, "default_factory", None) or int)())
-        images = [named[name] for name in ("Image", "Tensor", "Video") if name in named]
-        require(all(x == images[0] for x in images), "a fill for each kind of image")
-        image, mask = images[0] if images else others, named.get("Mask", others)
-    fills = {"fill": image[0] if np.shape(image) == (1,) else image or 0}
-    if has_masks and np.size(mask) == 1:  # it takes no colour for a mask
-        fills["mask_fill"] = whole_number(np.trunc(mask or 0))
-    return fills
-
-
-def _border(t: Any) -> dict[str, Any]:
-    if (mode := getattr(t, "padding_mode", "constant")) != "constant":
-        return {"fill": PADDING_MODES[mode]}
-    return _fills(t.fill, _is_v2(t))
-
-
-def _warping(t: Any, port: Port) -> dict[str, Any]:
-    _keep_cut_boxes(t, port)
-    return _sampling(t) | _border(t)
-
-
-def _one_or_two(size: Any) -> Any:
-    return size[0] if np.shape(size) == (1,) else size
-
-
 def _resize(t: Any, port: Port) -> Any:
     require_defaults(t, max_size=None)
-    return call(ja.Resize, _one_or_two(t.size), **_resizing(t))
+    return call(ja.Resize, one_or_two(t.size), **resizing_of(t, port))
 
 
 def _random_resized_crop(t: Any, port: Port) -> Any:
-    _keep_cut_boxes(t, port)
-    return call(ja.RandomResizedCrop, t.size, area=t.scale, aspect=t.ratio, **_resizing(t))
+    keep_cut_boxes(t, port)
+    return call(ja.RandomResizedCrop, t.size, area=t.scale, aspect=t.ratio, **resizing_of(t, port))
 
 
 def _center_crop(t: Any, port: Port) -> Any:
-    _keep_cut_boxes(t, port)
+    keep_cut_boxes(t, port)
     return call(ja.CenterCrop, t.size)
 
 
 def _random_crop(t: Any, port: Port) -> Any:
-    _keep_cut_boxes(t, port)
+    keep_cut_boxes(t, port)
     padding: Any = t.padding or 0
-    if padding and _is_v2(t):  # which stores (left, right, top, bottom)
+    if padding and is_v2(t):  # which stores (left, right, top, bottom)
         padding = padding[0] if len(set(padding)) == 1 else [padding[i] for i in (0, 2, 1, 3)]
-    border = _border(t) if padding or t.pad_if_needed else {}
+    border = border_of(t) if padding or t.pad_if_needed else {}
     return call(ja.RandomCrop, t.size, padding=padding, pad_if_needed=t.pad_if_needed, **border)
 
 
 def _rotation(t: Any, port: Port) -> Any:
     require_defaults(t, expand=False)
-    return call(ja.Rotate, t.degrees, centre=t.center, **_warping(t, port))
+    return call(ja.Rotate, t.degrees, centre=t.center, **warping_of(t, port))
 
 
 def _affine(t: Any, port: Port) -> Any:
@@ -192,18 +152,18 @@ def _affine(t: Any, port: Port) -> Any:
     require(not (any(shears[:2]) and any(shears[2:4])), "shears along both axes at once")
     options = {"translate": t.translate, "scale": t.scale, "centre": t.center}
     options |= {"shear_x": shears[:2], "shear_y": shears[2:4]}
-    return call(ja.RandomAffine, t.degrees, **options, **_warping(t, port))
+    return call(ja.RandomAffine, t.degrees, **options, **warping_of(t, port))
 
 
 def _elastic(t: Any, port: Port) -> Any:
     require(len(set(t.alpha)) == len(set(t.sigma)) == 1, "an alpha or sigma for each axis")
-    return call(ja.ElasticField, t.alpha[0], t.sigma[0], **_warping(t, port))
+    return call(ja.ElasticField, t.alpha[0], t.sigma[0], **warping_of(t, port))
 
 
 def _policy(t: Any, port: Port, *names: str, **options: Any) -> Any:
     require_defaults(t, **{k: x for k, x in _POLICY_DEFAULTS.items() if hasattr(t, k)})
-    options |= {name: getattr(t, name) for name in names} | _sampling(t)
-    if np.any(fill := _fills(t.fill, False)["fill"]):
+    options |= {name: getattr(t, name) for name in names} | sampling_of(t)
+    if np.any(fill := fills_of(t.fill, False)["fill"]):
         options["fill"] = fill
     return call(getattr(ja, type(t).__name__), **options)
 
@@ -212,7 +172,7 @@ _POLICY_DEFAULTS = {"num_magnitude_bins": 31, "all_ops": True}
 
 
 def _erasing(t: Any, port: Port) -> Any:
-    fill = "normal" if t.value in (None, "random") else _one_or_two(t.value)
+    fill = "normal" if t.value in (None, "random") else one_or_two(t.value)
     options = {"area": t.scale, "aspect": t.ratio, "fill": "zero" if fill == 0 else fill}
     return call(ja.RandomErasing, p=t.p, **options)
 
@@ -259,8 +219,12 @@ def _box_format(t: Any, port: Port) -> None:
 
 def _weights_preset(t: Any, port: Port) -> Steps:
     """What `weights.transforms()` gives."""
-    steps = [call(ja.Resize, _one_or_two(t.resize_size), **_resizing(t))] if t.resize_size else []
-    steps += [call(ja.CenterCrop, _one_or_two(t.crop_size))] if hasattr(t, "crop_size") else []
+    steps = (
+        [call(ja.Resize, one_or_two(t.resize_size), **resizing_of(t, port))]
+        if t.resize_size
+        else []
+    )
+    steps += [call(ja.CenterCrop, one_or_two(t.crop_size))] if hasattr(t, "crop_size") else []
     return [*steps, _normalize(t, port)]
 
 
@@ -312,7 +276,7 @@ RULES: dict[str, Rule] = {
     "RandomResizedCrop": _random_resized_crop,
     "CenterCrop": _center_crop,
     "RandomCrop": _random_crop,
-    "Pad": lambda t, port: call(ja.Pad, t.padding, **_border(t)),
+    "Pad": lambda t, port: call(ja.Pad, t.padding, **border_of(t)),
     "FiveCrop": lambda t, port: call(ja.FiveCrop, t.size),
     "TenCrop": lambda t, port: call(ja.TenCrop, t.size, vertical_flip=t.vertical_flip),
     "RandomHorizontalFlip": _renamed("HorizontalFlip", "p"),
@@ -320,7 +284,7 @@ RULES: dict[str, Rule] = {
     "RandomRotation": _rotation,
     "RandomAffine": _affine,
     "RandomPerspective": lambda t, port: call(
-        ja.RandomPerspective, t.distortion_scale, p=t.p, **_warping(t, port)
+        ja.RandomPerspective, t.distortion_scale, p=t.p, **warping_of(t, port)
     ),
     "ElasticTransform": _elastic,
     # Colour, filters and damage
