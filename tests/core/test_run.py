@@ -23,14 +23,14 @@ def half(name):
     return jmp.get_policy(f"params=float32,compute={name},output=float32")
 
 
-def test_import_starts_neither_tensorflow_nor_a_backend():
+def test_import_starts_neither_tensorflow_nor_a_backend(tmp_path):
     script = (
         "import sys, jaxaug; [getattr(jaxaug, name) for name in jaxaug.__all__];"
         "jaxaug.Chain(jaxaug.HorizontalFlip(), jaxaug.RandAugment(), jaxaug.Normalize());"
         "from jax._src import xla_bridge;"
         "assert 'tensorflow' not in sys.modules; assert not xla_bridge.backends_are_initialized()"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_image_i_gets_the_key_folded_with_i_and_old_keys_are_the_same():

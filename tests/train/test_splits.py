@@ -46,7 +46,7 @@ def held(original, tmp_path, monkeypatch):
     """A run with val_fraction: its images, its workdir and its last line of metrics."""
     monkeypatch.chdir(root := shutil.copytree(original, tmp_path / "copy"))
     [logged] = metrics(root / "out", "val_loss")
-    del logged["step"]
+    del logged["step"], logged["val_worst_classes"]
     return root / "images", root / "out", logged
 
 
