@@ -1,8 +1,7 @@
 """A pack in S3, with 30 ms added to each request, against the disk: python benchmarks/bucket.py
 
 The server is the small one below, since moto's needs more CPU for a request than the loader needs
-for a photo. It has one core, and the loader has the others for both sources. With --spare-core the
-loader decodes on as many threads as before, but its requests may use the server's core. Linux only.
+for a photo. It has one core, and the loader has the others for both sources. Linux only.
 """
 
 import asyncio
@@ -18,7 +17,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from timing import arguments, photo_paths, print_setting, print_table, wait_until_idle
+from timing import arguments, in_processes, photo_paths, print_setting, wait_until_idle
 
 PHOTOS = 2048
 WARM_UP = 8  # batches
@@ -81,23 +80,20 @@ def turn(source: str, options: Namespace, notes: Any) -> dict[str, float]:
     wait_until_idle()
     pairs = zip(*marks, strict=True)
     wall, cpu, server, requests, fetched = ((b - a) / (steps * size) for a, b in pairs)
-    return {
-        "images a second": 1 / wall,
-        "the loader's CPU for an image, ms": 1000 * cpu,
+    figures = {"images a second": 1 / wall, "the loader's CPU for an image, ms": 1000 * cpu}
+    of_the_server = {
         "the server's CPU for an image, ms": 1000 * server,
         "requests for an image": requests,
         "kB fetched for an image": fetched / 1000,
     }
+    return figures | of_the_server if requests else figures
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--delay", type=float, default=0.03, help="in seconds")
-    parser.add_argument("--spare-core", action="store_true", help="for the loader's requests")
-    options = parser.parse_args()
+def measure(options: Namespace) -> dict[str, float]:
+    """Each figure is the median of this process's rounds."""
     cores = os.sched_getaffinity(0)
     servers, options.threads = {max(cores)}, max(len(cores) - 1, 1)
-    os.sched_setaffinity(0, cores if options.spare_core else cores - servers or cores)
+    os.sched_setaffinity(0, cores - servers or cores)
     listener = socket.create_server(("127.0.0.1", 0))
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     os.environ |= {"AWS_ENDPOINT_URL_S3": address, "AWS_EC2_METADATA_DISABLED": "true"}
@@ -105,28 +101,38 @@ def main() -> None:
     import jaxaug
 
     jaxaug.data.wait_until_compiled()
-    print_setting("pyarrow", "tensorflow")
-    photos = itertools.cycle(path.read_bytes() for path in photo_paths(options.images))
     spawning = multiprocessing.get_context("spawn")
     notes = spawning.RawArray("d", 4)
+    served = listener, options.pack, options.delay, servers, notes
+    spawning.Process(target=serve, args=served, daemon=True).start()
+    sources = {"disk": str(options.pack), "S3": "s3://bucket/pack"}
+    rounds = []
+    for _ in range(options.rounds):
+        turns = {side: turn(source, options, notes) for side, source in sources.items()}
+        rounds.append({f"{side}: {k}": x for side in turns for k, x in turns[side].items()})
+        share = turns["S3"]["images a second"] / turns["disk"]["images a second"]
+        rounds[-1]["S3's rate, % of the disk's"] = 100 * share
+    figures = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+    return figures | {"most requests in flight": notes[MOST_WAITING]}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--delay", type=float, default=0.03, help="in seconds")
+    parser.add_argument("--processes", type=int, default=5)
+    options = parser.parse_args()
+    import jaxaug
+
+    print_setting("pyarrow", "tensorstore", "tensorflow")
+    photos = itertools.cycle(path.read_bytes() for path in photo_paths(options.images))
     with tempfile.TemporaryDirectory() as scratch:
         items = [(photo, 0) for photo in itertools.islice(photos, PHOTOS)]
-        jaxaug.data.pack(items, folder := Path(scratch, "pack"), num_classes=1)
-        served = listener, folder, options.delay, servers, notes
-        spawning.Process(target=serve, args=served, daemon=True).start()
-        sources = str(folder), "s3://bucket/pack"
-        rounds = [[turn(x, options, notes) for x in sources] for _ in range(options.rounds)]
-        stored = sum(path.stat().st_size for path in folder.iterdir()) / PHOTOS / 1000
-    rows = [
-        [name, *(f"{statistics.median(x[side][name] for x in rounds):.2f}" for side in (0, 1))]
-        for name in rounds[0][0]
-    ]
-    print_table([f"median of {options.rounds} rounds", "disk", "S3"], rows)
-    ratios = sorted(far["images a second"] / near["images a second"] for near, far in rounds)
-    print(f"The loader had {len(os.sched_getaffinity(0))} of {len(cores)} cores.")
-    print(f"An image has {stored:.2f} kB. Up to {notes[MOST_WAITING]:.0f} requests were in flight.")
-    spread = f"{ratios[0]:.0%} to {ratios[-1]:.0%}"
-    print(f"S3 runs at {statistics.median(ratios):.0%} of the disk's rate ({spread}).")
+        options.pack = Path(scratch, "pack")
+        jaxaug.data.pack(items, options.pack, num_classes=1)
+        stored = sum(path.stat().st_size for path in options.pack.iterdir())
+        print(f"An image has {stored / PHOTOS / 1000:.0f} kB.\n")
+        jaxaug.data.wait_until_compiled()
+        in_processes(measure, options)
 
 
 if __name__ == "__main__":

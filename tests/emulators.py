@@ -32,7 +32,9 @@ class Emulator:
     def variables(self):
         """The environment in which a client finds the emulator, and asks no other host."""
         if self.scheme == "gs":
-            return {"STORAGE_EMULATOR_HOST": f"http://{self.host}"}
+            servers = "STORAGE_EMULATOR_HOST", "TENSORSTORE_GCS_HTTP_URL"
+            token = {"GOOGLE_AUTH_TOKEN_FOR_TESTING": "test"}  # or TensorStore would look for one
+            return dict.fromkeys(servers, f"http://{self.host}") | token
         return {
             **dict.fromkeys(("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"), f"http://{self.host}"),
             **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "test"),
@@ -108,10 +110,17 @@ class _Proxy(http.server.ThreadingHTTPServer):
             matches = bool(re.search(self.matching, line))
             fault = self.fault if matches and self.only in (None, self.matched) else None
             answer = (fault, [], b"") if isinstance(fault, int) else _ask(self.behind, *request)
+            if answer[0] == 206 and "alt=media" in line:
+                answer[1].append(self._generation(request[1]))
             self.matched += matches
             self.notes["faults"] += bool(fault)
             self.notes["bytes"] += len(answer[2])
         return fault, *answer
+
+    def _generation(self, path):
+        """The header that GCS sends with a download, and that its emulator leaves out."""
+        metadata = json.loads(_ask(self.behind, "GET", path.partition("?")[0])[2])
+        return "x-goog-generation", metadata["generation"]
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), ConnectionError):  # else the client has left
@@ -124,6 +133,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         signed = "signed" if "Authorization" in self.headers else "anonymous"
         line = f"{self.command} {self.path} {self.headers['Range'] or 'whole'} {signed}"
+        line += " by tensorstore" * ("tensorstore" in self.headers.get("User-Agent", ""))
         sent = {k: x for k, x in self.headers.items() if k.lower() not in _PER_HOP}
         request = self.command, self.path, self._body() or None, sent
         fault, status, headers, data = self.server.answer(line, *request)

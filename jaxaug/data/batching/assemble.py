@@ -151,7 +151,7 @@ class Assembler:
                 example = examples[slot // each]._replace(image=given[slot])
                 return self._decoder(wanted[slot // each], example)
 
-            with self.ahead.decoding if self.ahead else contextlib.nullcontext():
+            with self.ahead.decoding.at(positions[0]) if self.ahead else contextlib.nullcontext():
                 errors = sheet.fill(pictures, decode)
             for slot, error in sorted(errors.items()):
                 broken.setdefault(slot // each, error)

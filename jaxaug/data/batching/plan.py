@@ -65,7 +65,11 @@ class Plan(NamedTuple):
         outputs = crops.outputs_of(options, stages_of(options.size)[-1].size, self.training)
         pixel: Form = (options.channels,), np.uint8
         pixel = keep_pixels.pixel_form(source, options) if options.keep_pixels else pixel
-        ahead = ReadAhead(read, options.threads or usable_cores()) if source.is_remote else None
+        threads, extent = (
+            options.threads or usable_cores(),
+            None if options.cache else source.extent,
+        )
+        ahead = ReadAhead(read, extent, threads) if source.is_remote else None
         return Assembler(source, read, outputs, pixel, self.seed, members, shuffled, ahead)
 
     def streams(self, last: Assembler) -> dict[int, BatchStream]:

@@ -13,6 +13,7 @@ from jaxaug.data.sources.common import class_names
 from jaxaug.data.sources.kinds import open_unchecked
 from jaxaug.data.sources.options import ClassOrder
 from jaxaug.data.sources.source import UNKNOWN, Reading, Source
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import InputError, InputTypeError, brief
 
 # What the parts must agree in, by the words for it in an error.
@@ -179,6 +180,10 @@ class Mixture(Source):
             example = example._replace(mask=lambda: values[draw()])
         label = int(labels[example.label]) if has_class else example.label
         return example._replace(label=label, box_labels=labels[example.box_labels])
+
+    def extent(self, index: int) -> Extent | None:
+        part, place = self._locate(index)
+        return self._parts[part].extent(place)
 
     def label_codes(self) -> np.ndarray:
         codes = [part.label_codes() for part in self._parts]

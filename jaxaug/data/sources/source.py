@@ -20,6 +20,7 @@ from jaxaug.data.sources.common.split_names import shards_in_split, training_twi
 from jaxaug.data.sources.options import ALL, Needs, SourceOptions
 from jaxaug.data.sources.place import Place
 from jaxaug.data.storage.buckets import is_remote
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import InputError, InputTypeError, brief
 
 UNKNOWN = -1
@@ -146,6 +147,13 @@ class Source:
 
     def read(self, index: int) -> Example:
         raise NotImplementedError
+
+    def extent(self, index: int) -> Extent | None:
+        """The bytes that `read` will ask of a shard, if it asks for one example's and no others.
+
+        From a bucket, the loader fetches them ahead.
+        """
+        return None
 
     def reader(self, reading: Reading) -> Self:
         """A copy with what one loader needs for itself, such as the blocks that it has read."""

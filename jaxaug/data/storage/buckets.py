@@ -19,6 +19,8 @@ from jaxaug.errors import BucketError, InputError, reason_of
 
 MOST_READS = 256
 """In flight at once, for one loader."""
+ANONYMOUS = "anonymous@"
+"""Before a bucket's name, it asks for no credentials."""
 _S3_ATTEMPTS, _GCS_RETRY_SECONDS = 8, 60
 _S3_TIMEOUTS = {"connect_timeout": 10, "request_timeout": 30}  # seconds; pyarrow's are 1 and 3
 
@@ -27,11 +29,19 @@ _clients: dict[str, tuple[Any, str]] = {}
 """By a bucket's URL: its file system, and the bucket's path in that."""
 _opened: dict[str, Any] = {}
 """Files as `version` last saw them. Each holds a size and no connection, and saves a request."""
-_versions: dict[str, tuple[int, str]] = {}
+_versions: dict[str, tuple[tuple[int, int | None], str]] = {}
+"""The size and the time at which `version` last opened a file, and the mark that it gave."""
 
 
 def is_remote(path: object) -> bool:
     return "://" in str(path)
+
+
+def split(url: str) -> tuple[str, str, str]:
+    """The scheme, the bucket and the key."""
+    scheme, _, rest = url.partition("://")
+    bucket, _, key = rest.partition("/")
+    return scheme, bucket, key
 
 
 def version(url: str) -> tuple[int, str]:
@@ -41,14 +51,16 @@ def version(url: str) -> tuple[int, str]:
             _opened[url] = file = client.open_input_file(path)
             return file.size(), file.metadata().get("ETag", b"").decode()
         info = client.get_file_info(path)
-        now = info.size, str(info.mtime_ns or "")
-        if not info.is_file or _versions.get(url) != now:
-            _opened[url], _versions[url] = _open(client, path), now
-        return now
+        now = info.size, info.mtime_ns
+        if not info.is_file or url not in _versions or _versions[url][0] != now:
+            _opened[url] = file = _open(client, path)
+            generation = client.type_name == "gcs" and file.metadata()["generation"].decode()
+            _versions[url] = now, generation or str(info.mtime_ns or "")
+        return info.size, _versions[url][1]
 
 
 def exists(url: str) -> bool:
-    if "/" not in url.partition("://")[2].rstrip("/"):  # a whole bucket is no file
+    if not split(url)[2].strip("/"):  # a whole bucket is no file
         return False
     # pyarrow's own look at a missing file goes on to list a folder of that name.
     with contextlib.suppress(NotFound), _asking(url, "read") as (client, path):
@@ -117,8 +129,7 @@ class NotFound(BucketError):
 @contextlib.contextmanager
 def _asking(url: str, verb: str) -> Iterator[tuple[Any, str]]:
     """Gives the URL's file system and its path in that, and makes one line of any failure."""
-    scheme, _, rest = url.partition("://")
-    bucket, _, key = rest.partition("/")
+    scheme, bucket, key = split(url)
     with _connecting:
         if (name := f"{scheme}://{bucket}") not in _clients:
             _clients[name] = _connect(scheme, bucket, url)
@@ -139,7 +150,7 @@ def _failure(verb: str, url: str, error: Exception) -> BucketError:
 
 def _connect(scheme: str, bucket: str, url: str) -> tuple[Any, str]:
     arrow = _pyarrow()
-    anonymous, name = bucket.startswith("anonymous@"), bucket.removeprefix("anonymous@")
+    anonymous, name = bucket.startswith(ANONYMOUS), bucket.removeprefix(ANONYMOUS)
     try:
         if scheme == "s3":
             return _s3(arrow, name, anonymous), name
@@ -151,8 +162,23 @@ def _connect(scheme: str, bucket: str, url: str) -> tuple[Any, str]:
         raise BucketError(f"Cannot open {url}: {reason_of(error)}. {cure}.") from None
 
 
-def _s3(arrow: Any, bucket: str, anonymous: bool) -> Any:
+def s3_endpoint() -> str | None:
+    """None for AWS itself."""
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    return endpoint.rstrip("/") if endpoint else None
+
+
+def s3_region(bucket: str) -> str:
+    with _asking(f"s3://{bucket}", "open") as (client, _):
+        return client.region
+
+
+def gcs_emulator() -> str | None:
+    return os.environ.get("STORAGE_EMULATOR_HOST", "").rstrip("/") or None
+
+
+def _s3(arrow: Any, bucket: str, anonymous: bool) -> Any:
+    endpoint = s3_endpoint()
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
     if not endpoint:  # this asks AWS itself, since pyarrow follows no redirect to another region
         with contextlib.suppress(OSError):
@@ -164,7 +190,7 @@ def _s3(arrow: Any, bucket: str, anonymous: bool) -> Any:
         return arrow.fs.S3FileSystem(
             anonymous=anonymous,
             region=region,
-            endpoint_override=endpoint and endpoint.rstrip("/"),
+            endpoint_override=endpoint,
             retry_strategy=arrow.fs.AwsStandardS3RetryStrategy(_S3_ATTEMPTS),
             **_S3_TIMEOUTS,
         )
@@ -180,9 +206,9 @@ def _gcs(arrow: Any, anonymous: bool) -> Any:
     # The wheel's GCS client looks only in /etc/ssl/cert.pem, which Debian and Ubuntu do not have.
     os.environ.setdefault("SSL_CERT_FILE", ssl.get_default_verify_paths().cafile or certifi.where())
     patience = datetime.timedelta(seconds=_GCS_RETRY_SECONDS)  # pyarrow's is 15 minutes
-    if not (emulator := os.environ.get("STORAGE_EMULATOR_HOST")):
+    if not (emulator := gcs_emulator()):
         return arrow.fs.GcsFileSystem(anonymous=anonymous, retry_time_limit=patience)
-    scheme, _, host = emulator.rstrip("/").rpartition("://")
+    scheme, _, host = emulator.rpartition("://")
     return arrow.fs.GcsFileSystem(
         anonymous=True, scheme=scheme or "http", endpoint_override=host, retry_time_limit=patience
     )

@@ -16,7 +16,7 @@ from jaxaug.data.example import BrokenImage
 from jaxaug.data.findings import Findings
 from jaxaug.data.storage.buckets import NotFound
 from jaxaug.data.storage.paths import ids_of_records
-from jaxaug.data.storage.snapshots import Snapshot, Version, version_of
+from jaxaug.data.storage.snapshots import Extent, Snapshot, Version, version_of
 from jaxaug.errors import BucketError, InputError
 
 Index = TypeVar("Index")
@@ -86,6 +86,12 @@ class Shards:
         """An example's file, and its place in that."""
         file = bisect.bisect_right(self._firsts, index) - 1
         return file, index - self._firsts[file]
+
+    def extent(self, index: int) -> Extent | None:
+        """As `Source.extent`."""
+        file, place = self.locate(index)
+        start, end = self._bounds[file][place : place + 2].tolist()
+        return Extent(self._files[file], start, end - start) if self._block == 1 and end else None
 
     def span(self, file: int, place: int) -> tuple[bytes, int, int]:
         """Bytes that hold an example, and where in them it starts and ends."""

@@ -18,6 +18,7 @@ _REMOTE_SECONDS = 5.0  # between two looks at a remote file where not every read
 
 T = TypeVar("T")
 _consulted = contextvars.ContextVar[set["Snapshot"] | None]("consulted", default=None)
+_at_hand = contextvars.ContextVar[tuple["Extent", bytes] | None]("at_hand", default=None)
 
 
 class Rewritten(InputError):
@@ -27,7 +28,7 @@ class Rewritten(InputError):
 class Version(NamedTuple):
     size: int = 0
     modified: int | str = 0
-    """In a bucket, the ETag or the time that the store has set."""
+    """In a bucket, the ETag, the generation or the time that the store has set."""
     changed: int = 0
     """The system sets this at every write. `cp -p` and `rsync -t` can only restore `modified`."""
 
@@ -41,19 +42,21 @@ def version_of(path: str) -> Version:
 
 class Snapshot:
     def __init__(self, path: str, version: Version) -> None:
-        self.path, self.size, self._version = path, version.size, version
+        self.path, self.size, self.version = path, version.size, version
         self.is_remote, self._next_look = filesystem.is_remote(path), 0.0
 
     def cached(self, kind: str) -> cache.Entry:
         """The place in the cache for this version of the file."""
         if not self.is_remote:
-            return cache.Entry(kind, os.path.realpath(self.path), self._version)
+            return cache.Entry(kind, os.path.realpath(self.path), self.version)
         # In a store that keeps no times, nothing tells one version from the next.
-        version = self._version if self._version.modified else uuid.uuid4()
+        version = self.version if self.version.modified else uuid.uuid4()
         return cache.Entry(kind, self.path, version)
 
     def read(self, offset: int, length: int, has_checksum: bool = False) -> bytes:
         """Bytes with a checksum can do without the look that doubles the requests to a bucket."""
+        if (at_hand := _at_hand.get()) and at_hand[0] == (self, offset, length):
+            return at_hand[1]
         try:
             data = filesystem.read_part(self.path, offset, length)
         except BucketError:  # which is how a bucket refuses a part of the old content
@@ -73,11 +76,27 @@ class Snapshot:
             version = stalls.watched(version_of, self.path)
         except (OSError, buckets.NotFound):  # then it has no other content, and a read will name it
             return
-        if version != self._version:
+        if version != self.version:
             self._next_look = 0.0
             raise Rewritten(
                 f"{self.path} has changed since it was opened. Start again to read it as it is now."
             )
+
+
+class Extent(NamedTuple):
+    """The bytes of one `Snapshot.read`."""
+
+    file: Snapshot
+    offset: int
+    length: int
+
+    def answered_with(self, data: bytes, read: Callable[[int], T], index: int) -> T:
+        """Calls `read(index)`, whose read of this extent gets `data` and makes no request."""
+        token = _at_hand.set((self, data))
+        try:
+            return read(index)
+        finally:
+            _at_hand.reset(token)
 
 
 def kept_in_memory(read: Callable[[int], T]) -> Callable[[int], T]:

@@ -14,6 +14,7 @@ from jaxaug.data.example import BrokenImage
 from jaxaug.data.sources.items.rows import Item, Rows
 from jaxaug.data.sources.options import ItemOptions
 from jaxaug.data.sources.source import Reading
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import InputError, brief
 
 _BOXES = ("bbox", "bboxes", "boxes", "bndbox")
@@ -78,6 +79,9 @@ class _WithBoxes(Rows):
 
     def file_ids(self) -> np.ndarray | None:
         return self._rows.file_ids()
+
+    def extent(self, index: int) -> Extent | None:
+        return self._rows.extent(index)
 
     def reader(self, reading: Reading) -> Rows:
         own = copy.copy(self)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxaug.data.sources.source import Reading
+from jaxaug.data.storage.snapshots import Extent
 
 Item = Mapping[str, Any]
 
@@ -48,6 +49,10 @@ class Rows:
 
     def file_ids(self) -> np.ndarray | None:
         """As `Source.file_ids`, for rows that are files or lie in files."""
+        return None
+
+    def extent(self, index: int) -> Extent | None:
+        """As `Source.extent`."""
         return None
 
     def reader(self, reading: Reading) -> "Rows":

@@ -26,6 +26,7 @@ from jaxaug.data.sources.items.splits import Split
 from jaxaug.data.sources.options import ItemOptions
 from jaxaug.data.sources.source import Reading, Source, codes_of
 from jaxaug.data.storage.paths import ids_of_files
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import InputError, brief, check_choice, suggest
 
 _TRIED = 16  # the first rows, which tell the fields and their shapes
@@ -201,6 +202,9 @@ class Items(Source):
             if len(paths) == len(column):
                 return ids_of_files(os.path.join(self._root or "", path) for path in paths)
         return self._rows.file_ids()
+
+    def extent(self, index: int) -> Extent | None:
+        return self._rows.extent(index)
 
     def read(self, index: int) -> Example:
         item = self._rows[index]

@@ -10,6 +10,7 @@ from jaxaug.data.sources.common.split_names import is_split_column, is_split_nam
 from jaxaug.data.sources.items.rows import Item, Rows
 from jaxaug.data.sources.options import ALL, ItemOptions
 from jaxaug.data.sources.source import Reading
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import InputError, brief
 
 
@@ -95,6 +96,9 @@ class _Chosen(Rows):
     def file_ids(self) -> np.ndarray | None:
         ids = self._rows.file_ids()
         return None if ids is None else ids[self._members]
+
+    def extent(self, index: int) -> Extent | None:
+        return self._rows.extent(int(self._members[index]))
 
     def reader(self, reading: Reading) -> Rows:
         return _Chosen(self._rows.reader(reading), self._members)

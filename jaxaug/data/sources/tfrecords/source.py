@@ -14,6 +14,7 @@ from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import Reading, Source
 from jaxaug.data.sources.tfrecords.protobuf import BYTES, FLOATS, INTEGERS, Features, Finder, parse
 from jaxaug.data.sources.tfrecords.record_files import RecordFiles
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import InputError, suggest
 
 IMAGE, LABEL = "image/encoded", "image/class/label"
@@ -79,6 +80,9 @@ class Records(Source):
 
     def read(self, index: int) -> Example:
         return self.example_in(self._files.payload(index), index)
+
+    def extent(self, index: int) -> Extent | None:
+        return self._files.extent(index)
 
     def stored(self, indices: np.ndarray) -> Stored | None:
         plain = not self.max_boxes and abs(self._options.label_offset) < 2**31

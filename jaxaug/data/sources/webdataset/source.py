@@ -18,6 +18,7 @@ from jaxaug.data.sources.place import Place
 from jaxaug.data.sources.source import Reading
 from jaxaug.data.sources.webdataset.tar_index import index_of, tar_index
 from jaxaug.data.storage.shards import Shards, index_each
+from jaxaug.data.storage.snapshots import Extent
 from jaxaug.errors import reason_of
 
 _PICTURES = {suffix[1:] for suffix in IMAGE_SUFFIXES}
@@ -80,6 +81,9 @@ class TarRows(Rows):
     def file_ids(self) -> np.ndarray:
         """As `Source.file_ids`."""
         return self._shards.file_ids()
+
+    def extent(self, index: int) -> Extent | None:
+        return self._shards.extent(index)
 
     def reader(self, reading: Reading) -> Rows:
         own = copy.copy(self)
