@@ -20,6 +20,7 @@ from typing import Any
 from timing import arguments, in_processes, photo_paths, print_setting, wait_until_idle
 
 PHOTOS = 2048
+PASSES = 3  # so that the few batches that are read ahead at either end count for little
 WARM_UP = 8  # batches
 REQUESTS, BYTES, MOST_WAITING, CPU = range(4)
 
@@ -69,7 +70,7 @@ def turn(source: str, options: Namespace, notes: Any) -> dict[str, float]:
     """A new loader each time, so that none reads ahead in the other's turn."""
     import jaxaug
 
-    size, steps = options.batch_size, PHOTOS // options.batch_size
+    size, steps = options.batch_size, PASSES * PHOTOS // options.batch_size
     settings = {"batch_size": size, "size": 224, "training": True, "threads": options.threads}
     batches = iter(jaxaug.data.load(source, **settings))
     marks = []
