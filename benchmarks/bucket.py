@@ -10,7 +10,9 @@ import multiprocessing
 import os
 import re
 import socket
+import ssl
 import statistics
+import subprocess
 import tempfile
 import time
 from argparse import Namespace
@@ -25,10 +27,10 @@ WARM_UP = 8  # batches
 REQUESTS, BYTES, MOST_WAITING, CPU = range(4)
 
 
-def serve(listener: socket.socket, folder: Path, delay: float, cores: set[int], notes: Any) -> None:
+def serve(listener: socket.socket, options: Namespace, cores: set[int], notes: Any) -> None:
     """Answers S3's HEAD and ranged GET for the files of one folder, from memory."""
     os.sched_setaffinity(0, cores)
-    files = {path.name.encode(): memoryview(path.read_bytes()) for path in folder.iterdir()}
+    files = {path.name.encode(): memoryview(path.read_bytes()) for path in options.pack.iterdir()}
     loop, waiting = asyncio.new_event_loop(), 0
 
     class Connection(asyncio.Protocol):
@@ -42,7 +44,7 @@ def serve(listener: socket.socket, folder: Path, delay: float, cores: set[int], 
             if self.request.endswith(b"\r\n\r\n"):
                 waiting += 1
                 notes[MOST_WAITING] = max(notes[MOST_WAITING], waiting)
-                loop.call_later(delay, self.answer, self.request)
+                loop.call_later(options.delay, self.answer, self.request)
                 self.request = b""
 
         def answer(self, request: bytes) -> None:
@@ -62,7 +64,9 @@ def serve(listener: socket.socket, folder: Path, delay: float, cores: set[int], 
             notes[BYTES] += len(body)
             notes[CPU] = time.process_time()
 
-    loop.run_until_complete(loop.create_server(Connection, sock=listener, backlog=1024))
+    if tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if options.tls else None:
+        tls.load_cert_chain(os.environ["SSL_CERT_FILE"])
+    loop.run_until_complete(loop.create_server(Connection, sock=listener, backlog=1024, ssl=tls))
     loop.run_forever()
 
 
@@ -96,7 +100,7 @@ def measure(options: Namespace) -> dict[str, float]:
     servers, options.threads = {max(cores)}, max(len(cores) - 1, 1)
     os.sched_setaffinity(0, cores - servers or cores)
     listener = socket.create_server(("127.0.0.1", 0))
-    address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    address = f"{'https' if options.tls else 'http'}://127.0.0.1:{listener.getsockname()[1]}"
     os.environ |= {"AWS_ENDPOINT_URL_S3": address, "AWS_EC2_METADATA_DISABLED": "true"}
     os.environ |= {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "AWS_REGION": "none"}
     import jaxaug
@@ -104,8 +108,7 @@ def measure(options: Namespace) -> dict[str, float]:
     jaxaug.data.wait_until_compiled()
     spawning = multiprocessing.get_context("spawn")
     notes = spawning.RawArray("d", 4)
-    served = listener, options.pack, options.delay, servers, notes
-    spawning.Process(target=serve, args=served, daemon=True).start()
+    spawning.Process(target=serve, args=(listener, options, servers, notes), daemon=True).start()
     sources = {"disk": str(options.pack), "S3": "s3://bucket/pack"}
     rounds = []
     for _ in range(options.rounds):
@@ -117,16 +120,29 @@ def measure(options: Namespace) -> dict[str, float]:
     return figures | {"most requests in flight": notes[MOST_WAITING]}
 
 
+def make_certificate(folder: Path) -> str:
+    """A file with a key and its certificate, for 127.0.0.1."""
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=bucket -keyout - -addext"
+    made = subprocess.run(
+        [*command.split(), "subjectAltName=IP:127.0.0.1"], capture_output=True, check=True
+    )
+    (file := folder / "tls.pem").write_bytes(made.stdout)
+    return str(file)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--delay", type=float, default=0.03, help="in seconds")
     parser.add_argument("--processes", type=int, default=5)
+    parser.add_argument("--tls", action="store_true", help="serve HTTPS; needs the openssl command")
     options = parser.parse_args()
     import jaxaug
 
     print_setting("pyarrow", "tensorstore", "tensorflow")
     photos = itertools.cycle(path.read_bytes() for path in photo_paths(options.images))
     with tempfile.TemporaryDirectory() as scratch:
+        if options.tls:
+            os.environ["SSL_CERT_FILE"] = make_certificate(Path(scratch))
         items = [(photo, 0) for photo in itertools.islice(photos, PHOTOS)]
         options.pack = Path(scratch, "pack")
         jaxaug.data.pack(items, options.pack, num_classes=1)

@@ -70,7 +70,7 @@ class Fetcher:
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
             has_warned, self._has_warned = self._has_warned, True
         if not has_warned:
-            reason = reason.partition(" [")[0]  # the rest is the places in TensorStore's source
+            reason = reason.partition(" [")[0]  # the server's whole answer follows, with any token
             warn(
                 f"Reading {extent.file.path} needs more CPU time for the next "
                 f"{_PAUSE_SECONDS / 60:g} minutes, since a request by TensorStore failed: {reason}."
