@@ -3,7 +3,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_same, difference, encoded, joined, load, shared_data, stored, tagged
+from support import (
+    assert_same,
+    difference,
+    encoded,
+    joined,
+    load,
+    noise,
+    shared_data,
+    stored,
+    tagged,
+)
 
 import jaxaug
 from jaxaug import InputError
@@ -64,6 +74,18 @@ def test_boxes_survive_packing(tmp_path):
     for ours, theirs in zip(load(tmp_path / "out", **options), load(path, **options), strict=True):
         assert ours.keys() == theirs.keys()
         assert all(difference(ours[name], theirs[name]).max() < 1e-3 for name in ours)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_box_that_only_touches_the_crop_is_left_out(tmp_path, packed):
+    columns = [[x, 0, x + 1, 49] for x in range(49)]
+    source = [{"image": noise(49, 49, 3), "boxes": columns, "box_labels": [0] * 49}] * 2
+    if packed:
+        jaxaug.data.pack(source, tmp_path / "pack", box_format="xyxy", max_boxes=49)
+    options = {} if packed else {"box_format": "xyxy", "max_boxes": 49}
+    batches = load(tmp_path / "pack" if packed else source, 8, size=49, **options)
+    boxes = joined(batches, "boxes")[joined(batches, "box_valid")]
+    assert (boxes[:, 2] - boxes[:, 0]).min() > 0.99
 
 
 def test_broken_files_stop_a_pack_or_are_listed(folder, tmp_path):

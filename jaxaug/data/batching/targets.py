@@ -8,6 +8,10 @@ from jaxaug.data.crops import Placement
 from jaxaug.data.example import IGNORED, NO_INSTANCE, Example, Layout
 from jaxaug.data.sources.source import Source
 
+# Boxes come as shares of the image, in float32. One that only touches the crop may overlap it by
+# this share, and would otherwise stay as a box with no area.
+_ROUNDING = 1e-6
+
 
 def layout(source: Source, size: tuple[int, int]) -> Layout:
     fields: Layout = {}
@@ -41,7 +45,8 @@ def on_crop(
     """The fields of `layout`, unpadded. An object whose box is cut away is left out."""
     sides = np.array(original[::-1])
     boxes = np.clip(placed.move(example.boxes * np.tile(sides, 2)), 0, size[::-1] * 2)
-    kept = np.all(boxes[:, 2:] > boxes[:, :2], axis=1)
+    zoomed = max(original[i] * placed.target[2 + i] / placed.window[2 + i] for i in (0, 1))
+    kept = np.all(boxes[:, 2:] - boxes[:, :2] > _ROUNDING * zoomed, axis=1)
     fields = {"boxes": boxes, "box_labels": example.box_labels, "box_valid": kept}
     fields = {name: values[kept] for name, values in fields.items()}
     if example.keypoints is not None:
