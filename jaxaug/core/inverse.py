@@ -38,8 +38,8 @@ def invert(
     """Undoes the geometry of `transform(key, ...)`, on its result or on predictions for that.
 
     Colours stay as they are. What the transform cut away comes back as 0, and in a mask as its
-    fill. For the negative of an image, see `jaxaug.ops.invert`. If the transform was given a field
-    smaller than the image, include it here too, since random crops fall on its grid.
+    fill. For the negative of an image, see `jaxaug.ops.invert`. `RandomCrop` cuts on the grid of
+    the smallest field, so with that, `sample` needs every field that `targets` names.
 
     Args:
         key: the key that the transform was given.
@@ -125,6 +125,13 @@ def _checked(
     if not names:
         valid = ", ".join(["image", *options.kinds])
         raise InputError(f"There is nothing to invert in {list(sample)}. Valid: {valid}.")
+    absent = [name for name in options.named if name not in sample]
+    if absent and Trait.CUTS_ON_GRID in transform._traits:
+        raise InputError(
+            f"Where RandomCrop cuts depends on the size of {absent[0]!r}, which targets names and "
+            "the sample lacks. Include it or, if it is not smaller than the image, leave it out of "
+            "targets."
+        )
     shape = (*np.shape(sample[names[0]])[: batched + clips], *transform.output_size(size))
     fields = arguments.targets_of(sample, transform, shape, options)
     for name in images:

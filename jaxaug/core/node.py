@@ -39,6 +39,8 @@ class Trait(enum.Flag):
     """Makes floats of 0..1."""
     READS_TARGETS = enum.auto()
     """Has `_suited(params, size, fields, targets)`: params that suit the fields in `_reads`."""
+    CUTS_ON_GRID = enum.auto()
+    """Its random cuts fall on the pixel edges of the smallest field, and so depend on that."""
     SETS_CHANNELS = enum.auto()
     MAKES_VIEWS = enum.auto()
     MIXES = enum.auto()

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxaug._util.resizing import up_to
 from jaxaug.core.geometric import mask_fill_field
-from jaxaug.core.node import Step
+from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.transform import Named, Sampled, checked, fixed
 from jaxaug.errors import InputError, check_count
@@ -109,6 +109,10 @@ class RandomCrop(Sized):
     pad_if_needed: bool = False
     fill: Fill = checked(BLACK, check_fill)
     mask_fill: int | None = mask_fill_field()
+
+    @property
+    def _traits(self) -> Trait:
+        return super()._traits | Trait.CUTS_ON_GRID
 
     def sample(self, rng: Rng) -> Named:
         return {"top": rng.uniform(), "left": rng.uniform()}

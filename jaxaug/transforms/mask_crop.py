@@ -49,7 +49,7 @@ class RandomMaskCrop(Sized):
 
     @property
     def _traits(self) -> Trait:
-        return super()._traits | Trait.READS_TARGETS
+        return super()._traits | Trait.READS_TARGETS | Trait.CUTS_ON_GRID
 
     def sample(self, rng: Rng) -> Named:
         return {"place": rng.uniform(shape=2), "pixel": rng.uniform(shape=2)}

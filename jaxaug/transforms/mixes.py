@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxaug._util import limits
 from jaxaug.core.context import Context
 from jaxaug.core.mixing import BatchTransform
-from jaxaug.core.node import Step
+from jaxaug.core.node import Step, Trait
 from jaxaug.core.rng import Rng
 from jaxaug.core.targets import Fields
 from jaxaug.core.transform import Named, checked
@@ -204,6 +204,7 @@ class CutMix(_Mix):
     """
 
     alpha: Scalar = checked(1.0, check_alpha)
+    _traits = Trait.MIXES | Trait.MOVES_PIXELS | Trait.CUTS_ON_GRID
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.alpha, self.alpha, 1.0
@@ -238,6 +239,7 @@ class MixUpCutMix(_Mix):
     mixup_alpha: Scalar = checked(0.8, check_alpha)
     cutmix_alpha: Scalar = checked(1.0, check_alpha)
     cutmix_p: Scalar = checked(0.5, check_scalar, 0, 1)
+    _traits = Trait.MIXES | Trait.MOVES_PIXELS | Trait.CUTS_ON_GRID
 
     def _recipe(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.mixup_alpha, self.cutmix_alpha, self.cutmix_p

@@ -59,7 +59,7 @@ class Mosaic(BatchTransform):
     centre: Range = checked((0.25, 0.75), check_range, 0, 1)
     fill: Fill = checked(_YOLOS_GREY, check_fill)
     p: Scalar = checked(1.0, check_scalar, 0, 1)
-    _traits = Trait.MIXES | Trait.MOVES_PIXELS | Trait.NEEDS_RANGE
+    _traits = Trait.MIXES | Trait.MOVES_PIXELS | Trait.NEEDS_RANGE | Trait.CUTS_ON_GRID
     _labels = "refused"
     _at_any_scale = True
 

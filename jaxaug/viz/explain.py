@@ -12,12 +12,13 @@ from jaxaug.core import views
 from jaxaug.core.arguments import check_key, check_targets, images_of
 from jaxaug.core.cameras import each_camera
 from jaxaug.core.compiled import compiled
-from jaxaug.core.node import Params, Step, Trait, check_transform
+from jaxaug.core.node import Node, Params, Step, Trait, check_transform
 from jaxaug.core.run import on_one_image, params_of_share
-from jaxaug.core.scales import grid_of, on_grid, scales_of
+from jaxaug.core.scales import grid_of, on_grid, scale_of, scales_of
 from jaxaug.core.switch import unstacked
-from jaxaug.core.targets import Targets
+from jaxaug.core.targets import FLAGS, Targets
 from jaxaug.core.transform import Transform, is_key
+from jaxaug.core.unnamed_fields import check_unnamed
 from jaxaug.errors import InputError, check_count
 from jaxaug.policies.random_layers import RandomLayers
 from jaxaug.transforms.compose import Chain
@@ -103,7 +104,7 @@ def explain(
         return each_camera(each, key, batch, transform)
     transform = check_transform("explain", RandomLayers() if transform is None else transform)
     check_count("devices", devices, 1)
-    grid = _grid_of(batch, check_targets(targets, transform))
+    grid = _grid_of(batch, transform, check_targets(targets, transform))
     if not views.has_views(batch, transform):
         return _records(key, transform, _shape_of(batch), devices, grid)
     first, transforms = views.planned(batch, transform)
@@ -129,14 +130,18 @@ def _shape_of(batch: Any) -> tuple[int, int, int]:
     return count, height, width
 
 
-def _grid_of(batch: Any, targets: Targets) -> int:
-    if not isinstance(batch, Mapping) or not targets.named:
+def _grid_of(batch: Any, transform: Node, targets: Targets) -> int:
+    """Refuses a smaller field that `targets` says nothing of, as `augment_batch` does."""
+    if not isinstance(batch, Mapping) or Trait.CUTS_ON_GRID not in transform._traits:
         return 1
     if views.is_cropped(batch):
-        first = {name: x[0] for name, x in batch.items() if name in targets.named}
+        first = {name: x[0] for name, x in batch.items() if isinstance(x, tuple | list) and x}
         batch = first | {"image": batch["views"][0]}
-    images = images_of(batch, batched=True, named=list(batch))
-    return grid_of(scales_of(batch, targets, images.shape[:-1]))
+    shape = images_of(batch, batched=True, named=list(batch)).shape[:-1]
+    scales = {name: scale_of(getattr(x, "shape", ()), shape) for name, x in batch.items()}
+    smaller = {name: batch[name] for name, scale in scales.items() if scale and scale < 1}
+    check_unnamed(smaller, (*targets.named, *FLAGS), shape, targets)
+    return grid_of(scales_of(batch, targets, shape))
 
 
 def _records(

@@ -111,6 +111,28 @@ def test_explain_replay_and_invert_use_the_same_grid():
     assert np.array_equal(back["image"], enlarged(back["low"], 4))
 
 
+def test_invert_does_not_guess_the_size_of_a_field_that_may_have_moved_the_crops():
+    scores = {"dense": np.ones((8, 8, 8), np.float32)}
+    with pytest.raises(InputError, match=r"RandomCrop.*'low'.*leave it out of targets"):
+        ja.invert_batch(KEY, scores, Chain(ja.HorizontalFlip(), ja.RandomCrop(8)), 24, targets=PAIR)
+    assert ja.invert_batch(KEY, scores, ja.RandomCrop(8), 24)["dense"].sum() == 8 * 8 * 8
+    assert ja.invert_batch(KEY, scores, ja.HorizontalFlip(), 8, targets=PAIR)["dense"].all()
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [ja.RandomApply(ja.RandomCrop(24, padding=4)), ja.CutMix(), ja.MixUpCutMix(), ja.Mosaic()],
+    ids=lambda cut: cut.name,
+)
+def test_explain_asks_whether_a_smaller_field_moves_if_that_changes_the_cuts(cut):
+    with pytest.raises(InputError, match=r"'low' of shape .* name it in jaxaug\.Targets"):
+        ja.explain(KEY, BATCH, cut)
+    others = {"image": BATCH["image"], "boxes": np.ones((8, 4, 4)), "weight": np.ones((8, 1, 1))}
+    still = ja.explain(KEY, BATCH, cut, targets=Targets(still=["low"]))
+    assert list(map(str, still)) == list(map(str, ja.explain(KEY, others, cut)))
+    assert len(ja.explain(KEY, BATCH, ja.HorizontalFlip())) == 8
+
+
 class Ghost(ja.BatchTransform):
     pass
 
