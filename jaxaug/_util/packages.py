@@ -1,5 +1,6 @@
 """For a package's `__init__.py`."""
 
+import functools
 import os
 import sys
 from importlib import metadata
@@ -30,10 +31,11 @@ def require_posix(package: str) -> None:
         raise ImportError(f"{package} needs Linux, macOS or WSL. The transforms run anywhere.")
 
 
+@functools.cache
 def is_slim() -> bool:
     """jaxaug-slim has every file, but only the dependencies of the device stage."""
-    slim, whole = (any(metadata.distributions(name=x)) for x in ("jaxaug-slim", "jaxaug"))
-    return slim and not whole
+    has_slim = any(metadata.distributions(name="jaxaug-slim"))
+    return has_slim and not any(metadata.distributions(name="jaxaug"))
 
 
 def require_full_install(what: str) -> None:

@@ -15,7 +15,7 @@ from jax import lax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import jaxaug
-from jaxaug._util.versions import mesh_of, reshard, shard_map
+from jaxaug._util.versions import axes_of, mesh_of, reshard, shard_map
 from jaxaug.core import arguments, clips, keys, views
 from jaxaug.core.cameras import each_camera
 from jaxaug.core.compiled import compiled
@@ -196,9 +196,8 @@ def _sharded(
     """Gives each device its own images. Left alone, `lax.map` would gather the whole batch."""
     images = fields["image"]
     sharding, mesh = jax.typeof(images).sharding, mesh_of(images)
-    kinds = dict(zip(mesh.axis_names, mesh.axis_types, strict=True))
-    free = [name for name, kind in kinds.items() if kind != AxisType.Manual]
-    explicit = [name for name in free if kinds[name] == AxisType.Explicit]
+    explicit = axes_of(mesh, AxisType.Explicit)
+    free = [name for name in mesh.axis_names if name not in axes_of(mesh, AxisType.Manual)]
     wide = [name for name in free if mesh.shape[name] > 1]
     ways = AUTO if strategy == "auto" else {"default": strategy}
     first = devices.first_index(key, len(images))

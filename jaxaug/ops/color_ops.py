@@ -101,7 +101,10 @@ class Equalize(Kernel):
         return jnp.zeros_like(tables).at[:, jnp.arange(256)].add(tables)
 
     def _table(self, counts: jax.Array) -> jax.Array:
-        return _equalizing_table(counts)
+        below = running_sums(counts) - counts
+        step = jnp.max(jnp.where(counts > 0, below, 0)) // 255
+        table = jnp.minimum((below + step // 2) // jnp.maximum(step, 1), 255)
+        return jnp.where(step > 0, table, jnp.arange(256, dtype=jnp.int32))
 
 
 class OpenCVEqualize(Equalize):
@@ -132,13 +135,6 @@ def looked_up(image: Pixels, tables: jax.Array) -> Pixels:
         return image.with_planes(list(map(between_levels, look_ups, image.planes())))
     pairs = zip(tables, _indices(image), strict=True)
     return image.with_levels([gather(table, i) for table, i in pairs])
-
-
-def _equalizing_table(counts: jax.Array) -> jax.Array:
-    below = running_sums(counts) - counts
-    step = jnp.max(jnp.where(counts > 0, below, 0)) // 255
-    table = jnp.minimum((below + step // 2) // jnp.maximum(step, 1), 255)
-    return jnp.where(step > 0, table, jnp.arange(256, dtype=jnp.int32))
 
 
 def _switched_on(image: Pixels) -> Sequence[float]:
