@@ -65,10 +65,8 @@ class Plan(NamedTuple):
         outputs = crops.outputs_of(options, stages_of(options.size)[-1].size, self.training)
         pixel: Form = (options.channels,), np.uint8
         pixel = keep_pixels.pixel_form(source, options) if options.keep_pixels else pixel
-        threads, extent = (
-            options.threads or usable_cores(),
-            None if options.cache else source.extent,
-        )
+        threads = options.threads or usable_cores()
+        extent = None if options.cache else source.extent  # or what is kept would be fetched again
         ahead = ReadAhead(read, extent, threads) if source.is_remote else None
         return Assembler(source, read, outputs, pixel, self.seed, members, shuffled, ahead)
 

@@ -6,7 +6,7 @@ import functools
 import heapq
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from jaxaug.data.batching import fork_and_exit
 from jaxaug.data.example import Example
@@ -30,10 +30,9 @@ class Turns:
 
     @contextlib.contextmanager
     def at(self, position: int) -> Iterator[None]:
-        with self._lock:
-            heapq.heappush(
-                self._waiting, (position, threading.get_ident(), go := threading.Event())
-            )
+        go = threading.Event()
+        with self._lock:  # the thread's number settles a tie, since events have no order
+            heapq.heappush(self._waiting, (position, threading.get_ident(), go))
             self._let_in()
         go.wait()
         try:
@@ -70,25 +69,29 @@ class ReadAhead:
 
     def __call__(self, indices: Iterable[int]) -> Iterator[Callable[[], Example]]:
         """For each index, a function that gives the example or raises what its read has raised."""
-        ahead = collections.deque[Callable[[], Example]]()
-        with contextlib.ExitStack() as at_the_end:
+        ahead = collections.deque[tuple[Callable[[], Example], Future[Example] | None]]()
+        try:
             for index in indices:
-                ahead.append(self._start(index, at_the_end))
+                ahead.append(self._start(index))
                 if len(ahead) == _FOR_EACH_CHUNK:
-                    yield ahead.popleft()
+                    yield ahead.popleft()[0]
             while ahead:
-                yield ahead.popleft()
+                yield ahead.popleft()[0]
+        finally:
+            for _, future in ahead:
+                if future:
+                    future.cancel()
 
-    def _start(self, index: int, at_the_end: contextlib.ExitStack) -> Callable[[], Example]:
+    def _start(self, index: int) -> tuple[Callable[[], Example], Future[Example] | None]:
+        """What gives the example, and its task if a thread reads it."""
         extent = self._extent and self._extent(index)
         if extent and (fetched := self._fetcher.start(extent)):
-            return functools.partial(self._read_fetched, index, extent, fetched)
+            return functools.partial(self._read_fetched, index, extent, fetched), None
         try:
             future = self._pool.submit(self._read, index)
         except RuntimeError:  # once the main thread has ended
-            return functools.partial(self._read_now, index)
-        at_the_end.callback(future.cancel)
-        return future.result
+            return functools.partial(self._read_now, index), None
+        return future.result, future
 
     def _read_fetched(self, index: int, extent: Extent, fetched: Callable[[], bytes]) -> Example:
         return extent.answered_with(fetched(), self._read, index)

@@ -30,7 +30,7 @@ class Fetcher:
     def __init__(self, reads: int) -> None:
         self._reads, self._lock = reads, threading.Lock()
         self._stores: dict[tuple[str, str], Any] = {}
-        self._paused_until, self._has_warned = 0.0, False
+        self._paused_until, self._last_arrival, self._has_warned = 0.0, 0.0, False
 
     def start(self, extent: Extent) -> Callable[[], bytes] | None:
         """A function that waits for the bytes, or None if the caller should read them itself."""
@@ -45,7 +45,7 @@ class Fetcher:
         except (ValueError, TypeError) as error:  # a name that it does not take
             self._paused_until = now + _PAUSE_SECONDS
             return functools.partial(self._read_again, extent, reason_of(error))
-        return functools.partial(self._finish, extent, future, now + _PATIENCE_SECONDS)
+        return functools.partial(self._finish, extent, future, now)
 
     def _store(self, scheme: str, bucket: str) -> Any:
         with self._lock:
@@ -53,15 +53,28 @@ class Fetcher:
                 self._stores[scheme, bucket] = _open(scheme, bucket, self._reads)
             return self._stores[scheme, bucket]
 
-    def _finish(self, extent: Extent, future: Any, deadline: float) -> bytes:
+    def _finish(self, extent: Extent, future: Any, started: float) -> bytes:
         try:
             with stalls.watching(lambda: extent.file.path):
-                result = future.result(max(deadline - time.monotonic(), 0))
+                result = self._wait(future, started)
         except (ValueError, TimeoutError) as error:
             return self._read_again(extent, reason_of(error))
         if not _is_of_version(result.stamp.generation, str(extent.file.version.modified)):
             return self._read_again(extent, "its answer does not name the file's version")
         return result.value
+
+    def _wait(self, future: Any, since: float) -> Any:
+        """Gives up only when nothing arrives any more: on a slow link, the queue is long."""
+        while True:
+            try:
+                result = future.result(max(since + _PATIENCE_SECONDS - time.monotonic(), 0))
+            except TimeoutError:
+                if self._last_arrival <= since:
+                    raise
+                since = self._last_arrival
+            else:
+                self._last_arrival = time.monotonic()
+                return result
 
     def _read_again(self, extent: Extent, reason: str) -> bytes:
         """Raises if the fault is the file's or the bucket's, and not TensorStore's."""

@@ -92,6 +92,17 @@ def test_a_request_that_gets_no_answer_is_given_up(bucket, monkeypatch):
     assert fetcher.start(extent) is None
 
 
+@on_s3
+def test_a_long_queue_is_not_taken_for_silence(bucket, monkeypatch):
+    buckets.write(url := f"{bucket.url}/a", [bytes(range(12))])
+    file, fetcher = Snapshot(url, version_of(url)), fetching.Fetcher(1)
+    monkeypatch.setattr(fetching, "_PATIENCE_SECONDS", 2)
+    bucket.watch(delay=0.2)
+    waits = [fetcher.start(Extent(file, offset, 1)) for offset in range(12)]
+    assert b"".join(wait() for wait in waits) == bytes(range(12))
+    assert [line.endswith("by tensorstore") for line in bucket.notes()["requests"]] == [True] * 12
+
+
 def test_no_credentials_go_to_a_public_bucket(bucket, tmp_path):
     url = bucket.upload(as_pack(tmp_path / "pack", range(4))).replace("//", "//anonymous@")
     requests = requests_of_a_pass(bucket, loader_of(url))[1]
