@@ -16,7 +16,7 @@ from programs import ours, photos
 from timing import arguments, figure, print_setting, print_table, race
 
 import jaxaug as ja
-from jaxaug.config.config_file import shipped_folder
+from jaxaug._util.shipped import shipped_folder
 from jaxaug.core.run import AUTO, STRATEGIES
 
 CHECKED = {

@@ -44,8 +44,8 @@ _OURS = {
     "UnsharpMask": "Sharpen",
 }
 _NEAREST = {name: ours for names, ours in _OURS.items() for name in names.split()}
-_NEEDLESS = "PILToTensor RGB ToImage ToPureTensor ToRGB ToTensor3D ToTensorV2"
-_LACKING = """
+_NEEDLESS = {"PILToTensor", "RGB", "ToImage", "ToPureTensor", "ToRGB", "ToTensor3D", "ToTensorV2"}
+_NO_EQUAL = """
     AdvancedBlur CenterCrop3D ChromaticAberration CoarseDropout3D ConstrainedCoarseDropout
     CropAndPad CubicSymmetry Defocus Emboss FDA FancyPCA FrequencyMasking FromFloat GlassBlur
     GridDropout HEStain HistogramMatching Illumination MaskDropout Morphological OverlayElements
@@ -55,15 +55,16 @@ _LACKING = """
     RingingOvershoot SaltAndPepper SelectiveChannelTransform Spatter Superpixels TextImage
     TimeMasking TimeReverse ToSepia Transform3D XYMasking ZoomBlur
 """
+_LACKING = set(_NO_EQUAL.split())
 
 
 def advice_on(name: object) -> str | None:
     """None for a name that is neither library's."""
     if name in _NEAREST:
         hint = f"The nearest is jaxaug.{_NEAREST[str(name)]}, whose arguments may differ."
-    elif name in _NEEDLESS.split():
+    elif name in _NEEDLESS:
         hint = "Leave it out: images are plain arrays, with the channels last."
-    elif name in _LACKING.split():
+    elif name in _LACKING:
         hint = "It has no equal here, but you can write your own transform."
     else:
         return None

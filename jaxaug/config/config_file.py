@@ -1,6 +1,5 @@
 """Reads a YAML config: its bases, then `dotted.key=value` overrides."""
 
-import importlib.resources
 import os
 import re
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from typing import Any
 
 from jaxaug._util import limits
 from jaxaug._util.files import read_text
+from jaxaug._util.shipped import shipped_folder
 from jaxaug.config.yaml_text import NotYaml, parse_yaml
 from jaxaug.errors import InputError, brief, suggest
 
@@ -20,10 +20,6 @@ _TEXT_KEYS = re.compile(
     r"extends|model\.weights|data\.(train|val)(\.\d+)?(\.source)?|(data\.((train|val)(\.\d+)?\.)?)?"
     r"(\w*root|\w*split|data_dir|class_names|fields|\w+_(columns?|feature|suffix|separator))"
 )
-
-
-def shipped_folder() -> Path:
-    return Path(str(importlib.resources.files("jaxaug.configs")))
 
 
 def read_config(name: str | Path, above: Sequence[Path] = ()) -> dict[str, Any]:

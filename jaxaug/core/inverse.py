@@ -108,10 +108,8 @@ def _undo_each(settings: Any, keys: jax.Array, fields: Fields) -> Fields:
 def _checked(
     given: Any, transform: Transform, size: Any, targets: Any, batched: bool
 ) -> tuple[Fields, tuple[Size, Targets, bool]]:
-    size, options = (
-        check_size("size", size),
-        arguments.check_targets(targets, check_transform("invert", transform)),
-    )
+    size = check_size("size", size)
+    options = arguments.check_targets(targets, check_transform("invert", transform))
     for step in transform._steps:
         lost = Trait.MIXES | Trait.READS_TARGETS | Trait.MAKES_VIEWS
         if step._traits & lost or not step._carries("dense"):

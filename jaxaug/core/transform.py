@@ -20,7 +20,7 @@ from jaxaug.core.scales import Grid
 from jaxaug.core.targets import Targets
 from jaxaug.core.written import Written
 from jaxaug.errors import InputError, InputTypeError
-from jaxaug.ops.checks import Scalar, check_scalar, summary
+from jaxaug.ops.checks import Scalar, check_scalar, is_certain, summary
 from jaxaug.ops.moves import Size
 
 Named = Mapping[str, Any]
@@ -172,7 +172,7 @@ class RandomTransform(SampledTransform):
 
     @property
     def _always(self) -> bool:
-        return isinstance(self.p, int | float) and self.p == 1
+        return is_certain(self.p)
 
     def _applies(self, sampled: Sampled) -> jax.Array | bool:
         """Plain True where that is known beforehand, which spares a select."""

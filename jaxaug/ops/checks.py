@@ -98,6 +98,11 @@ def check_scalar(what: str, value: Any, low: float = -math.inf, high: float = ma
     return number
 
 
+def is_certain(p: Scalar) -> bool:
+    """Whether a probability is known to be 1 while tracing."""
+    return isinstance(p, int | float) and p == 1
+
+
 def check_range(
     what: str, ends: Any, low: float = -math.inf, high: float = math.inf, about: float | None = None
 ) -> tuple[Scalar, Scalar]:

@@ -42,9 +42,7 @@ class Cover(NamedTuple):
         fill = image.solid(self.move.fill)
         if not self.move.soft_edge or self.move.interpolation == "nearest":
             return image.where(self.inside(), fill)
-        height, width = self.move.source
-        share = covered_share(self.x, width) * covered_share(self.y, height)
-        share = jnp.where(self.move.active, share, 1)
+        share = jnp.where(self.move.active, covered_share(self.x, self.y, self.move.source), 1)
         planes = blend([image.planes(), fill.planes()], [share**self.move.soft_edge, 1 - share])
         return image.with_planes([image.rounded(plane) for plane in planes])
 

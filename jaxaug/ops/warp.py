@@ -92,7 +92,7 @@ class MatrixWarp(Kernel):
         else:
             planes = self.interpolate(image, x, y, numbers[BICUBIC])
             if self.soft_edge and not isinstance(self.fill, str):
-                share = covered_share(x, width) * covered_share(y, height)
+                share = covered_share(x, y, (height, width))
                 planes = blend([planes, image.solid(self.fill).planes()], [share, 1 - share])
                 return image.with_planes([image.rounded(plane) for plane in planes])
             warped = image.with_planes(planes)
@@ -183,8 +183,12 @@ class MatrixWarp(Kernel):
         return jnp.clip(index, 0, length - 1)
 
 
-def covered_share(position: jax.Array, length: int) -> jax.Array:
+def covered_share(x: jax.Array, y: jax.Array, size: Size) -> jax.Array:
     """How much of a pixel centred there lies on the image."""
+    return _covered(x, size[1]) * _covered(y, size[0])
+
+
+def _covered(position: jax.Array, length: int) -> jax.Array:
     return jnp.clip(jnp.minimum(position, length - position) + 0.5, 0, 1)
 
 

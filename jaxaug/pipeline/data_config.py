@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import pydantic
 
 import jaxaug
-from jaxaug.config.config_file import shipped_folder
+from jaxaug._util.shipped import shipped_folder
 from jaxaug.config.imports import data_set
 from jaxaug.config.schema import Schema
 from jaxaug.data import crops

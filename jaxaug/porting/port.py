@@ -17,13 +17,10 @@ from jaxaug.transforms.normalize import ByteToFloat, Normalize
 Steps = list[Transform]
 
 
-class NoEqual(InputError):
-    """The message says which part of a step jaxaug does not have."""
-
-
 def require(holds: Any, what: str) -> None:
+    """`what` says which part of a step jaxaug does not have."""
     if not holds:
-        raise NoEqual(what)
+        raise InputError(what)
 
 
 def require_defaults(step: Any, **usual: Any) -> None:
@@ -109,6 +106,12 @@ def sometimes(steps: Sequence[Transform], p: float) -> Steps:
     if p == 1 or not steps:
         return list(steps)
     return [RandomApply(steps[0], p=p) if len(steps) == 1 else Chain(*steps, p=p)]
+
+
+def unless_equal(weights: Iterable[float] | None) -> list[float] | None:
+    """The `weights` of a `OneOf`, which a person would leave out if they are all the same."""
+    listed = [] if weights is None else list(weights)
+    return listed if len(set(listed)) > 1 else None
 
 
 def whole_number(fill: Any) -> int:

@@ -21,7 +21,7 @@ from jaxaug.core.targets import Targets
 from jaxaug.core.transform import Transform, checked, fixed
 from jaxaug.core.written import as_code
 from jaxaug.errors import InputError, check_count
-from jaxaug.ops.checks import Scalar, check_scalar
+from jaxaug.ops.checks import Scalar, check_scalar, is_certain
 from jaxaug.ops.moves import Move, Size
 from jaxaug.ops.op import IDENTITY, Op
 from jaxaug.ops.pixels import Pixels
@@ -63,7 +63,7 @@ class Chain(Transform):
                 )
             normalised |= Trait.LEAVES_RANGE in step._traits
         _check_views(steps)
-        if not _is_certain(p := check_scalar("p", p, 0, 1)):
+        if not is_certain(p := check_scalar("p", p, 0, 1)):
             steps = (RandomApply(check_option("A Chain with a p", Chain(*steps)), p),)
         self._store(transforms=steps, targets=inner)
         if targets is not None:
@@ -129,10 +129,6 @@ class Chain(Transform):
         return done
 
 
-def _is_certain(p: Scalar) -> bool:
-    return isinstance(p, float) and p == 1
-
-
 def _check_views(steps: Sequence[Transform]) -> None:
     places = [i for i, step in enumerate(steps) if Trait.MAKES_VIEWS in step._traits]
     if len(places) > 1:
@@ -184,7 +180,7 @@ class OneOf(_Chooser):
 
     def _choose(self, uniforms: jax.Array) -> Choice:
         option = pick(uniforms[0], len(self.transforms), self.weights)
-        return Choice(option, applied=_is_certain(self.p) or uniforms[1] < self.p)
+        return Choice(option, applied=is_certain(self.p) or uniforms[1] < self.p)
 
 
 @dataclasses.dataclass(frozen=True, init=False)

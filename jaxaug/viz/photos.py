@@ -1,11 +1,9 @@
 """Four photos that ship with the package, to try a transform on."""
 
-from importlib import resources
-from pathlib import Path
-
 import numpy as np
 from PIL import Image, ImageOps
 
+from jaxaug._util.shipped import shipped_folder
 from jaxaug.ops.checks import check_size
 
 
@@ -20,5 +18,5 @@ def sample_photos(size: int | tuple[int, int] = 224) -> np.ndarray:
         (4, 48, 64, 3)
     """
     height, width = check_size("size", size)
-    paths = sorted(Path(str(resources.files("jaxaug.configs")), "photos").glob("*.jpg"))
+    paths = sorted((shipped_folder() / "photos").glob("*.jpg"))
     return np.array([ImageOps.fit(Image.open(path), (width, height)) for path in paths])

@@ -6,7 +6,8 @@ import pytest
 from support import encoded, metrics, tagged, write_folder, write_records, write_tfds
 
 import jaxaug
-from jaxaug.config.config_file import read_config, shipped_folder
+from jaxaug._util.shipped import shipped_folder
+from jaxaug.config.config_file import read_config
 from jaxaug.train.config import load_config
 from jaxaug.train.optimizer import learning_rate
 from jaxaug.train.train import train

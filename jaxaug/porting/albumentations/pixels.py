@@ -10,13 +10,13 @@ import numpy as np
 import jaxaug as ja
 from jaxaug.porting.albumentations.rule import Rule, filter_name, renamed
 from jaxaug.porting.port import (
-    NoEqual,
     Port,
     Steps,
     call,
     require,
     require_defaults,
     sometimes,
+    unless_equal,
     whole_number,
 )
 
@@ -41,7 +41,7 @@ def _by_size(make: Callable[..., Any], counts: dict[Any, int], p: float) -> Any:
     """A filter for each size of the window, which is as likely as its count."""
     if len(counts) == 1:
         return make(size=next(iter(counts)), p=p)
-    weights = list(counts.values()) if len(set(counts.values())) > 1 else None
+    weights = unless_equal(counts.values())
     return call(ja.OneOf, *(make(size=size) for size in counts), weights=weights, p=p)
 
 
@@ -115,8 +115,7 @@ def _normalize(t: Any, port: Port, p: float) -> Steps:
 
 
 def _to_float(t: Any, port: Port, p: float) -> Steps:
-    if t.max_value not in (None, 255):
-        raise NoEqual(f"max_value={t.max_value}")
+    require(t.max_value in (None, 255), f"max_value={t.max_value}")
     cast = port.to_unit_range()
     return sometimes([cast] if cast else [], p)
 

@@ -16,6 +16,7 @@ from jaxaug.porting.port import (
     require,
     require_defaults,
     sometimes,
+    unless_equal,
 )
 
 _BOX_FORMATS = {
@@ -70,9 +71,9 @@ def _read_boxes(params: Any, port: Port) -> None:
 
 
 def _one_of(t: Any, port: Port, p: float) -> Any:
-    weights = [member.p for member in t.transforms]
+    weights = unless_equal(member.p for member in t.transforms)
     options = _options(t, port, forced=True)
-    return call(ja.OneOf, *options, weights=weights if len(set(weights)) > 1 else None, p=p)
+    return call(ja.OneOf, *options, weights=weights, p=p)
 
 
 def _one_or_other(t: Any, port: Port, p: float) -> Any:

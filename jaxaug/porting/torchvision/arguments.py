@@ -32,11 +32,16 @@ def resizing_of(t: Any, port: Port) -> dict[str, Any]:
     return sampling_of(t) | {"antialias": port.on_pillow or bool(t.antialias)}  # Pillow always does
 
 
+def by_class_name(values: dict[Any, Any]) -> dict[str, Any]:
+    """For an argument that has a value for each class of input, and one for "others"."""
+    return {getattr(kind, "__name__", kind): value for kind, value in values.items()}
+
+
 def fills_of(fill: Any, has_masks: bool) -> dict[str, Any]:
     """`fill` is one for all inputs, or a dict by their classes."""
     image = mask = fill
     if isinstance(fill, dict):
-        named = {getattr(kind, "__name__", kind): value for kind, value in fill.items()}
+        named = by_class_name(fill)
         others = named.get("others", (getattr(fill, "default_factory", None) or int)())
         images = [named[name] for name in ("Image", "Tensor", "Video") if name in named]
         require(all(x == images[0] for x in images), "a fill for each kind of image")

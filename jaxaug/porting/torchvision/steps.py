@@ -9,7 +9,6 @@ import numpy as np
 
 import jaxaug as ja
 from jaxaug.porting.port import (
-    NoEqual,
     Port,
     Steps,
     as_one,
@@ -18,9 +17,11 @@ from jaxaug.porting.port import (
     require,
     require_defaults,
     sometimes,
+    unless_equal,
 )
 from jaxaug.porting.torchvision.arguments import (
     border_of,
+    by_class_name,
     fills_of,
     is_v2,
     keep_cut_boxes,
@@ -109,7 +110,7 @@ _GROUPS = {
 
 def _random_choice(t: Any, port: Port) -> Any:
     options = [as_one(converted(member, port)) for member in t.transforms]
-    weights = t.p if t.p is not None and len(set(t.p)) > 1 else None
+    weights = unless_equal(t.p)
     by_kind: dict[type, Any] = {type(option): option for option in options}
     if len(options) == 2 and by_kind.keys() == {ja.MixUp, ja.CutMix}:
         mix, cut = by_kind[ja.MixUp], by_kind[ja.CutMix]
@@ -190,7 +191,7 @@ def _normalize(t: Any, port: Port) -> Any:
 def _to_dtype(t: Any, port: Port) -> Any:
     dtype = t.dtype
     if isinstance(dtype, dict):
-        named = {getattr(kind, "__name__", kind): value for kind, value in dtype.items()}
+        named = by_class_name(dtype)
         dtype = next((named[x] for x in ("Image", "Tensor", "Video", "others") if x in named), None)
     scales = getattr(t, "scale", True)
     if dtype is not None and dtype.is_floating_point:
@@ -234,8 +235,7 @@ def _gaussian_noise(t: Any, port: Port) -> Any:
 
 
 def _no_clamping(t: Any, port: Port) -> None:
-    if t.clamping_mode is None:
-        raise NoEqual("boxes are always cut to the picture")
+    require(t.clamping_mode is not None, "boxes are always cut to the picture")
 
 
 Rule = Callable[[Any, Port], Any]
